@@ -1,0 +1,48 @@
+"""A cache of folders, each complete and checked, or else rebuilt."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from utils.console import log
+from utils.files import cache_dir, sha256, write_json
+
+MANIFEST = "manifest.json"
+
+
+def cached_folder(key: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills, made only if none is whole for this JSON-like key."""
+    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:20]
+    entry = cache_dir() / "corpora" / name
+    damaged = entry.exists()
+    if damaged and is_whole(entry):
+        return entry
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="draft-", dir=entry.parent) as scratch:
+        if damaged:
+            log.warning(f"{entry} is damaged; rebuilding it.")
+            shutil.rmtree(entry, ignore_errors=True)
+        draft = Path(scratch, name)
+        draft.mkdir()
+        build(draft)
+        write_json(draft / MANIFEST, checksums(draft))
+        try:
+            draft.rename(entry)
+        except OSError:
+            if not is_whole(entry):  # otherwise another run has just built the same
+                raise
+    return entry
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    return {path.name: sha256(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
+
+
+def is_whole(entry: Path) -> bool:
+    try:
+        return bool(json.loads((entry / MANIFEST).read_bytes()) == checksums(entry))
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,110 @@
+"""Text to tokens and back. For both tokenizers, detokenize(tokenize(text)) == normalize(text)."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Protocol, Self
+
+import sentencepiece
+
+from config import BOS, EOS, PAD, SPECIALS, UNK
+from data.text import normalize
+from utils.errors import DolmetschError
+
+JOINER = "￭"  # marks the side on which a word touches its neighbour
+BLANK = "▁"  # SentencePiece's sign for a blank
+# Stands in for a JOINER or BLANK that is part of the text. It counts as white space,
+# so normalised text never holds one of its own.
+ESCAPE = "\x1f"
+
+
+class Tokenizer(Protocol):
+    def __call__(self, text: str) -> list[str]: ...
+
+    def detokenize(self, tokens: Sequence[str]) -> str: ...
+
+
+class WordTokenizer:
+    """spaCy's words, marked where no blank parts them: `a t-shirt.` is `a t ￭-￭ shirt ￭.`
+
+    The model learns the marks with the words, so detokenizing needs no rules for any language.
+    They go on the punctuation where there is any, which keeps a word one vocabulary entry.
+    """
+
+    def __init__(self, lang: str) -> None:
+        import spacy
+
+        try:
+            self.split = spacy.blank(lang).tokenizer
+        except ImportError as error:
+            raise DolmetschError(
+                f"spaCy cannot tokenize {lang!r} here; use --tokens subwords. ({error})"
+            ) from None
+
+    def __call__(self, text: str) -> list[str]:
+        words = list(self.split(normalize(text)))
+        tokens = [word.text.replace(JOINER, ESCAPE) for word in words]
+        for index, (left, right) in enumerate(pairwise(words)):
+            if left.whitespace_:
+                continue
+            if right.text[0].isalnum() and not left.text[-1].isalnum():
+                tokens[index] += JOINER
+            else:
+                tokens[index + 1] = JOINER + tokens[index + 1]
+        return tokens
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        return re.sub(f" ?{JOINER} ?", "", " ".join(tokens)).replace(ESCAPE, JOINER)
+
+
+class SubwordTokenizer:
+    """Byte-pair encoding (Sennrich et al., 2016), by SentencePiece.
+
+    A character that training never saw is spelled in bytes, so no token is unknown.
+    """
+
+    def __init__(self, proto: bytes) -> None:
+        self.proto = proto  # the content of a SentencePiece .model file
+        self.processor = sentencepiece.SentencePieceProcessor()
+        self.processor.load_from_serialized_proto(proto)
+
+    @classmethod
+    def learn(cls, lines: Iterable[str], vocab_size: int) -> Self:
+        proto = io.BytesIO()
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=(normalize(line).replace(BLANK, ESCAPE) for line in lines),
+                model_writer=proto,
+                model_type="bpe",
+                vocab_size=vocab_size,
+                hard_vocab_limit=False,  # a small corpus may have fewer pieces to give
+                character_coverage=1.0,
+                byte_fallback=True,
+                normalization_rule_name="identity",
+                minloglevel=2,
+                pad_id=PAD,
+                unk_id=UNK,
+                bos_id=BOS,
+                eos_id=EOS,
+                pad_piece=SPECIALS[PAD],
+                unk_piece=SPECIALS[UNK],
+                bos_piece=SPECIALS[BOS],
+                eos_piece=SPECIALS[EOS],
+            )
+        except (RuntimeError, ValueError) as error:
+            raise DolmetschError(
+                f"SentencePiece cannot learn {vocab_size} subwords. --vocab-size must have room "
+                f"for 256 bytes, 4 specials and each character of the corpus. ({error})"
+            ) from None
+        return cls(proto.getvalue())
+
+    def pieces(self) -> list[str]:
+        return [self.processor.id_to_piece(index) for index in range(len(self.processor))]
+
+    def __call__(self, text: str) -> list[str]:
+        return list(self.processor.encode(normalize(text).replace(BLANK, ESCAPE), out_type=str))
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        # A model can spell any byte, a line feed too, so its output is normalised as well.
+        return normalize(self.processor.decode_pieces(list(tokens)).replace(ESCAPE, BLANK))
