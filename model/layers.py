@@ -1,0 +1,38 @@
+"""Small parts that every architecture uses."""
+
+import torch
+from torch import Tensor, nn
+
+
+class TokenEmbedding(nn.Embedding):
+    """Rows of about unit length, scaled by √d on the way in (Vaswani et al., 2017).
+
+    So one matrix suits both an embedding and a classifier (Press and Wolf, 2017).
+    """
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=self.embedding_dim**-0.5)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        scale: float = self.embedding_dim**0.5
+        return super().forward(tokens) * scale
+
+
+class Dropout(nn.Dropout):
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.training and self.p > 0 and inputs.device.type == "cpu":
+            return dropout_from_bytes(inputs, self.p)
+        return super().forward(inputs)
+
+
+def dropout_from_bytes(inputs: Tensor, rate: float) -> Tensor:
+    """Dropout with the rate rounded to 256ths.
+
+    On a CPU, torch draws one random number for each element, which costs more than the layers
+    around it. Here a 64-bit draw decides eight elements.
+    """
+    dropped = min(max(round(rate * 256), 1), 255)
+    draws = torch.empty((inputs.numel() + 7) // 8, dtype=torch.int64).random_(-(2**63), None)
+    noise = draws.view(torch.uint8)[: inputs.numel()].view(inputs.shape)
+    mask = noise.ge_(dropped).to(inputs.dtype).mul_(256 / (256 - dropped))
+    return inputs * mask

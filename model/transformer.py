@@ -1,0 +1,139 @@
+"""The Transformer (Vaswani et al., 2017), normalised before each block (Xiong et al., 2020)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from config import PAD, ModelConfig
+from model.attention import Memory, MultiHeadAttention
+from model.interface import Hidden
+from model.layers import Dropout, TokenEmbedding
+
+
+def add_positions(embedded: Tensor, start: int = 0) -> Tensor:
+    """Add sin(p / 10000^(2i/d)) to the first half of the width, and the cosines to the second."""
+    _, length, size = embedded.shape
+    positions = torch.arange(start, start + length, device=embedded.device)
+    rates = torch.pow(10000.0, -torch.arange(0, size, 2, device=embedded.device) / size)
+    angles = positions[:, None] * rates  # (length, size / 2)
+    return embedded + torch.cat([angles.sin(), angles.cos()], dim=-1)[:, :size]
+
+
+class FeedForward(nn.Module):
+    """FFN(x) = max(0, x W₁ + b₁) W₂ + b₂."""
+
+    def __init__(self, size: int, inner_size: int) -> None:
+        super().__init__()
+        self.inner = nn.Linear(size, inner_size)
+        self.output = nn.Linear(inner_size, size)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = self.output(self.inner(inputs).relu())
+        return outputs
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.self_norm = nn.LayerNorm(config.hidden_size)
+        self.self_attention = MultiHeadAttention(config.hidden_size, config.heads)
+        self.feed_forward_norm = nn.LayerNorm(config.hidden_size)
+        self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
+        self.dropout = Dropout(config.dropout)
+
+    def forward(self, x: Tensor, padding: Tensor) -> Tensor:
+        normed = self.self_norm(x)
+        attended, _ = self.self_attention(normed, self.self_attention.remember(normed), padding)
+        x = x + self.dropout(attended)
+        x = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+        return x
+
+
+class TransformerEncoder(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.output_size = config.hidden_size
+        self.embedding = TokenEmbedding(config.src_vocab_size, config.hidden_size)
+        self.dropout = Dropout(config.dropout)
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
+        self.norm = nn.LayerNorm(config.hidden_size)
+
+    def forward(self, src: Tensor) -> tuple[Tensor, None]:
+        padding = (src == PAD)[:, None, None, :]  # the same for all heads and queries
+        x = self.dropout(add_positions(self.embedding(src)))
+        for layer in self.layers:
+            x = layer(x, padding)
+        return self.norm(x), None
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig, memory_size: int | None) -> None:
+        super().__init__()
+        self.self_norm = nn.LayerNorm(config.hidden_size)
+        self.self_attention = MultiHeadAttention(config.hidden_size, config.heads)
+        self.cross_norm = nn.LayerNorm(config.hidden_size)
+        self.cross_attention = MultiHeadAttention(config.hidden_size, config.heads, memory_size)
+        self.feed_forward_norm = nn.LayerNorm(config.hidden_size)
+        self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
+        self.dropout = Dropout(config.dropout)
+
+    def forward(
+        self, x: Tensor, past: Memory | None, future: Tensor, source: Memory, padding: Tensor
+    ) -> tuple[Tensor, Memory, Tensor]:
+        """The outputs, the past with these tokens added, and the attention to the source."""
+        normed = self.self_norm(x)
+        present = self.self_attention.remember(normed)
+        past = present if past is None else past.extended(present)
+        attended, _ = self.self_attention(normed, past, future)
+        x = x + self.dropout(attended)
+        attended, weights = self.cross_attention(self.cross_norm(x), source, padding)
+        x = x + self.dropout(attended)
+        x = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+        return x, past, weights
+
+
+@dataclass(frozen=True)
+class TransformerState:
+    """The key/value cache: each layer's view of the source, and of the target so far."""
+
+    padding: Tensor  # (batch, 1, 1, src_len)
+    sources: list[Memory]
+    pasts: list[Memory]  # empty before the first token
+    attention: Tensor | None = None
+
+    def select(self, rows: Tensor) -> "TransformerState":
+        sources = [source.select(rows) for source in self.sources]
+        pasts = [past.select(rows) for past in self.pasts]
+        return TransformerState(self.padding[rows], sources, pasts)
+
+
+class TransformerDecoder(nn.Module):
+    def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
+        super().__init__()
+        self.embedding = TokenEmbedding(config.tgt_vocab_size, config.hidden_size)
+        self.dropout = Dropout(config.dropout)
+        layers = [DecoderLayer(config, memory_size) for _ in range(config.decoder_layers)]
+        self.layers = nn.ModuleList(layers)
+        self.norm = nn.LayerNorm(config.hidden_size)
+
+    def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> TransformerState:
+        layers = (layer for layer in self.layers if isinstance(layer, DecoderLayer))
+        sources = [layer.cross_attention.remember(outputs) for layer in layers]
+        return TransformerState(padding[:, None, None, :], sources, [])
+
+    def forward(self, tokens: Tensor, state: TransformerState) -> tuple[Tensor, TransformerState]:
+        seen = state.pasts[0].keys.size(-2) if state.pasts else 0
+        positions = torch.arange(seen + tokens.size(1), device=tokens.device)
+        # The causal mask. It hides the target's padding too, which follows every real token.
+        future = positions > positions[seen:, None]  # (tgt_len, seen + tgt_len)
+        x = self.dropout(add_positions(self.embedding(tokens), seen))
+        pasts = []
+        for index, layer in enumerate(self.layers):
+            past = state.pasts[index] if state.pasts else None
+            x, past, weights = layer(x, past, future, state.sources[index], state.padding)
+            pasts.append(past)
+        attention = weights.mean(1)  # the last layer's, over its heads
+        return self.norm(x), TransformerState(state.padding, state.sources, pasts, attention)
