@@ -1,0 +1,24 @@
+"""What the loop in train.py calls: the step, its loss and optimizers, and the run's records."""
+
+from typing import TYPE_CHECKING
+
+from utils.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from training.evaluation import greedy_bleu as greedy_bleu
+    from training.evaluation import write_results as write_results
+    from training.meter import Meter as Meter
+    from training.run import Run as Run
+    from training.run import resume_run as resume_run
+    from training.run import start_run as start_run
+    from training.step import Trainer as Trainer
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "evaluation": ["greedy_bleu", "write_results"],
+        "meter": ["Meter"],
+        "run": ["Run", "resume_run", "start_run"],
+        "step": ["Trainer"],
+    },
+)

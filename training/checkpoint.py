@@ -1,0 +1,83 @@
+"""checkpoint.pt: all that a run needs to go on."""
+
+import io
+import pickle
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from config import Config
+from utils.errors import DolmetschError
+from utils.files import write_atomically
+
+FORMAT_VERSION = 1
+CHECKPOINT_FILE = "checkpoint.pt"
+
+
+@dataclass
+class Progress:
+    """How far a run has come."""
+
+    total_steps: int
+    step: int = 0
+    target_tokens: int = 0
+    step_seconds: float = 0.0  # in the updates alone
+    train_seconds: float = 0.0  # with each epoch's validation
+    history: list[dict[str, float]] = field(default_factory=list)  # a row for each epoch
+
+    def end_epoch(self, **figures: float) -> dict[str, float]:
+        """Add an epoch's row to the history, and give it."""
+        when = {"epoch": len(self.history) + 1, "step": self.step, "seconds": self.train_seconds}
+        self.history.append(when | figures)
+        return self.history[-1]
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The epoch with the highest validation BLEU; of several, that with the lowest loss."""
+        return max(self.history, key=lambda row: (row["val_bleu"], -row["val_loss"]))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: Config
+    corpus_digest: str
+    progress: Progress
+    trainer: dict[str, Any]  # Trainer.state_dict()
+
+    def save(self, folder: Path) -> None:
+        content = io.BytesIO()
+        about = {
+            "format_version": FORMAT_VERSION,
+            "settings": self.config.settings(),
+            "corpus_digest": self.corpus_digest,
+            "progress": asdict(self.progress),
+        }
+        torch.save(about | self.trainer, content)
+        write_atomically(folder / CHECKPOINT_FILE, content.getvalue())
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    path = folder / CHECKPOINT_FILE
+    if not path.is_file():
+        raise DolmetschError(
+            f"There is no {path}. --resume takes the folder of a run that has finished an epoch."
+        )
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if state.pop("format_version") > FORMAT_VERSION:
+            raise DolmetschError(f"{path} was written by a later dolmetsch; upgrade this one.")
+        config = Config().updated(**state.pop("settings"))
+        return Checkpoint(
+            config, state.pop("corpus_digest"), Progress(**state.pop("progress")), state
+        )
+    except (
+        pickle.UnpicklingError,
+        EOFError,
+        OSError,
+        RuntimeError,
+        LookupError,
+        ValueError,
+    ) as error:
+        raise DolmetschError(f"{path} is damaged; copy it again, or start a new run.") from error

@@ -1,0 +1,74 @@
+"""train.py's command line. Settings come from the preset, then the TOML file, then flags."""
+
+import argparse
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from config import PRESETS, Config, SettingError, flag, require
+from data.text import read_lines
+
+LENGTHS = ("epochs", "max_steps", "minutes")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Train a translation model. The defaults shown are those of the chosen preset."""
+
+    settings: Annotated[Config, tyro.conf.arg(name="")]
+    preset: str = "lstm"
+    """The recipe to start from: lstm, gru or transformer."""
+    config: Path | None = None
+    """A TOML file of settings, named as these flags are, such as: hidden_size = 256"""
+    out: Path | None = None
+    """The run's folder; by default a new one in cache/runs."""
+    resume: Path | None = None
+    """An unfinished run's folder, to go on from its last whole epoch. Takes no other flag."""
+
+
+def parse_arguments(argv: Sequence[str]) -> Arguments:
+    # The preset and the file decide the other flags' defaults, so they are read first.
+    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    first.add_argument("--preset", default="lstm")
+    first.add_argument("--config", type=Path)
+    known, _ = first.parse_known_args(argv)
+    require(
+        known.preset in PRESETS,
+        f"There is no preset {known.preset!r}; choose from {', '.join(PRESETS)}.",
+    )
+    defaults = PRESETS[known.preset]
+    if known.config:
+        defaults = apply_file(defaults, known.config)
+
+    markers = (tyro.conf.OmitArgPrefixes,)
+    arguments = tyro.cli(Arguments, args=argv, default=Arguments(defaults), config=markers)
+    flags = {word.split("=")[0].replace("_", "-") for word in argv if word.startswith("--")}
+    require(
+        not arguments.resume or flags == {"--resume"},
+        "--resume goes on with the run's own settings; give it no other flag.",
+    )
+    lengths = {n: getattr(arguments.settings.training, n) for n in LENGTHS if flag(n) in flags}
+    return Arguments(**vars(arguments) | {"settings": apply(arguments.settings, lengths)})
+
+
+def apply(config: Config, settings: dict[str, Any]) -> Config:
+    """Change settings. Any length among them replaces all the earlier lengths."""
+    cleared = dict.fromkeys(LENGTHS) if settings.keys() & LENGTHS else {}
+    return config.updated(**cleared | settings)
+
+
+def apply_file(config: Config, path: Path) -> Config:
+    try:
+        content = tomllib.loads("\n".join(read_lines(path)))
+        settings = {}
+        for name, value in content.items():  # [tables] only group the keys for the reader
+            settings.update(value if isinstance(value, dict) else {name: value})
+        return apply(config, {name.replace("-", "_"): value for name, value in settings.items()})
+    except tomllib.TOMLDecodeError as error:
+        raise SettingError(f"{path} is not valid TOML: {error}.") from None
+    except SettingError as error:
+        raise SettingError(f"{path}: {error}") from None
