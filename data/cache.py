@@ -1,6 +1,5 @@
 """A cache of folders, each complete and checked, or else rebuilt."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -8,14 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from utils.console import log
-from utils.files import cache_dir, sha256, write_json
+from utils.files import cache_dir, hash_json, sha256, write_json
 
 MANIFEST = "manifest.json"
 
 
 def cached_folder(key: object, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills, made only if none is whole for this JSON-like key."""
-    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:20]
+    name = hash_json(key)[:20]
     entry = cache_dir() / "corpora" / name
     damaged = entry.exists()
     if damaged and is_whole(entry):

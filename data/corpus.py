@@ -1,13 +1,12 @@
 """A parallel corpus in memory."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from data.text import read_lines
 from utils.errors import DolmetschError
+from utils.files import hash_json
 
 
 @dataclass(frozen=True)
@@ -44,5 +43,4 @@ class Corpus:
 
     def digest(self) -> str:
         """A hash of all the text."""
-        text = [(split.sources, split.targets) for split in self.splits().values()]
-        return hashlib.sha256(json.dumps(text).encode()).hexdigest()
+        return hash_json([(split.sources, split.targets) for split in self.splits().values()])

@@ -15,6 +15,7 @@ from data.pipeline import TextPipeline
 from data.sample import load_sample
 from utils.console import log
 from utils.errors import DolmetschError
+from utils.files import hash_json
 
 PREPROCESSING_VERSION = 1  # raise it when a change to the code changes what is cached
 
@@ -41,11 +42,14 @@ class CorpusLoader:
     def __init__(self, config: DataConfig, *, corpus: Corpus | None = None, seed: int = 1) -> None:
         self.config, self.seed = config, seed
         self.corpus = corpus or load_corpus(config)
-        self.digest = self.corpus.digest()
         self.folder = cached_folder(self._cache_key(), self._preprocess)
         self.text = TextPipeline.load(self.folder, config.src_lang, config.tgt_lang, config.tokens)
         self.tokenizer = {"src": self.text.src_tokenizer, "tgt": self.text.tgt_tokenizer}
         self.src_vocab, self.tgt_vocab = self.text.src_vocab, self.text.tgt_vocab
+
+    def digest(self) -> str:
+        """A hash of the text and the vocabularies, which a resumed run must find unchanged."""
+        return hash_json([self.corpus.digest(), self.src_vocab.itos, self.tgt_vocab.itos])
 
     def _cache_key(self) -> dict[str, object]:
         # Every setting counts unless it is named here, so that a new one cannot be forgotten.
@@ -53,7 +57,7 @@ class CorpusLoader:
         del settings["batch_tokens"]
         library = "spacy" if self.config.tokens == "words" else "sentencepiece"
         versions = {"preprocessing": PREPROCESSING_VERSION, library: version(library)}
-        return {"text": self.digest, "settings": settings, "versions": versions}
+        return {"text": self.corpus.digest(), "settings": settings, "versions": versions}
 
     def _preprocess(self, folder: Path) -> None:
         log.info(f"Tokenizing {len(self.corpus.train):,} training pairs into {self.config.tokens}.")

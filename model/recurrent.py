@@ -1,6 +1,7 @@
 """The recurrent encoder and decoder (Sutskever et al., 2014; Luong et al., 2015)."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -22,6 +23,16 @@ def make_rnn(
     cell = nn.LSTM if cell_type == "LSTM" else nn.GRU
     between_layers = dropout if layers > 1 else 0.0
     return cell(input_size, hidden_size, layers, batch_first=True, dropout=between_layers)
+
+
+def rnn_precision(inputs: Tensor) -> AbstractContextManager[object]:
+    """Keep cuDNN's RNNs in fp32 in a bf16 run.
+
+    Autocast would give them fp16, in which small gradients vanish since the loss is not scaled.
+    """
+    if inputs.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
+        return torch.autocast("cuda", enabled=False)
+    return nullcontext()
 
 
 def map_hidden(function: Callable[..., Tensor], *states: Hidden) -> Hidden:
@@ -98,11 +109,12 @@ class Encoder(nn.Module):
 
     def read(self, rnn: nn.Module, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Hidden]:
         """Run one layer. Its state is taken after each row's last word, not after the padding."""
-        if self.packs:
-            packed = pack_padded_sequence(inputs, lengths.cpu(), True, enforce_sorted=False)
-            outputs, final = rnn(packed)
-            return pad_packed_sequence(outputs, True, total_length=inputs.size(1))[0], final
-        outputs, _ = rnn(inputs)
+        with rnn_precision(inputs):
+            if self.packs:
+                packed = pack_padded_sequence(inputs, lengths.cpu(), True, enforce_sorted=False)
+                outputs, final = rnn(packed)
+                return pad_packed_sequence(outputs, True, total_length=inputs.size(1))[0], final
+            outputs, _ = rnn(inputs)
         last = outputs.take_along_dim((lengths - 1)[:, None, None], dim=1).transpose(0, 1)
         return outputs, (last, torch.zeros_like(last)) if isinstance(rnn, nn.LSTM) else last
 
@@ -169,12 +181,14 @@ class DecoderWrapper(nn.Module):
         return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
 
     def forward(self, tokens: Tensor, state: RecurrentState) -> tuple[Tensor, RecurrentState]:
-        queries, hidden = self.rnn(self.dropout(self.embedding(tokens)), state.hidden)
+        with rnn_precision(tokens):
+            queries, hidden = self.rnn(self.dropout(self.embedding(tokens)), state.hidden)
         if self.attention is None:
             return self.dropout(queries), replace(state, hidden=hidden)
         context, weights = self.attention(queries, state.memory, state.padding)
         both = self.dropout(torch.cat([queries, context], dim=-1))
-        upper, context_hidden = self.context_rnn(both, state.context_hidden)
+        with rnn_precision(tokens):
+            upper, context_hidden = self.context_rnn(both, state.context_hidden)
         outputs = self.norm(self.readout(torch.cat([self.dropout(upper), both], dim=-1)))
         state = replace(state, hidden=hidden, context_hidden=context_hidden, attention=weights)
         return outputs, state

@@ -48,8 +48,8 @@ class EncoderLayer(nn.Module):
         normed = self.self_norm(x)
         attended, _ = self.self_attention(normed, self.self_attention.remember(normed), padding)
         x = x + self.dropout(attended)
-        x = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
-        return x
+        outputs: Tensor = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+        return outputs
 
 
 class TransformerEncoder(nn.Module):

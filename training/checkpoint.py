@@ -42,7 +42,7 @@ class Progress:
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config
-    corpus_digest: str
+    data_digest: str
     progress: Progress
     trainer: dict[str, Any]  # Trainer.state_dict()
 
@@ -51,7 +51,7 @@ class Checkpoint:
         about = {
             "format_version": FORMAT_VERSION,
             "settings": self.config.settings(),
-            "corpus_digest": self.corpus_digest,
+            "data_digest": self.data_digest,
             "progress": asdict(self.progress),
         }
         torch.save(about | self.trainer, content)
@@ -70,7 +70,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
             raise DolmetschError(f"{path} was written by a later dolmetsch; upgrade this one.")
         config = Config().updated(**state.pop("settings"))
         return Checkpoint(
-            config, state.pop("corpus_digest"), Progress(**state.pop("progress")), state
+            config, state.pop("data_digest"), Progress(**state.pop("progress")), state
         )
     except (
         pickle.UnpicklingError,

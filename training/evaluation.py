@@ -24,7 +24,7 @@ def write_results(run: Run) -> dict[str, Any]:
     translator = Translator(run.folder, device=str(trainer.device), engine="torch")
     hypotheses = translator.translate(corpus.test.sources)
     write_atomically(run.folder / "test.hyp", "".join(f"{line}\n" for line in hypotheses).encode())
-    results = {
+    results: dict[str, Any] = {
         "val": score_corpus(translator.translate(corpus.val.sources), corpus.val.targets),
         "test": score_corpus(hypotheses, corpus.test.targets),
         "train_pairs": len(corpus.train),

@@ -15,7 +15,7 @@ def classifier_loss(
     """The loss of `outputs` (tokens, hidden) against `labels` (tokens), summed."""
     if outputs.device.type == "cpu" and torch.is_grad_enabled():
         weight, bias = classifier.weight, classifier.bias
-        loss: Tensor = ChunkedLoss.apply(outputs, weight, bias, labels, smoothing)
+        loss: Tensor = ChunkedLoss.apply(outputs, weight, bias, labels, smoothing)  # type: ignore[no-untyped-call]
         return loss
     return cross_entropy(classifier(outputs), labels, reduction="sum", label_smoothing=smoothing)
 

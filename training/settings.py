@@ -3,13 +3,13 @@
 import argparse
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
-from config import PRESETS, Config, SettingError, flag, require
+from config import PRESETS, SAMPLE_SETTINGS, Config, SettingError, flag, require
 from data.text import read_lines
 
 LENGTHS = ("epochs", "max_steps", "minutes")
@@ -31,18 +31,24 @@ class Arguments:
 
 
 def parse_arguments(argv: Sequence[str]) -> Arguments:
-    # The preset and the file decide the other flags' defaults, so they are read first.
+    # These three decide the other flags' defaults, so they are read first.
     first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     first.add_argument("--preset", default="lstm")
     first.add_argument("--config", type=Path)
+    first.add_argument("--data")
     known, _ = first.parse_known_args(argv)
     require(
         known.preset in PRESETS,
         f"There is no preset {known.preset!r}; choose from {', '.join(PRESETS)}.",
     )
     defaults = PRESETS[known.preset]
-    if known.config:
-        defaults = apply_file(defaults, known.config)
+    from_file = read_settings(known.config) if known.config else {}
+    if (known.data or from_file.get("data")) == "sample":
+        defaults = apply(defaults, SAMPLE_SETTINGS)
+    try:
+        defaults = apply(defaults, from_file)
+    except SettingError as error:
+        raise SettingError(f"{known.config}: {error}") from None
 
     markers = (tyro.conf.OmitArgPrefixes,)
     arguments = tyro.cli(Arguments, args=argv, default=Arguments(defaults), config=markers)
@@ -52,7 +58,7 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         "--resume goes on with the run's own settings; give it no other flag.",
     )
     lengths = {n: getattr(arguments.settings.training, n) for n in LENGTHS if flag(n) in flags}
-    return Arguments(**vars(arguments) | {"settings": apply(arguments.settings, lengths)})
+    return replace(arguments, settings=apply(arguments.settings, lengths))
 
 
 def apply(config: Config, settings: dict[str, Any]) -> Config:
@@ -61,14 +67,15 @@ def apply(config: Config, settings: dict[str, Any]) -> Config:
     return config.updated(**cleared | settings)
 
 
-def apply_file(config: Config, path: Path) -> Config:
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         content = tomllib.loads("\n".join(read_lines(path)))
-        settings = {}
-        for name, value in content.items():  # [tables] only group the keys for the reader
-            settings.update(value if isinstance(value, dict) else {name: value})
-        return apply(config, {name.replace("-", "_"): value for name, value in settings.items()})
     except tomllib.TOMLDecodeError as error:
         raise SettingError(f"{path} is not valid TOML: {error}.") from None
-    except SettingError as error:
-        raise SettingError(f"{path}: {error}") from None
+    settings = {}
+    for heading, entry in content.items():  # [tables] only group the keys for the reader
+        for key, value in entry.items() if isinstance(entry, dict) else [(heading, entry)]:
+            name = key.replace("-", "_")
+            require(name not in settings, f"{path} sets {name} twice; keep one.")
+            settings[name] = value
+    return settings

@@ -19,6 +19,10 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def hash_json(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Write by rename: a reader, or a crash, finds the old file or the new one, whole."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
