@@ -1,0 +1,89 @@
+import os
+import sys
+
+import pytest
+from helpers import ARCHITECTURES, ROOT, run_python
+from hypothesis import settings
+
+from config import PRESETS
+from utils.console import log
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+MULTI30K = os.environ.get("DOLMETSCH_MULTI30K")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """No test sees the user's cache or corpus unless it asks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOLMETSCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("DOLMETSCH_MULTI30K", raising=False)
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOLMETSCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def multi30k(monkeypatch):
+    if not MULTI30K:
+        pytest.skip("needs DOLMETSCH_MULTI30K")
+    monkeypatch.setenv("DOLMETSCH_MULTI30K", MULTI30K)
+
+
+@pytest.fixture(params=ARCHITECTURES)
+def architecture(request):
+    return request.param
+
+
+@pytest.fixture(params=PRESETS)
+def preset(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def sample_runs(tmp_path_factory):
+    """Gives a preset's run on the sample, trained once and as a user would."""
+    folder = tmp_path_factory.mktemp("Läufe und Modelle")
+
+    def get(preset):
+        if not (folder / preset).exists():
+            flags = "--data", "sample", "--preset", preset, "--out", preset, "--device", "cpu"
+            done = run_python(ROOT / "train.py", *flags, cwd=folder)
+            assert done.returncode == 0, done.stderr
+            assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["val", "test"]
+            assert "tokens/s" in done.stderr
+        return folder / preset
+
+    return get
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs a script's main() in this process, which spares loading torch; gives its output."""
+    monkeypatch.setattr(log, "handlers", [])
+
+    def run(script, *arguments):
+        monkeypatch.setattr(sys, "argv", [script.__name__, *map(str, arguments)])
+        script.main()
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def refusal(command):
+    """Gives the one message with which a command refuses these arguments."""
+
+    def run(script, *arguments):
+        with pytest.raises(SystemExit) as stop:
+            command(script, *arguments)
+        assert stop.value.code.startswith("error: ")
+        return stop.value.code
+
+    return run

@@ -1,0 +1,109 @@
+"""Multi30k's files, and the synthetic sample."""
+
+import gzip
+import hashlib
+import re
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from data import Split, load_multi30k, load_sample
+from data import multi30k as source
+from utils import DolmetschError
+
+
+def write_mirror(folder):
+    folder.mkdir()
+    for stem in ("train", "val", "test_2016_flickr"):
+        for lang in ("de", "en"):
+            (folder / f"{stem}.{lang}.gz").write_bytes(gzip.compress(f"{stem} {lang}\n".encode()))
+    return folder
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch, empty_cache):
+    """A stand-in for the upstream repository, served on loopback."""
+    folder = write_mirror(tmp_path / "mirror")
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{server.server_port}/")
+    for path in folder.iterdir():
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        monkeypatch.setitem(source.CHECKSUMS, path.name, digest)
+    yield folder
+    server.shutdown()
+    server.server_close()
+
+
+def test_files_are_downloaded_once_and_again_if_damaged(mirror, empty_cache):
+    corpus = load_multi30k()
+    assert corpus.val == Split(["val de"], ["val en"])
+    (empty_cache / "multi30k" / "val.de.gz").write_bytes(b"damaged")
+    (mirror / "train.de.gz").unlink()
+    assert load_multi30k() == corpus
+
+
+def test_a_download_with_the_wrong_checksum_is_not_kept(mirror, empty_cache):
+    (mirror / "train.de.gz").write_bytes(gzip.compress(b"other text\n"))
+    with pytest.raises(DolmetschError, match="wrong checksum"):
+        load_multi30k()
+    assert not list((empty_cache / "multi30k").iterdir())
+
+
+def test_a_failed_download_names_both_remedies(mirror):
+    (mirror / "train.de.gz").unlink()
+    with pytest.raises(DolmetschError, match=r"DOLMETSCH_MULTI30K.*--data sample"):
+        load_multi30k()
+
+
+def test_the_variable_names_a_folder_of_packed_or_plain_files(tmp_path, monkeypatch, caplog):
+    folder = write_mirror(tmp_path / "mine")
+    monkeypatch.setenv("DOLMETSCH_MULTI30K", str(folder))
+    (folder / "val.en.gz").unlink()
+    with pytest.raises(DolmetschError, match=r"DOLMETSCH_MULTI30K.*val\.en\.gz.*--data sample"):
+        load_multi30k()
+    (folder / "val.en").write_text("plain\n")
+    assert load_multi30k("en", "de").val == Split(["plain"], ["val de"])
+    assert "not the published file" in caplog.text
+    (folder / "val.en").write_text("one\ntwo\n")
+    with pytest.raises(DolmetschError, match=r"val\.de\.gz has 1 lines but .*val\.en has 2"):
+        load_multi30k()
+    (folder / "train.de.gz").write_bytes(gzip.compress(b"cut short")[:-9])
+    with pytest.raises(DolmetschError, match=r"train\.de\.gz is damaged"):
+        load_multi30k()
+
+
+def test_a_language_that_a_split_lacks_is_refused_before_any_download(empty_cache):
+    with pytest.raises(DolmetschError, match="no 'cs' in test2017; choose from de, en, fr"):
+        load_multi30k("cs", "en", "test2017")
+    assert not empty_cache.exists()
+
+
+def test_the_real_multi30k(multi30k):
+    corpus = load_multi30k("en", "fr")
+    assert [len(split) for split in corpus.splits().values()] == [29_000, 1014, 1000]
+
+
+def test_the_sample_is_fixed_and_repeats_no_sentence():
+    corpus = load_sample()
+    assert corpus == load_sample()
+    assert load_sample("en", "de").val == Split(corpus.val.targets, corpus.val.sources)
+    for side in ("sources", "targets"):
+        lines = [line for split in corpus.splits().values() for line in getattr(split, side)]
+        assert len(set(lines)) == len(lines) == 3400
+
+
+def test_the_sample_reorders_and_agrees():
+    train = load_sample().train
+    german, english = "\n".join(train.sources), "\n".join(train.targets)
+    assert re.search(r"^Heute sieht der ", german, re.MULTILINE)
+    assert re.search(r"weil .* kaufen will\.", german)
+    assert set(re.findall(r"\b(ein\w*) (jung\w*) Mann\b", german)) == {
+        ("ein", "junger"),
+        ("einen", "jungen"),
+    }
+    assert " an old " in english
+    assert not re.search(r"\ba [aeiou]|\bmen sees\b|\bman see\b", english)

@@ -1,0 +1,101 @@
+"""Stored models and checkpoints: saved = loaded, old ones open, and damaged ones are refused."""
+
+import json
+import shutil
+
+import pytest
+import safetensors.torch
+import torch
+from helpers import FIXTURES, same_weights
+
+from inference import Translator, folder, load_model, save_model
+from train import train
+from training import checkpoint, resume_run
+from utils import DolmetschError
+
+STORED = sorted(FIXTURES.glob("format-*/*"))
+WORDS, SUBWORDS = FIXTURES / "format-1" / "lstm", FIXTURES / "format-1" / "transformer"
+stored = pytest.mark.parametrize("run", STORED, ids=lambda run: f"{run.parent.name}-{run.name}")
+
+
+def test_every_format_version_has_a_fixture():
+    models = {
+        json.loads((run / "model/config.json").read_bytes())["format_version"] for run in STORED
+    }
+    runs = {
+        torch.load(run / "checkpoint.pt", weights_only=True)["format_version"] for run in STORED
+    }
+    assert models == set(range(1, folder.FORMAT_VERSION + 1))
+    assert runs == set(range(1, checkpoint.FORMAT_VERSION + 1))
+
+
+@stored
+def test_a_stored_model_translates_as_it_did(run):
+    expected = json.loads((run / "expected.json").read_bytes())
+    ((found,),) = Translator(run, device="cpu").translate_n_best([expected["source"]], 1)
+    assert found.text == expected["text"]
+    assert found.score == pytest.approx(expected["score"], abs=1e-4)
+
+
+@stored
+def test_a_stored_checkpoint_resumes(run, tmp_path):
+    resumed = resume_run(shutil.copytree(run, tmp_path / "run"))
+    assert same_weights(resumed.trainer.model, load_model(run).network)
+    train(resumed)
+    before, after = resumed.progress.history
+    assert after["val_loss"] < before["val_loss"]
+
+
+def test_saved_equals_loaded(preset, sample_runs, tmp_path):
+    model = load_model(sample_runs(preset))
+    save_model(model, tmp_path / "full")
+    save_model(model, tmp_path / "half", half=True)
+    full, half = load_model(tmp_path / "full"), load_model(tmp_path / "half")
+    assert same_weights(full.network, model.network)
+    assert full.text.tgt_vocab.itos == model.text.tgt_vocab.itos
+    assert (full.search, full.network.config) == (model.search, model.network.config)
+    assert same_weights(half.network, model.network.half().float())
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*(WORDS / "model").glob("*"), SUBWORDS / "model/sentencepiece.model"],
+    ids=lambda p: p.name,
+)
+@pytest.mark.parametrize("content", [None, b"", b"[1, 2]", "first half"])
+def test_a_damaged_model_is_refused(path, content, tmp_path):
+    copy = shutil.copytree(path.parent, tmp_path / "mine") / path.name
+    if content is None:
+        copy.unlink()
+    else:
+        whole = copy.read_bytes()
+        copy.write_bytes(whole[: len(whole) // 2] if content == "first half" else content)
+    with pytest.raises(DolmetschError, match=r"mine.*(damaged|no config\.json)"):
+        load_model(copy.parent)
+
+
+@pytest.mark.parametrize("change", ["missing", "not finite"])
+def test_wrong_weights_are_refused(change, tmp_path):
+    path = shutil.copytree(WORDS / "model", tmp_path / "mine") / "model.safetensors"
+    weights = safetensors.torch.load(path.read_bytes())
+    bias = weights.pop("classifier.bias")
+    if change == "not finite":
+        weights["classifier.bias"] = bias * torch.nan
+    safetensors.torch.save_file(weights, path)
+    with pytest.raises(DolmetschError, match=r"model\.safetensors"):
+        load_model(path.parent)
+
+
+def test_a_later_format_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "config.json").write_text('{"format_version": 99}')
+    torch.save({"format_version": 99}, tmp_path / "checkpoint.pt")
+    for read in (load_model, resume_run):
+        with pytest.raises(DolmetschError, match="upgrade"):
+            read(tmp_path)
+
+
+@pytest.mark.parametrize("kept", [0, 1000, -100])
+def test_a_damaged_checkpoint_is_refused(kept, tmp_path):
+    (tmp_path / "checkpoint.pt").write_bytes((WORDS / "checkpoint.pt").read_bytes()[:kept])
+    with pytest.raises(DolmetschError, match="damaged"):
+        resume_run(tmp_path)

@@ -1,0 +1,115 @@
+"""The laws that every architecture obeys."""
+
+import pytest
+import torch
+from helpers import random_model, random_sentences
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.testing import assert_close
+
+from config import PAD, PRESETS
+from model import DecoderWrapper, Encoder, TranslationModel
+from model.attention import Memory, attend
+from model.layers import Dropout
+
+SRC, TGT = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
+CLOSE = {"atol": 1e-4, "rtol": 1e-4}
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+def test_stepwise_equals_teacher_forced(architecture, stride):
+    model = random_model(architecture)
+    state, steps = model.start(SRC), []
+    for tokens in TGT.split(stride, dim=1):
+        log_probs, state = model.step(tokens, state)
+        steps.append(log_probs)
+    assert_close(torch.cat(steps, dim=1), model(SRC, TGT).log_softmax(-1), **CLOSE)
+
+
+def test_batched_equals_alone(architecture):
+    model = random_model(architecture)
+    for src, tgt, together in zip(SRC, TGT, model(SRC, TGT), strict=True):
+        alone = model(src[src != PAD][None], tgt[tgt != PAD][None])[0]
+        assert_close(together[: len(alone)], alone, **CLOSE)
+
+
+def test_a_selected_state_goes_on_as_its_rows_would(architecture):
+    model, rows = random_model(architecture), torch.tensor([2, 0, 0, 1])
+    _, state = model.step(TGT[:, :2], model.start(SRC))
+    selected, _ = model.step(TGT[rows, 2:], state.select(rows))
+    assert_close(selected, model.step(TGT[:, 2:], state)[0][rows], **CLOSE)
+
+
+def test_every_weight_counts_and_so_does_word_order(architecture):
+    model = random_model(architecture)
+    model(SRC, TGT).square().sum().backward()
+    assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
+    swapped = SRC[:1, [1, 0, 2, 3, 4, 5]]
+    assert not torch.allclose(model(swapped, TGT[:1]), model(SRC[:1], TGT[:1]), **CLOSE)
+
+
+@pytest.mark.parametrize("architecture", PRESETS)
+def test_attention_is_a_distribution_over_the_real_words(architecture):
+    model = random_model(architecture)
+    weights = model.step(TGT, model.start(SRC))[1].attention
+    assert_close(weights.sum(-1), torch.ones(TGT.shape))
+    assert not weights.mT[SRC == PAD].any()
+
+
+def test_attend_equals_torchs_attention():
+    torch.manual_seed(0)
+    queries, keys, values = torch.randn(3, 2, 4, 5, 8)
+    future = torch.ones(5, 5, dtype=torch.bool).triu(1)
+    expected = nn.functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+    assert_close(attend(queries, Memory(keys, values), future)[0], expected)
+
+
+@pytest.mark.parametrize("cell_type", ["LSTM", "GRU"])
+@pytest.mark.parametrize("keep_cell", [True, False])
+def test_the_encoder_equals_torchs_packed_bidirectional_rnn(cell_type, keep_cell):
+    torch.manual_seed(0)
+    encoder = Encoder(6, 8, 2, 12, cell_type, True, keep_cell=keep_cell)
+    plain = getattr(nn, cell_type)(6, 8, 2, batch_first=True, bidirectional=True)
+    plain.load_state_dict(
+        {
+            name.replace("l0", f"l{layer}{suffix}"): weight
+            for suffix, rnns in (("", encoder.forwards), ("_reverse", encoder.backwards))
+            for layer, rnn in enumerate(rnns)
+            for name, weight in rnn.state_dict().items()
+        }
+    )
+    real = SRC != PAD
+    packed, expected = plain(pack_padded_sequence(encoder.embedding(SRC), real.sum(1), True, False))
+    outputs, final = encoder(SRC)
+    assert_close(outputs[real], pad_packed_sequence(packed, True)[0][real])
+    if cell_type == "GRU":
+        final, expected = [final], [expected]
+    for ours, theirs in list(zip(final, expected, strict=True))[: 1 + keep_cell]:
+        assert_close(ours, theirs[0::2] + theirs[1::2])
+
+
+def test_encoder_and_decoder_can_be_called_apart():
+    encoder, decoder = Encoder(6, 8, 2, 12), DecoderWrapper(10, 8, 2, 12)
+    outputs, (h, c) = encoder(SRC)
+    decoded, _ = decoder(TGT, decoder.start(outputs, (h, c), SRC == PAD))
+    assert (outputs.shape, c.shape, decoded.shape) == ((3, 9, 8), (2, 3, 8), (3, 8, 8))
+    with pytest.raises(ValueError, match="attention_type"):
+        DecoderWrapper(10, 8, 2, 12, attention_type="lstm")
+
+
+def test_the_transformer_preset_has_one_embedding():
+    config = PRESETS["transformer"].updated(src_vocab_size=9, tgt_vocab_size=9)
+    model = TranslationModel(config.model)
+    assert model.classifier.weight is model.seq2seq.encoder.embedding.weight
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_from_bytes_behaves_as_torchs(rate):
+    torch.manual_seed(0)
+    inputs, dropout = torch.ones(50_001, 8), Dropout(rate)
+    ours, plain = dropout(inputs), nn.functional.dropout(inputs, rate)
+    # Column by column, so that each byte of a draw is checked.
+    assert_close((ours == 0).float().mean(0), (plain == 0).float().mean(0), atol=0.015, rtol=0)
+    assert ours.mean() == pytest.approx(1, abs=0.01)
+    assert not torch.equal(ours, dropout(inputs))
+    assert torch.equal(dropout.eval()(inputs), inputs)

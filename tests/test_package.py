@@ -1,0 +1,39 @@
+"""The layout in a clone, and the package that is built from it."""
+
+import ast
+import zipfile
+
+from hatchling.builders.wheel import WheelBuilder
+from helpers import ROOT, run_python
+
+LEVELS = {"config": 0, "utils": 1, "data": 2, "model": 2, "inference": 3, "training": 4}
+LEVELS |= {"train": 5, "translate": 5}
+
+
+def imported_names(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.split(".")[0]
+
+
+def test_imports_go_one_way():
+    for name, level in LEVELS.items():
+        for path in list((ROOT / name).rglob("*.py")) or [ROOT / f"{name}.py"]:
+            others = set(imported_names(path.read_bytes())) & LEVELS.keys() - {name}
+            assert all(LEVELS[other] < level for other in others), path
+
+
+def test_the_wheel_is_one_package_that_works_beside_a_users_own_modules(tmp_path, empty_cache):
+    (path,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(path) as wheel:
+        wheel.extractall(tmp_path / "site")
+    assert {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()} == {"dolmetsch"}
+    for module in (tmp_path / "site").rglob("*.py"):
+        assert not set(imported_names(module.read_bytes())) & LEVELS.keys(), module
+    for name in LEVELS:
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('a module of the user')")
+    program = "from dolmetsch import Translator; print(Translator().translate('Ein Hund rennt.'))"
+    done = run_python("-c", program, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
+    assert done.stdout.startswith("A dog"), done.stderr

@@ -1,0 +1,91 @@
+"""The one search, against slow and obvious ones."""
+
+import math
+from itertools import product
+
+import pytest
+import torch
+from helpers import random_model, random_sentences
+
+from config import BOS, EOS, PAD, UNK
+from inference import beam_search
+from inference.unknowns import align_unknowns
+
+SRC = random_sentences([5, 1, 3])
+
+
+def rows(src):
+    return [row[row != PAD][None] for row in src]
+
+
+@torch.no_grad()
+def forced_score(model, src, indices, length_penalty):
+    log_probs = model(src, torch.tensor([[BOS, *indices]]))[0].log_softmax(-1)
+    total = sum(float(log_probs[at, index]) for at, index in enumerate([*indices, EOS]))
+    return total / (len(indices) + 1) ** length_penalty
+
+
+@torch.no_grad()
+def greedy(model, src):
+    indices = []
+    while len(indices) < 2 * src.size(1) + 10:
+        logits = model(src, torch.tensor([[BOS, *indices]]))[0, -1]
+        logits[[PAD, BOS] if indices else [PAD, BOS, EOS]] = -math.inf
+        if logits.argmax() == EOS:
+            break
+        indices.append(int(logits.argmax()))
+    return indices
+
+
+@pytest.fixture(params=[0.0, 1.5], ids=["rambling", "terse"])
+def model(request, architecture):
+    model = random_model(architecture)
+    model.classifier.bias.data[EOS] += request.param
+    return model
+
+
+def test_a_beam_of_one_is_greedy(model):
+    found = [best.indices for (best,) in beam_search(model, SRC, 1)]
+    assert found == [greedy(model, src) for src in rows(SRC)]
+
+
+def test_batched_equals_alone_and_scores_equal_forced_scoring(model):
+    for src, beam in zip(rows(SRC), beam_search(model, SRC, 4, 0.7), strict=True):
+        (alone,) = beam_search(model, src, 4, 0.7)
+        assert [found.indices for found in beam] == [found.indices for found in alone]
+        forced = [forced_score(model, src, found.indices, 0.7) for found in beam]
+        assert [found.score for found in beam] == pytest.approx(sorted(forced)[::-1], abs=1e-4)
+
+
+@pytest.mark.parametrize("length_penalty", [0.0, 1.0])
+def test_a_wide_beam_is_exhaustive(architecture, length_penalty):
+    model, src = random_model(architecture, vocab_size=6), SRC[:1]
+    every = [list(words) for n in (1, 2, 3) for words in product([UNK, 4, 5], repeat=n)]
+    scores = {tuple(words): forced_score(model, src, words, length_penalty) for words in every}
+    (beam,) = beam_search(model, src, 50, length_penalty, max_lengths=torch.tensor([3]))
+    assert {tuple(found.indices): found.score for found in beam} == pytest.approx(scores, abs=1e-4)
+    assert [found.score for found in beam] == pytest.approx(sorted(scores.values())[::-1], abs=1e-4)
+
+
+def test_the_list_is_full_when_the_length_limit_ends_the_search(architecture):
+    model = random_model(architecture)
+    model.classifier.bias.data[EOS] = -100
+    limits = [2, 5, 3]
+    beams = beam_search(model, SRC, 6, max_lengths=torch.tensor(limits))
+    for beam, limit in zip(beams, limits, strict=True):
+        assert len({tuple(found.indices) for found in beam}) == 6
+        assert {len(found.indices) for found in beam} == {limit}
+
+
+def test_specials_and_banned_words_are_never_given():
+    model = random_model("lstm")
+    model.classifier.bias.data[[PAD, BOS, UNK, EOS]] = 50
+    for beam in beam_search(model, SRC, 3, banned=[UNK]):
+        assert all(min(found.indices) > EOS for found in beam)
+
+
+def test_an_unknown_takes_the_most_attended_word_once_and_never_the_end():
+    weights = torch.tensor([[0.1, 0.3, 0.0, 0.6]]).expand(4, -1)
+    assert align_unknowns(weights, [5, 6, 7, EOS], [9, UNK, UNK]) == [1, 0]
+    assert align_unknowns(weights, [5, 6, UNK, EOS], [UNK, 9, UNK]) == [2, 1]
+    assert align_unknowns(weights, [5, EOS, PAD, PAD], [UNK, UNK]) == [0, 0]

@@ -1,0 +1,67 @@
+"""Presets, the TOML file and flags."""
+
+from dataclasses import fields
+
+import pytest
+
+from config import PRESETS, Config, SettingError
+from training.settings import parse_arguments
+
+
+def parse(*argv):
+    return parse_arguments([str(word) for word in argv]).settings
+
+
+def test_names_are_unique_across_sections():
+    assert len(Config().settings()) == sum(len(fields(part)) for part in vars(Config()).values())
+
+
+def test_without_flags_a_preset_is_unchanged(preset):
+    assert parse("--preset", preset) == PRESETS[preset]
+    assert parse() == PRESETS["lstm"]
+
+
+def test_a_flag_beats_the_file_which_beats_the_preset(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(b"\xef\xbb\xbfheads = 2\r\nlearning-rate = 1\r\n[model]\r\ndropout = 0.3\r\n")
+    config = parse("--heads", 8, "--config", path, "--preset", "transformer")
+    assert config == PRESETS["transformer"].updated(heads=8, learning_rate=1, dropout=0.3)
+
+
+def test_the_sample_shrinks_a_preset_unless_told_otherwise():
+    assert parse("--data", "sample").model.hidden_size < parse().model.hidden_size
+    assert parse("--data=sample", "--hidden-size", 192).model.hidden_size == 192
+
+
+@pytest.mark.parametrize(
+    ("argv", "expected"),
+    [
+        (["--max-steps", 9999], (None, 9999, None)),
+        (["--minutes=2"], (None, None, 2)),
+        (["--epochs", 10, "--max-steps", 5], (10, 5, None)),
+    ],
+)
+def test_a_given_length_replaces_the_presets(argv, expected):
+    training = parse(*argv).training
+    assert (training.epochs, training.max_steps, training.minutes) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("hiden_size = 3", "no setting 'hiden_size'"),
+        ('epochs = "3"', "--epochs cannot be '3'"),
+        ("epochs = true", "--epochs cannot be True"),
+        ("dropout = nan", "--dropout cannot be nan"),
+        ('cell_type = "RNN"', "one of LSTM, GRU"),
+        ("seed = 1\n[training]\nseed = 2", "sets seed twice"),
+        ("share_embeddings = true", "--no-share-embeddings"),
+        ('encoder = "transformer"\nheads = 5', "multiple of --heads"),
+        ("epochs: 3", "not valid TOML"),
+    ],
+)
+def test_a_wrong_file_is_refused_by_name(tmp_path, content, message):
+    path = tmp_path / "mine.toml"
+    path.write_text(content)
+    with pytest.raises(SettingError, match=f"mine.toml.*{message}"):
+        parse("--config", path)

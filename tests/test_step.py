@@ -1,0 +1,133 @@
+"""The update: its loss, optimizers, schedule and number formats."""
+
+import copy
+from itertools import pairwise
+
+import pytest
+import torch
+from helpers import random_model, random_sentences, same_weights
+from torch.nn.functional import cross_entropy
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from config import PAD, PRESETS, TrainingConfig
+from training import Trainer
+from training.loss import CHUNK_ROWS, classifier_loss
+from training.optimizers import Muon, orthogonalize
+from training.schedule import learning_rate
+
+CPU = torch.device("cpu")
+BATCH = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
+
+
+def trainer_for(architecture, dtype=torch.float32, **settings):
+    return Trainer(random_model(architecture), TrainingConfig(**settings), CPU, dtype)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_the_chunked_loss_equals_cross_entropy(smoothing):
+    torch.manual_seed(0)
+    rows = 2 * CHUNK_ROWS + 5
+    outputs, labels = torch.randn(rows, 8, requires_grad=True), torch.randint(30, (rows,))
+    classifier = torch.nn.Linear(8, 30)
+    ours = classifier_loss(outputs, classifier, labels, smoothing) / rows
+    plain = cross_entropy(classifier(outputs), labels, label_smoothing=smoothing)
+    inputs = [outputs, *classifier.parameters()]
+    assert_close(ours, plain)
+    assert_close(torch.autograd.grad(ours, inputs), torch.autograd.grad(plain, inputs))
+
+
+def test_the_loss_is_teacher_forced_and_ignores_padding(architecture):
+    trainer, (src, tgt) = trainer_for(architecture), BATCH
+    logits = trainer.model(src, tgt[:, :-1])
+    plain = cross_entropy(logits.mT, tgt[:, 1:], ignore_index=PAD, label_smoothing=0.1)
+    trainer.model.train()
+    assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
+
+
+def test_gradients_are_clipped():
+    trainer = trainer_for("lstm", clip_norm=0.01)
+    trainer.step(BATCH, 1e-3)
+    norm = torch.nn.utils.get_total_norm([weight.grad for weight in trainer.model.parameters()])
+    assert float(norm) == pytest.approx(0.01, rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 20), (3, 20, 8)])
+def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape):
+    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    u, _, vt = torch.linalg.svd(matrices, full_matrices=False)
+    sizes = u.mT @ orthogonalize(matrices, torch.float32) @ vt.mT
+    assert_close(sizes, torch.eye(8).expand(3, 8, 8), atol=0.35, rtol=0)
+
+
+def test_muon_equals_torchs():
+    torch.manual_seed(0)
+    start = [torch.randn(shape) for shape in [(16, 40), (40, 16), (16, 40)]]
+    ours, theirs = copy.deepcopy(start), copy.deepcopy(start)
+    optimizers = (
+        Muon(ours, 0.01, 0.1),
+        torch.optim.Muon(theirs, 0.01, 0.1, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(3):
+        for left, right in zip(ours, theirs, strict=True):
+            left.grad = torch.randn_like(left)
+            right.grad = left.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for before, left, right in zip(start, ours, theirs, strict=True):
+        assert (left - right).norm() < 0.05 * (right - before).norm()  # torch's works in bf16
+
+
+def test_the_rate_warms_up_stays_and_decays():
+    config = TrainingConfig(learning_rate=1.0, warmup_steps=10, decay_share=0.5)
+    rates = [learning_rate(config, step, 100) for step in range(100)]
+    assert [rates[step] for step in (0, 4, 9, 50, 75, 99)] == [0.1, 0.5, 1, 1, 0.5, 0.02]
+    assert all(later < earlier for earlier, later in pairwise(rates[50:]))
+    assert max(learning_rate(config, step, 6) for step in range(6)) == 1  # a short run too
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_steps_lower_the_loss_and_leave_the_weights_in_fp32(architecture, dtype, optimizer):
+    if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        pytest.skip("this CPU cannot even emulate bf16")
+    trainer = trainer_for(architecture, dtype, optimizer=optimizer)
+    before = trainer.mean_loss([BATCH])
+    assert before == pytest.approx(trainer_for(architecture).mean_loss([BATCH]), rel=0.03)
+    for _ in range(15):
+        trainer.step(BATCH, 0.02)
+    assert trainer.mean_loss([BATCH]) < 0.85 * before
+    assert {weight.dtype for weight in trainer.model.parameters()} == {torch.float32}
+
+
+def test_in_fp16_an_overflow_in_one_gradient_skips_the_whole_step():
+    trainer = trainer_for("transformer", torch.float16)
+    trainer.scaler = torch.amp.GradScaler(
+        "cpu", init_scale=64.0, enabled=trainer.scaler.is_enabled()
+    )
+    before = copy.deepcopy(trainer.model)
+    hook = trainer.model.classifier.bias.register_hook(lambda gradient: gradient * torch.inf)
+    trainer.step(BATCH, 0.01)
+    assert same_weights(trainer.model, before)
+    assert trainer.scaler.get_scale() == 32
+    hook.remove()
+    trainer.step(BATCH, 0.01)
+    assert not same_weights(trainer.model, before)
+
+
+@pytest.mark.parametrize("architecture", PRESETS)
+def test_the_step_reads_nothing_back_from_the_device(architecture):
+    """These operators make a host wait for a GPU. The one `nonzero` runs before the batch moves."""
+    called = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            called.append(operator.overloadpacket.__name__)
+            return operator(*args, **kwargs or {})
+
+    trainer = trainer_for(architecture)
+    with Recorder():
+        trainer.step(BATCH, 0.01)
+    waiting = {"_local_scalar_dense", "nonzero", "masked_select", "_pack_padded_sequence", "equal"}
+    assert [name for name in called if name in waiting] == ["nonzero"]
+    assert called.index("nonzero") < called.index("embedding")
