@@ -50,6 +50,8 @@ def read_input(arguments: Arguments) -> list[str] | None:
     """All the lines, or None if someone will type them one by one."""
     source, output = arguments.input, arguments.output
     require(not (arguments.text and source), "Give sentences or --input, not both.")
+    if output:  # checked now, so that no translating is wasted
+        require(output.parent.is_dir(), f"--output: there is no folder {output.parent}; make it.")
     if source:
         in_place = output and output.exists() and output.samefile(source)
         require(not in_place, f"--output would overwrite the input {source}; name another file.")

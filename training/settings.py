@@ -57,6 +57,12 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         not arguments.resume or flags == {"--resume"},
         "--resume goes on with the run's own settings; give it no other flag.",
     )
+    shape = arguments.settings.model
+    require(
+        not (shape.src_vocab_size or shape.tgt_vocab_size),
+        "The vocabularies' sizes are taken from the data. To limit them, use --src-top-k and "
+        "--tgt-top-k for words, or --vocab-size for subwords.",
+    )
     lengths = {n: getattr(arguments.settings.training, n) for n in LENGTHS if flag(n) in flags}
     return replace(arguments, settings=apply(arguments.settings, lengths))
 
