@@ -60,6 +60,12 @@ class TextPipeline:
     def tokens(self) -> str:
         return "subwords" if isinstance(self.src_tokenizer, SubwordTokenizer) else "words"
 
+    def unseen_characters(self, text: str) -> set[str]:
+        """Those that subwords would spell in bytes, to which training gave no meaning."""
+        if self.tokens != "subwords":
+            return set()
+        return {char for char in text if char != " " and char not in self.src_vocab}
+
     def encode_source(self, tokens: Sequence[str]) -> list[int]:
         return [*indices(tokens, self.src_vocab), EOS]
 

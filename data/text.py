@@ -25,6 +25,8 @@ def decode_lines(content: bytes, name: str) -> list[str]:
         raise DolmetschError(f"{name} is not UTF-8 (line {line}); save it as UTF-8.") from None
     if "\0" in text:
         raise DolmetschError(f"{name} holds NUL bytes, as UTF-16 does; save it as UTF-8 text.")
+    if "\r" in text.strip() and "\n" not in text:
+        raise DolmetschError(f"{name} ends its lines with CR alone; save it with LF or CRLF.")
     lines = text.removesuffix("\n").split("\n") if text else []
     return [line.removesuffix("\r") for line in lines]
 

@@ -15,9 +15,11 @@ from config import (
     require,
 )
 from data.batching import cut_into_batches, pad
+from data.text import normalize
 from inference.folder import TrainedModel, load_model
 from inference.search import beam_search
 from inference.unknowns import copy_positions
+from utils.console import log
 from utils.devices import choose_device
 from utils.errors import DolmetschError
 
@@ -73,10 +75,11 @@ class Translator:
             raise TypeError("translate_n_best takes a list of lines, not one string")
         require(1 <= n_best <= MAX_BEAM_SIZE, f"--n-best must be from 1 to {MAX_BEAM_SIZE}.")
         search = replace(self.search, beam_size=max(self.search.beam_size, n_best))
+        lines = [normalize(line) for line in lines]
         sources = [self._tokenize(line, number) for number, line in enumerate(lines, 1)]
         lengths = [len(tokens) for tokens in sources]
         order = sorted((row for row, n in enumerate(lengths) if n), key=lengths.__getitem__)
-        results = [[Translation("", 0.0)] for _ in sources]
+        results = [[Translation(line, 0.0)] for line in lines]  # one without tokens is copied
         self.network.eval()
         max_tokens = MAX_BATCH_TOKENS // search.beam_size
         for rows in cut_into_batches(order, lengths, max_tokens, self.batch_size):
@@ -86,15 +89,21 @@ class Translator:
         return results
 
     def _tokenize(self, line: str, number: int) -> list[str]:
-        # Characters are counted first, since spaCy is very slow on a long run of punctuation.
-        if len(line) <= MAX_SOURCE_CHARACTERS:
-            tokens = self.text.src_tokenizer(line)
-            if len(tokens) <= MAX_SOURCE_TOKENS:
-                return tokens
-        raise DolmetschError(
+        """A normalised line's tokens, less the characters that would make the model babble."""
+        too_long = DolmetschError(
             f"Line {number} is too long: the limits are {MAX_SOURCE_TOKENS} tokens and "
             f"{MAX_SOURCE_CHARACTERS:,} characters. Put each sentence on a line of its own."
         )
+        if len(line) > MAX_SOURCE_CHARACTERS:  # first, as spaCy is slow on a long run of signs
+            raise too_long
+        unseen = self.text.unseen_characters(line)
+        tokens = self.text.src_tokenizer("".join(char for char in line if char not in unseen))
+        if len(tokens) > MAX_SOURCE_TOKENS:
+            raise too_long
+        if unseen and tokens:
+            listed = "".join(sorted(unseen))
+            log.warning(f"Line {number}: leaving out {listed!r}, which the model has never seen.")
+        return tokens
 
     def _translate_batch(
         self, sources: Sequence[list[str]], search: SearchConfig, n_best: int

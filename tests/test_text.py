@@ -82,6 +82,8 @@ def test_files_as_people_save_them(content, tmp_path):
 
 def test_only_a_line_feed_ends_a_line():
     assert len(decode_lines("a\rb\u2028c\x85d\x0ce\nf\n".encode(), "file")) == 2
+    with pytest.raises(DolmetschError, match="CR alone"):
+        decode_lines(b"a\rb\r", "file")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])

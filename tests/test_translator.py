@@ -71,6 +71,12 @@ def test_unknown_words_are_copied_by_attention():
     assert found == "The cook Quaxo sees the dog Zorblix."
 
 
+def test_subwords_leave_out_unseen_characters_and_say_so(caplog):
+    plain, apple, only = Translator("pretrained").translate(["Ein Hund.", "Ein 🍎 Hund.", "犬 🍎"])
+    assert (apple, only) == (plain, "犬 🍎")
+    assert caplog.messages == ["Line 2: leaving out '🍎', which the model has never seen."]
+
+
 @pytest.mark.parametrize("name", ["lstm", "transformer"])
 def test_unk_is_never_shown(name):
     model = load_model(FIXTURES / "format-1" / name)
