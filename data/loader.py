@@ -42,22 +42,21 @@ class CorpusLoader:
     def __init__(self, config: DataConfig, *, corpus: Corpus | None = None, seed: int = 1) -> None:
         self.config, self.seed = config, seed
         self.corpus = corpus or load_corpus(config)
-        self.folder = cached_folder(self._cache_key(), self._preprocess)
+        text_digest = self.corpus.digest()
+        self.folder = cached_folder(self._cache_key(text_digest), self._preprocess)
         self.text = TextPipeline.load(self.folder, config.src_lang, config.tgt_lang, config.tokens)
         self.tokenizer = {"src": self.text.src_tokenizer, "tgt": self.text.tgt_tokenizer}
         self.src_vocab, self.tgt_vocab = self.text.src_vocab, self.text.tgt_vocab
+        # A resumed run must find the text and the vocabularies unchanged.
+        self.digest = hash_json([text_digest, self.src_vocab.itos, self.tgt_vocab.itos])
 
-    def digest(self) -> str:
-        """A hash of the text and the vocabularies, which a resumed run must find unchanged."""
-        return hash_json([self.corpus.digest(), self.src_vocab.itos, self.tgt_vocab.itos])
-
-    def _cache_key(self) -> dict[str, object]:
+    def _cache_key(self, text_digest: str) -> dict[str, object]:
         # Every setting counts unless it is named here, so that a new one cannot be forgotten.
         settings = asdict(self.config)
         del settings["batch_tokens"]
         library = "spacy" if self.config.tokens == "words" else "sentencepiece"
         versions = {"preprocessing": PREPROCESSING_VERSION, library: version(library)}
-        return {"text": self.corpus.digest(), "settings": settings, "versions": versions}
+        return {"text": text_digest, "settings": settings, "versions": versions}
 
     def _preprocess(self, folder: Path) -> None:
         log.info(f"Tokenizing {len(self.corpus.train):,} training pairs into {self.config.tokens}.")

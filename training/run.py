@@ -46,7 +46,7 @@ class Run:
 
     def save_checkpoint(self) -> None:
         state = self.trainer.state_dict()
-        Checkpoint(self.config, self.loader.digest(), self.progress, state).save(self.folder)
+        Checkpoint(self.config, self.loader.digest, self.progress, state).save(self.folder)
 
 
 def start_run(config: Config, out: Path | None = None, name: str = "run") -> Run:
@@ -72,7 +72,7 @@ def resume_run(folder: Path) -> Run:
     checkpoint = load_checkpoint(folder)
     config = checkpoint.config
     loader = CorpusLoader(config.data, seed=config.training.seed)
-    if loader.digest() != checkpoint.data_digest:
+    if loader.digest != checkpoint.data_digest:
         raise DolmetschError(
             f"The corpus {config.data.data}, or its tokenizer, has changed since {folder} was "
             "trained on it. Put the old one back, or start a new run."
