@@ -1,13 +1,12 @@
 """The recurrent encoder and decoder (Sutskever et al., 2014; Luong et al., 2015)."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from config import PAD, AttentionType, CellType
 from model.attention import LuongAttention, Memory
@@ -25,14 +24,15 @@ def make_rnn(
     return cell(input_size, hidden_size, layers, batch_first=True, dropout=between_layers)
 
 
-def rnn_precision(inputs: Tensor) -> AbstractContextManager[object]:
-    """Keep cuDNN's RNNs in fp32 in a bf16 run.
+def run_rnn(rnn: nn.Module, inputs: Tensor | PackedSequence, hidden: Hidden | None = None) -> Any:
+    """Call an RNN, keeping cuDNN's in fp32 in a bf16 run.
 
     Autocast would give them fp16, in which small gradients vanish since the loss is not scaled.
     """
     if inputs.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
-        return torch.autocast("cuda", enabled=False)
-    return nullcontext()
+        with torch.autocast("cuda", enabled=False):
+            return rnn(inputs, hidden)
+    return rnn(inputs, hidden)
 
 
 def map_hidden(function: Callable[..., Tensor], *states: Hidden) -> Hidden:
@@ -109,12 +109,11 @@ class Encoder(nn.Module):
 
     def read(self, rnn: nn.Module, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Hidden]:
         """Run one layer. Its state is taken after each row's last word, not after the padding."""
-        with rnn_precision(inputs):
-            if self.packs:
-                packed = pack_padded_sequence(inputs, lengths.cpu(), True, enforce_sorted=False)
-                outputs, final = rnn(packed)
-                return pad_packed_sequence(outputs, True, total_length=inputs.size(1))[0], final
-            outputs, _ = rnn(inputs)
+        if self.packs:
+            packed = pack_padded_sequence(inputs, lengths.cpu(), True, enforce_sorted=False)
+            outputs, final = run_rnn(rnn, packed)
+            return pad_packed_sequence(outputs, True, total_length=inputs.size(1))[0], final
+        outputs, _ = run_rnn(rnn, inputs)
         last = outputs.take_along_dim((lengths - 1)[:, None, None], dim=1).transpose(0, 1)
         return outputs, (last, torch.zeros_like(last)) if isinstance(rnn, nn.LSTM) else last
 
@@ -181,14 +180,12 @@ class DecoderWrapper(nn.Module):
         return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
 
     def forward(self, tokens: Tensor, state: RecurrentState) -> tuple[Tensor, RecurrentState]:
-        with rnn_precision(tokens):
-            queries, hidden = self.rnn(self.dropout(self.embedding(tokens)), state.hidden)
+        queries, hidden = run_rnn(self.rnn, self.dropout(self.embedding(tokens)), state.hidden)
         if self.attention is None:
             return self.dropout(queries), replace(state, hidden=hidden)
         context, weights = self.attention(queries, state.memory, state.padding)
         both = self.dropout(torch.cat([queries, context], dim=-1))
-        with rnn_precision(tokens):
-            upper, context_hidden = self.context_rnn(both, state.context_hidden)
+        upper, context_hidden = run_rnn(self.context_rnn, both, state.context_hidden)
         outputs = self.norm(self.readout(torch.cat([self.dropout(upper), both], dim=-1)))
         state = replace(state, hidden=hidden, context_hidden=context_hidden, attention=weights)
         return outputs, state
