@@ -11,7 +11,7 @@ from itertools import islice
 # These two packages load torch only when a part of them is used, so --help answers at once.
 import inference
 import training
-from training.records import logging_to, write_history
+from training.records import describe_epoch, logging_to, write_history
 from training.schedule import learning_rate
 from training.settings import parse_arguments
 from utils.console import log, set_up_console
@@ -26,32 +26,33 @@ def train(run: training.Run) -> None:
         train_loss = train_epoch(run)
         val_loss = run.trainer.mean_loss(run.loader.batches("val"))
         stop_unless_finite(train_loss + val_loss, run)
-        val_bleu = training.greedy_bleu(run)
+        scores = {"val_bleu": training.greedy_bleu(run)}
+        if run.config.training.compute_bleu:
+            scores["val_compute_bleu"] = training.published_bleu(run.trainer.model, run.loader)
         progress.train_seconds += time.perf_counter() - started
 
-        row = progress.end_epoch(train_loss=train_loss, val_loss=val_loss, val_bleu=val_bleu)
+        row = progress.end_epoch(train_loss=train_loss, val_loss=val_loss, **scores)
         if row is progress.best:
             inference.save_model(run.model, run.folder / "model")
         run.save_checkpoint()
         write_history(run.folder, progress.history)
-        log.info(
-            f"epoch {row['epoch']}, step {progress.step}, {progress.train_seconds:.0f} s: "
-            f"loss {train_loss:.3f}, validation loss {val_loss:.3f}, BLEU {val_bleu:.2f}"
-            + (" (best)" if row is progress.best else "")
-        )
+        log.info(describe_epoch(row) + (" (best)" if row is progress.best else ""))
 
 
 def train_epoch(run: training.Run) -> float:
     """One teacher-forced pass over the training pairs, or as much of one as the run has left."""
-    progress = run.progress
+    progress, log_every = run.progress, run.config.training.log_every
     batches = run.loader.batches("train", first_epoch=len(progress.history))
     with closing(training.Meter(progress)) as meter:
-        for batch in islice(batches, progress.total_steps - progress.step):
-            rate = learning_rate(run.config.training, progress.step, progress.total_steps)
+        for number, batch in enumerate(islice(batches, progress.total_steps - progress.step), 1):
+            rate = learning_rate(run.config, progress.step, progress.total_steps)
             loss, tokens = run.trainer.step(batch, rate)
             progress.step += 1
             meter.add(loss, tokens)
             stop_unless_finite(meter.loss, run)
+            if log_every and number % log_every == 0:
+                figures = training.describe_batch(run.trainer, batch, loss, tokens)
+                log.info(f"  batch {number}/{len(batches)}: {figures}")
     return meter.loss
 
 

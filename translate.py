@@ -31,9 +31,11 @@ class Arguments:
     model: str | None = None
     """A run's folder, its model/, or pretrained. By default the newest run, else pretrained."""
     beam_size: int | None = None
-    """Hypotheses kept for each sentence; 1 is greedy search. By default the model's (5)."""
+    """Hypotheses kept for each sentence; 1 is greedy search. By default the model's."""
     length_penalty: float | None = None
-    """Scores are divided by the length to this power. By default the model's (1)."""
+    """Scores are divided by the length to this power. By default the model's."""
+    coverage_penalty: float | None = None
+    """The weight of the penalty for unattended source tokens. By default the model's."""
     batch_size: int = 64
     """Sentences translated together."""
     n_best: int = 1
@@ -95,6 +97,7 @@ def translate(arguments: Arguments) -> None:
         engine=arguments.engine,
         beam_size=arguments.beam_size,
         length_penalty=arguments.length_penalty,
+        coverage_penalty=arguments.coverage_penalty,
         batch_size=arguments.batch_size,
     )
     log.info(f"Translating {translator.text.src_lang} to {translator.text.tgt_lang} with {folder}")

@@ -1,4 +1,4 @@
-"""Index sequences to padded batches of similar length."""
+"""Index sequences to padded batches."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -70,6 +70,21 @@ def cut_into_batches(
             longest = lengths[row]
         batches[-1].append(row)
     return batches
+
+
+class Shuffled(Sampler[int]):
+    """Every row once. Each pass has a new order, which depends on the seed and `epoch` alone."""
+
+    def __init__(self, rows: int, seed: int, epoch: int = 0) -> None:
+        self.rows, self.seed, self.epoch = rows, seed, epoch
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __iter__(self) -> Iterator[int]:
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.rows)
+        self.epoch += 1
+        return map(int, order)
 
 
 class LengthBuckets(Sampler[list[int]]):

@@ -1,10 +1,14 @@
-"""Text to tokens and back. For both tokenizers, detokenize(tokenize(text)) == normalize(text)."""
+"""Text to tokens and back.
+
+Except for PlainWordTokenizer, detokenize(tokenize(text)) == normalize(text).
+"""
 
 import io
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import pairwise
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import sentencepiece
 
@@ -25,6 +29,42 @@ class Tokenizer(Protocol):
     def detokenize(self, tokens: Sequence[str]) -> str: ...
 
 
+@cache  # making one takes most of a second
+def spacy_tokenizer(lang: str) -> Any:
+    import spacy
+
+    try:
+        return spacy.blank(lang).tokenizer
+    except ImportError as error:
+        raise DolmetschError(
+            f"spaCy cannot tokenize {lang!r} here; use --tokens subwords. ({error})"
+        ) from None
+
+
+class PlainWordTokenizer:
+    """spaCy's words as they are: `a t-shirt.` is `a t - shirt .`
+
+    Where the blanks were is lost, so Moses' rules for the language guess it.
+    """
+
+    def __init__(self, lang: str) -> None:
+        from sacremoses import MosesDetokenizer
+
+        self.split = spacy_tokenizer(lang)
+        self.moses = MosesDetokenizer(lang)
+        self.splits_hyphens = "-" in self("t-shirt")
+
+    def __call__(self, text: str) -> list[str]:
+        return [word.text for word in self.split(normalize(text))]
+
+    def detokenize(self, tokens: Sequence[str]) -> str:
+        # Moses itself splits neither at a hyphen nor before n't, so it would not join there.
+        text = re.sub(r"(?<=\w) (?=n['’]t\b)", "", " ".join(tokens))
+        if self.splits_hyphens:
+            text = re.sub(r"(?<=\w) - (?=\w)", "-", text)
+        return str(self.moses.detokenize(text.split(), unescape=False))
+
+
 class WordTokenizer:
     """spaCy's words, marked where no blank parts them: `a t-shirt.` is `a t ￭-￭ shirt ￭.`
 
@@ -33,14 +73,7 @@ class WordTokenizer:
     """
 
     def __init__(self, lang: str) -> None:
-        import spacy
-
-        try:
-            self.split = spacy.blank(lang).tokenizer
-        except ImportError as error:
-            raise DolmetschError(
-                f"spaCy cannot tokenize {lang!r} here; use --tokens subwords. ({error})"
-            ) from None
+        self.split = spacy_tokenizer(lang)
 
     def __call__(self, text: str) -> list[str]:
         words = list(self.split(normalize(text)))

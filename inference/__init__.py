@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from inference.folder import find_model as find_model
     from inference.folder import load_model as load_model
     from inference.folder import save_model as save_model
+    from inference.greedy import greedy_decode as greedy_decode
+    from inference.greedy import greedy_decode_batch as greedy_decode_batch
     from inference.search import Hypothesis as Hypothesis
     from inference.search import beam_search as beam_search
     from inference.translator import Translation as Translation
@@ -18,6 +20,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "folder": ["TrainedModel", "find_model", "load_model", "save_model"],
+        "greedy": ["greedy_decode", "greedy_decode_batch"],
         "search": ["Hypothesis", "beam_search"],
         "translator": ["Translation", "Translator"],
     },

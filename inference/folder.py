@@ -8,12 +8,12 @@ import safetensors.torch
 import torch
 
 from config import SPECIALS, ModelConfig, SearchConfig
-from data.pipeline import TextPipeline
+from data.pipeline import STORED_SETTINGS, TextPipeline, source_specials
 from model import TranslationModel
 from utils.errors import DolmetschError
 from utils.files import runs_dir, write_atomically, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has fewer settings; the defaults of the others are what it meant
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
 
 
@@ -59,7 +59,7 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
         "format_version": FORMAT_VERSION,
         "src_lang": model.text.src_lang,
         "tgt_lang": model.text.tgt_lang,
-        "tokenizer": {"tokens": model.text.tokens},
+        "tokenizer": {name: getattr(model.text, name) for name in STORED_SETTINGS},
         "model": asdict(model.network.config),
         "search": asdict(model.search),
     }
@@ -78,9 +78,9 @@ def load_model(name: str | Path | None = None) -> TrainedModel:
                 f"dolmetsch reads only up to {FORMAT_VERSION}; upgrade dolmetsch."
             )
         shape, search = ModelConfig(**config["model"]), SearchConfig(**config["search"])
-        tokenizer = config["src_lang"], config["tgt_lang"], config["tokenizer"]["tokens"]
+        langs, tokenizer = (config["src_lang"], config["tgt_lang"]), config["tokenizer"]
         part = "its vocabulary"
-        text = TextPipeline.load(folder, *tokenizer)
+        text = TextPipeline.load(folder, *langs, **tokenizer)
         check_vocabularies(text, shape)
         part = "model.safetensors"
         network = load_network(folder / part, shape)
@@ -100,9 +100,11 @@ def load_model(name: str | Path | None = None) -> TrainedModel:
 
 
 def check_vocabularies(text: TextPipeline, config: ModelConfig) -> None:
-    sides = (text.src_vocab, config.src_vocab_size), (text.tgt_vocab, config.tgt_vocab_size)
-    for vocab, size in sides:
-        if len(vocab) != size or tuple(vocab.itos[: len(SPECIALS)]) != SPECIALS:
+    for vocab, size, specials in (
+        (text.src_vocab, config.src_vocab_size, source_specials(text.src_eos)),
+        (text.tgt_vocab, config.tgt_vocab_size, SPECIALS),
+    ):
+        if len(vocab) != size or tuple(vocab.itos[: len(specials)]) != specials:
             raise ValueError(f"config.json expects {size} entries, with the specials first")
 
 

@@ -1,7 +1,7 @@
 """Text in, text out: the one path of validation, testing and translate.py."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple, get_args, overload
 
@@ -18,7 +18,7 @@ from data.batching import cut_into_batches, pad
 from data.text import normalize
 from inference.folder import TrainedModel, load_model
 from inference.search import beam_search
-from inference.unknowns import copy_positions
+from inference.unknowns import words_to_copy
 from utils.console import log
 from utils.devices import choose_device
 from utils.errors import DolmetschError
@@ -35,7 +35,7 @@ class Translator:
     """Translates with a run's folder, its model/, "pretrained", or a model in memory.
 
     By default that is the newest finished run, else the bundled model. The beam size and the
-    length penalty default to those stored with the model.
+    penalties default to those stored with the model.
     """
 
     def __init__(
@@ -46,6 +46,7 @@ class Translator:
         engine: Engine = "auto",
         beam_size: int | None = None,
         length_penalty: float | None = None,
+        coverage_penalty: float | None = None,
         batch_size: int = 64,
     ) -> None:
         require(engine in get_args(Engine), f"There is no engine {engine!r}; use auto or torch.")
@@ -53,10 +54,14 @@ class Translator:
         self.device = choose_device(device)
         model = model if isinstance(model, TrainedModel) else load_model(model)
         self.network, self.text = model.network.to(self.device), model.text
+        stored = model.search
         self.search = SearchConfig(
-            model.search.beam_size if beam_size is None else beam_size,
-            model.search.length_penalty if length_penalty is None else length_penalty,
+            stored.beam_size if beam_size is None else beam_size,
+            stored.length_penalty if length_penalty is None else length_penalty,
+            stored.length_formula,
+            stored.coverage_penalty if coverage_penalty is None else coverage_penalty,
         )
+        self.search.check_against(self.network.config)
         self.batch_size = batch_size
 
     @overload
@@ -110,16 +115,15 @@ class Translator:
     ) -> list[list[Translation]]:
         src = pad([self.text.encode_source(tokens) for tokens in sources]).to(self.device)
         banned = [UNK] if self.text.tokens == "subwords" else []  # they can spell anything
-        beams = beam_search(
-            self.network, src, search.beam_size, search.length_penalty, banned=banned
-        )
+        beams = beam_search(self.network, src, **asdict(search), banned=banned)
 
         found = [(row, best) for row, beam in enumerate(beams) for best in beam[:n_best]]
         rows, targets = [row for row, _ in found], [best.indices for _, best in found]
-        copies = copy_positions(self.network, src[rows], targets)
+        positions = [self.text.source_positions(sources[row]) for row in rows]
+        copies = words_to_copy(self.network, src[rows], positions, targets)
         results: list[list[Translation]] = [[] for _ in sources]
-        for (row, best), positions in zip(found, copies, strict=True):
-            copied = (sources[row][position] for position in positions)
+        for (row, best), words in zip(found, copies, strict=True):
+            copied = (sources[row][word] for word in words)
             itos = self.text.tgt_vocab.itos
             tokens = [next(copied) if index == UNK else itos[index] for index in best.indices]
             results[row].append(Translation(self.text.tgt_tokenizer.detokenize(tokens), best.score))

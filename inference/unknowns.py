@@ -5,28 +5,30 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from config import BOS, EOS, UNK
+from config import BOS, UNK
 from data.batching import pad
 from inference.search import Searchable
 
 
 @torch.inference_mode()
-def copy_positions(
-    model: Searchable, src: Tensor, targets: Sequence[Sequence[int]]
+def words_to_copy(
+    model: Searchable, src: Tensor, positions: Sequence[list[int]], targets: Sequence[Sequence[int]]
 ) -> list[list[int]]:
-    """For each <UNK> of each target, the position in its row of `src` to copy from.
+    """For each <UNK> of each target, which of its sentence's words to copy.
 
-    The attention comes from one teacher-forced pass, which leaves the search free of it.
+    `positions` says where in its row of `src` each word stands. The attention comes from one
+    teacher-forced pass, which leaves the search free of it.
     """
-    positions: list[list[int]] = [[] for _ in targets]
+    copies: list[list[int]] = [[] for _ in targets]
     if rows := [row for row, target in enumerate(targets) if UNK in target]:
         tgt_in = pad([[BOS, *targets[row]] for row in rows]).to(src.device)
         attention = model.step(tgt_in, model.start(src[rows]))[1].attention
         if attention is None:  # such a model favours no word, so they are taken in order
             attention = torch.zeros(*tgt_in.shape, src.size(1))
         for row, weights in zip(rows, attention, strict=True):
-            positions[row] = align_unknowns(weights, src[row].tolist(), targets[row])
-    return positions
+            words = positions[row]
+            copies[row] = align_unknowns(weights[:, words], src[row, words].tolist(), targets[row])
+    return copies
 
 
 def align_unknowns(weights: Tensor, source: list[int], target: Sequence[int]) -> list[int]:
@@ -34,7 +36,7 @@ def align_unknowns(weights: Tensor, source: list[int], target: Sequence[int]) ->
 
     An unknown target word mostly stands for an unknown source word, so these come first.
     """
-    words = list(range(source.index(EOS)))
+    words = list(range(len(source)))
     copied: list[int] = []
     for row, index in zip(weights.tolist(), target, strict=False):
         if index == UNK:

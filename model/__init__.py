@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from model.gnmt import GNMTDecoder as GNMTDecoder
+    from model.gnmt import GNMTEncoder as GNMTEncoder
     from model.interface import DecoderState as DecoderState
+    from model.layers import TokenEmbedding as TokenEmbedding
     from model.recurrent import DecoderWrapper as DecoderWrapper
     from model.recurrent import Encoder as Encoder
     from model.seq2seq import Seq2Seq as Seq2Seq
@@ -16,7 +19,9 @@ if TYPE_CHECKING:
 __getattr__ = lazy_exports(
     __name__,
     {
+        "gnmt": ["GNMTDecoder", "GNMTEncoder"],
         "interface": ["DecoderState"],
+        "layers": ["TokenEmbedding"],
         "recurrent": ["DecoderWrapper", "Encoder"],
         "seq2seq": ["Seq2Seq", "TranslationModel"],
         "transformer": ["TransformerDecoder", "TransformerEncoder"],

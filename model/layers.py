@@ -1,5 +1,7 @@
 """Small parts that every architecture uses."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +18,21 @@ class TokenEmbedding(nn.Embedding):
     def forward(self, tokens: Tensor) -> Tensor:
         scale: float = self.embedding_dim**0.5
         return super().forward(tokens) * scale
+
+    @torch.no_grad()
+    def start_from(self, vectors: Mapping[int, Tensor]) -> None:
+        """Make these indices give these vectors. The other rows are scaled to the same size."""
+        rows = torch.stack(list(vectors.values())).to(self.weight) / self.embedding_dim**0.5
+        self.weight.mul_((rows.square().mean() / self.weight.square().mean()).sqrt())
+        self.weight[list(vectors)] = rows
+
+
+def xavier_init(*modules: nn.Module) -> None:
+    """Draw each matrix from U(±√(6 / (rows + columns))) (Glorot and Bengio, 2010)."""
+    for module in modules:
+        for weight in module.parameters():
+            if weight.ndim == 2:
+                nn.init.xavier_uniform_(weight)
 
 
 class Dropout(nn.Dropout):

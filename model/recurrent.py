@@ -1,56 +1,16 @@
 """The recurrent encoder and decoder (Sutskever et al., 2014; Luong et al., 2015)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from config import PAD, AttentionType, CellType
-from model.attention import LuongAttention, Memory
+from config import NO_ATTENTION, PAD, AttentionType, CellType
+from model.attention import Attention, Memory, make_attention
 from model.interface import Hidden
 from model.layers import Dropout, TokenEmbedding
-
-
-def make_rnn(
-    cell_type: CellType, input_size: int, hidden_size: int, layers: int = 1, dropout: float = 0.0
-) -> nn.RNNBase:
-    if cell_type not in get_args(CellType):
-        raise ValueError(f"cell_type must be one of {get_args(CellType)}, not {cell_type!r}")
-    cell = nn.LSTM if cell_type == "LSTM" else nn.GRU
-    between_layers = dropout if layers > 1 else 0.0
-    return cell(input_size, hidden_size, layers, batch_first=True, dropout=between_layers)
-
-
-def run_rnn(rnn: nn.Module, inputs: Tensor | PackedSequence, hidden: Hidden | None = None) -> Any:
-    """Call an RNN, keeping cuDNN's in fp32 in a bf16 run.
-
-    Autocast would give them fp16, in which small gradients vanish since the loss is not scaled.
-    """
-    if inputs.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
-        with torch.autocast("cuda", enabled=False):
-            return rnn(inputs, hidden)
-    return rnn(inputs, hidden)
-
-
-def map_hidden(function: Callable[..., Tensor], *states: Hidden) -> Hidden:
-    """Apply a function to the GRU states, or to the LSTM states' h and to their c."""
-    if isinstance(states[0], Tensor):
-        return function(*states)
-    return function(*(state[0] for state in states)), function(*(state[1] for state in states))
-
-
-def flip_within_lengths(inputs: Tensor, lengths: Tensor) -> Tensor:
-    """Reverse each row of (batch, length, size), and leave its padding on the right."""
-    batch, length, _ = inputs.shape
-    positions = torch.arange(length, device=inputs.device)
-    mirrored = torch.where(
-        positions < lengths[:, None], lengths[:, None] - 1 - positions, positions
-    )
-    starts = torch.arange(batch, device=inputs.device)[:, None] * length
-    return inputs.flatten(0, 1).index_select(0, (starts + mirrored).flatten()).view(inputs.shape)
+from model.rnn import flip_within_lengths, make_rnn, map_hidden, run_rnn, select_hidden
 
 
 class Encoder(nn.Module):
@@ -124,23 +84,26 @@ class RecurrentState:
     memory: Memory | None
     hidden: Hidden | None  # below the attention; None stands for zeros
     context_hidden: Hidden | None = None  # above the attention
+    feed: Tensor | None = None  # with input feeding, the last output, (batch, 1, hidden)
     attention: Tensor | None = None
 
     def select(self, rows: Tensor) -> "RecurrentState":
-        hidden, context_hidden = (
-            None if state is None else map_hidden(lambda part: part.index_select(1, rows), state)
-            for state in (self.hidden, self.context_hidden)
+        return RecurrentState(
+            self.padding[rows],
+            None if self.memory is None else self.memory.select(rows),
+            select_hidden(self.hidden, rows),
+            select_hidden(self.context_hidden, rows),
+            None if self.feed is None else self.feed[rows],
         )
-        memory = None if self.memory is None else self.memory.select(rows)
-        return RecurrentState(self.padding[rows], memory, hidden, context_hidden)
 
 
 class DecoderWrapper(nn.Module):
     """An embedding and an RNN that starts from the encoder's state, with attention or without.
 
-    With attention, the RNN's outputs are the queries, and a second RNN reads each beside its
-    context. That one remembers what has been attended to, as input feeding would, yet each
-    RNN stays one call for a whole teacher-forced sequence.
+    With attention, the RNN's outputs are the queries. There are two ways to remember what has
+    been attended to. `input_feeding` (Luong et al., 2015) gives each output to the next step, so
+    even training goes step by step. A `context_rnn` reads each query beside its context, and
+    leaves each RNN one call for a whole teacher-forced sequence.
     """
 
     def __init__(
@@ -154,25 +117,33 @@ class DecoderWrapper(nn.Module):
         dropout: float = 0.0,
         *,
         memory_size: int | None = None,
+        input_feeding: bool = False,
+        context_rnn: bool = True,
+        heads: int = 4,
     ) -> None:
         super().__init__()
-        if attention_type not in (kinds := get_args(AttentionType)):
-            raise ValueError(f"attention_type must be one of {kinds}, not {attention_type!r}")
+        if input_feeding and attention_type in NO_ATTENTION:
+            raise ValueError(f"input_feeding needs an attention_type other than {attention_type!r}")
+        self.feed_size = hidden_size if input_feeding else 0
         self.embedding = TokenEmbedding(vocab_size, embedding_size)
         self.dropout = Dropout(dropout)
-        self.rnn = make_rnn(cell_type, embedding_size, hidden_size, num_layers, dropout)
-        self.attention: LuongAttention | None = None
-        if attention_type != "standard":
-            memory_size = memory_size or hidden_size
-            self.attention = LuongAttention(hidden_size, memory_size)
-            self.context_rnn = make_rnn(cell_type, hidden_size + memory_size, hidden_size)
-            self.readout = nn.Linear(2 * hidden_size + memory_size, hidden_size)
+        input_size = embedding_size + self.feed_size
+        self.rnn = make_rnn(cell_type, input_size, hidden_size, num_layers, dropout)
+        self.attention: Attention | None = None
+        if attention_type not in NO_ATTENTION:
+            self.attention, context_size = make_attention(
+                attention_type, hidden_size, memory_size or hidden_size, heads
+            )
+            both = hidden_size + context_size
+            self.context_rnn = make_rnn(cell_type, both, hidden_size) if context_rnn else None
+            self.readout = nn.Linear(both + (hidden_size if context_rnn else 0), hidden_size)
             self.norm = nn.LayerNorm(hidden_size)
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> RecurrentState:
         memory = None if self.attention is None else self.attention.remember(outputs)
         hidden = None if final is None else map_hidden(self.fit_depth, final)
-        return RecurrentState(padding, memory, hidden)
+        feed = outputs.new_zeros(len(outputs), 1, self.feed_size) if self.feed_size else None
+        return RecurrentState(padding, memory, hidden, feed=feed)
 
     def fit_depth(self, final: Tensor) -> Tensor:
         """Layer by layer from an encoder of equal depth; otherwise all from its top layer."""
@@ -180,12 +151,25 @@ class DecoderWrapper(nn.Module):
         return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
 
     def forward(self, tokens: Tensor, state: RecurrentState) -> tuple[Tensor, RecurrentState]:
-        queries, hidden = run_rnn(self.rnn, self.dropout(self.embedding(tokens)), state.hidden)
+        embedded = self.dropout(self.embedding(tokens))
+        if state.feed is None:
+            return self.read(embedded, state)
+        feed, outputs, weights = state.feed, [], []
+        for word in embedded.split(1, dim=1):
+            feed, state = self.read(torch.cat([word, self.dropout(feed)], dim=-1), state)
+            assert state.attention is not None
+            outputs.append(feed)
+            weights.append(state.attention)
+        return torch.cat(outputs, 1), replace(state, feed=feed, attention=torch.cat(weights, 1))
+
+    def read(self, inputs: Tensor, state: RecurrentState) -> tuple[Tensor, RecurrentState]:
+        queries, hidden = run_rnn(self.rnn, inputs, state.hidden)
         if self.attention is None:
             return self.dropout(queries), replace(state, hidden=hidden)
         context, weights = self.attention(queries, state.memory, state.padding)
-        both = self.dropout(torch.cat([queries, context], dim=-1))
-        upper, context_hidden = run_rnn(self.context_rnn, both, state.context_hidden)
-        outputs = self.norm(self.readout(torch.cat([self.dropout(upper), both], dim=-1)))
-        state = replace(state, hidden=hidden, context_hidden=context_hidden, attention=weights)
-        return outputs, state
+        features = self.dropout(torch.cat([queries, context], dim=-1))
+        if self.context_rnn is not None:
+            upper, context_hidden = run_rnn(self.context_rnn, features, state.context_hidden)
+            features = torch.cat([self.dropout(upper), features], dim=-1)
+            state = replace(state, context_hidden=context_hidden)
+        return self.norm(self.readout(features)), replace(state, hidden=hidden, attention=weights)

@@ -1,4 +1,4 @@
-"""The Transformer (Vaswani et al., 2017), normalised before each block (Xiong et al., 2020)."""
+"""The Transformer (Vaswani et al., 2017)."""
 
 from dataclasses import dataclass
 
@@ -35,21 +35,41 @@ class FeedForward(nn.Module):
         return outputs
 
 
+class AddAndNorm(nn.LayerNorm):
+    """The residual connection around a block f, with its dropout and normalisation.
+
+    Post-norm is the paper's: LayerNorm(x + f(x)). Pre-norm, x + f(LayerNorm(x)), needs far less
+    warm-up (Xiong et al., 2020).
+    """
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config.hidden_size)
+        self.post_norm = config.post_norm
+        self.dropout = Dropout(config.dropout)
+
+    def before(self, x: Tensor) -> Tensor:
+        """The block's input."""
+        return x if self.post_norm else self.forward(x)
+
+    def after(self, x: Tensor, change: Tensor) -> Tensor:
+        """x with the block's output added."""
+        x = x + self.dropout(change)
+        return self.forward(x) if self.post_norm else x
+
+
 class EncoderLayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.self_norm = nn.LayerNorm(config.hidden_size)
+        self.self_norm = AddAndNorm(config)
         self.self_attention = MultiHeadAttention(config.hidden_size, config.heads)
-        self.feed_forward_norm = nn.LayerNorm(config.hidden_size)
+        self.feed_forward_norm = AddAndNorm(config)
         self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
-        self.dropout = Dropout(config.dropout)
 
     def forward(self, x: Tensor, padding: Tensor) -> Tensor:
-        normed = self.self_norm(x)
-        attended, _ = self.self_attention(normed, self.self_attention.remember(normed), padding)
-        x = x + self.dropout(attended)
-        outputs: Tensor = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
-        return outputs
+        inputs = self.self_norm.before(x)
+        attended, _ = self.self_attention(inputs, self.self_attention.remember(inputs), padding)
+        x = self.self_norm.after(x, attended)
+        return self.feed_forward_norm.after(x, self.feed_forward(self.feed_forward_norm.before(x)))
 
 
 class TransformerEncoder(nn.Module):
@@ -72,26 +92,25 @@ class TransformerEncoder(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None) -> None:
         super().__init__()
-        self.self_norm = nn.LayerNorm(config.hidden_size)
+        self.self_norm = AddAndNorm(config)
         self.self_attention = MultiHeadAttention(config.hidden_size, config.heads)
-        self.cross_norm = nn.LayerNorm(config.hidden_size)
+        self.cross_norm = AddAndNorm(config)
         self.cross_attention = MultiHeadAttention(config.hidden_size, config.heads, memory_size)
-        self.feed_forward_norm = nn.LayerNorm(config.hidden_size)
+        self.feed_forward_norm = AddAndNorm(config)
         self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
-        self.dropout = Dropout(config.dropout)
 
     def forward(
         self, x: Tensor, past: Memory | None, future: Tensor, source: Memory, padding: Tensor
     ) -> tuple[Tensor, Memory, Tensor]:
         """The outputs, the past with these tokens added, and the attention to the source."""
-        normed = self.self_norm(x)
-        present = self.self_attention.remember(normed)
+        inputs = self.self_norm.before(x)
+        present = self.self_attention.remember(inputs)
         past = present if past is None else past.extended(present)
-        attended, _ = self.self_attention(normed, past, future)
-        x = x + self.dropout(attended)
-        attended, weights = self.cross_attention(self.cross_norm(x), source, padding)
-        x = x + self.dropout(attended)
-        x = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+        attended, _ = self.self_attention(inputs, past, future)
+        x = self.self_norm.after(x, attended)
+        attended, weights = self.cross_attention(self.cross_norm.before(x), source, padding)
+        x = self.cross_norm.after(x, attended)
+        x = self.feed_forward_norm.after(x, self.feed_forward(self.feed_forward_norm.before(x)))
         return x, past, weights
 
 

@@ -1,10 +1,13 @@
+import io
 import os
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
-from helpers import ARCHITECTURES, ROOT, run_python
+from helpers import ARCHITECTURES
 from hypothesis import settings
 
+import train
 from config import PRESETS
 from utils.console import log
 
@@ -48,16 +51,22 @@ def preset(request):
 
 @pytest.fixture(scope="session")
 def sample_runs(tmp_path_factory):
-    """Gives a preset's run on the sample, trained once and as a user would."""
+    """Gives a preset's run on the sample, trained once by train.py's main()."""
     folder = tmp_path_factory.mktemp("Läufe und Modelle")
 
     def get(preset):
         if not (folder / preset).exists():
-            flags = "--data", "sample", "--preset", preset, "--out", preset, "--device", "cpu"
-            done = run_python(ROOT / "train.py", *flags, cwd=folder)
-            assert done.returncode == 0, done.stderr
-            assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["val", "test"]
-            assert "tokens/s" in done.stderr
+            flags = "--data", "sample", "--preset", preset, "--out", str(folder / preset)
+            with (
+                pytest.MonkeyPatch.context() as patch,
+                redirect_stdout(io.StringIO()) as out,
+                redirect_stderr(io.StringIO()) as err,
+            ):
+                patch.setattr(log, "handlers", [])
+                patch.setattr(sys, "argv", ["train.py", *flags, "--device", "cpu"])
+                train.main()
+            assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
+            assert "tokens/s" in err.getvalue()
         return folder / preset
 
     return get

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -12,13 +13,17 @@ from model import TranslationModel
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 
-TRANSFORMER = {"encoder": "transformer", "decoder": "transformer"}
-ARCHITECTURES = {
-    "lstm": {},
-    "gru": {"cell_type": "GRU"},
-    "transformer": TRANSFORMER | {"encoder_layers": 2, "decoder_layers": 2},
-    "deep-lstm-without-attention": {
-        "attention_type": "standard",
+# Every preset, every attention kind with and without input feeding, and some odd couples.
+ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()} | {
+    "dot": {"attention_type": "dot", "encoder_residual": False, "context_rnn": False},
+    "additive": {"attention_type": "additive", "bidirectional": False, "decoder_layers": 3},
+    "dot-fed": {"attention_type": "dot", "input_feeding": True, "cell_type": "GRU"},
+    "general-fed": {"input_feeding": True, "context_rnn": False, "decoder_layers": 2},
+    "additive-fed": {"attention_type": "additive", "input_feeding": True, "encoder": "gnmt"},
+    "multi-head-fed": {"attention_type": "multi-head", "input_feeding": True},
+    "deep-gru-without-attention": {
+        "attention_type": "none",
+        "cell_type": "GRU",
         "encoder_layers": 2,
         "decoder_layers": 2,
         "encoder_residual": False,
@@ -26,19 +31,19 @@ ARCHITECTURES = {
         "src_embedding_size": 6,
         "tgt_embedding_size": 10,
     },
-    "one-way-gru": {"cell_type": "GRU", "bidirectional": False, "decoder_layers": 3},
-    "transformer-to-lstm": {"encoder": "transformer"},
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
+# The textbook systems learn more slowly than the others, and one has no attention.
+SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transformer": 80}
+ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]
 
 
-def random_model(architecture, vocab_size=12):
+def random_model(architecture, vocab_size=12, **settings):
     """Every weight is drawn anew, since a layer that starts at zero would hide its mistakes."""
     torch.manual_seed(0)
+    tiny = {"hidden_size": 16, "feed_forward_size": 24, "share_embeddings": False}
     sizes = {"src_vocab_size": 12, "tgt_vocab_size": vocab_size}
-    config = ModelConfig(
-        hidden_size=16, feed_forward_size=24, **sizes, **ARCHITECTURES[architecture]
-    )
+    config = ModelConfig(**ARCHITECTURES[architecture] | tiny | sizes | settings)
     model = TranslationModel(config).eval()
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.4)
@@ -54,6 +59,10 @@ def random_sentences(lengths, seed=0):
 def tiny_config(preset, **settings):
     tiny = {"data": "sample", "hidden_size": 16, "feed_forward_size": 16, "device": "cpu"}
     return PRESETS[preset].updated(**tiny | {"beam_size": 1, "batch_tokens": 500} | settings)
+
+
+def as_lists(batches):
+    return [(src.tolist(), tgt.tolist()) for src, tgt in batches]
 
 
 def same_weights(first, second):

@@ -5,13 +5,15 @@ import json
 import sys
 
 import pytest
-from helpers import FIXTURES, ROOT, run_python
+from helpers import FIXTURES, ROOT, SAMPLE_BLEU, run_python
 
 import train
 import translate
+from config import PRESETS
 from data import load_sample
 
 TINY = FIXTURES / "format-1" / "transformer"
+CLASSIC = FIXTURES / "format-2" / "classic-lstm"
 
 
 def test_each_preset_learns_the_sample_and_writes_its_folder(preset, sample_runs):
@@ -20,7 +22,7 @@ def test_each_preset_learns_the_sample_and_writes_its_folder(preset, sample_runs
     assert {path.name for path in run.iterdir()} == files | {"results.json"}
     results = json.loads((run / "results.json").read_bytes())
     history = [json.loads(row) for row in (run / "metrics.jsonl").read_text().splitlines()]
-    assert results["val"]["bleu"] > 95
+    assert results["val"]["bleu"] > SAMPLE_BLEU[preset]
     assert results["train_pairs"] == 3000
     assert results["steps"] == history[-1]["step"]
     assert len(history) == results["settings"]["epochs"]
@@ -115,7 +117,7 @@ def test_help_and_a_mistyped_flag_load_no_heavy_library(script, flag, tmp_path):
 def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
     done = run_python(ROOT / "train.py", "--preset", "lsmt", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr == "error: There is no preset 'lsmt'; choose from lstm, gru, transformer.\n"
+    assert done.stderr == f"error: There is no preset 'lsmt'; choose from {', '.join(PRESETS)}.\n"
 
 
 @pytest.mark.parametrize(
@@ -128,6 +130,7 @@ def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
         (train, ["--data", "sample", "--tgt-lang", "fr"], "de and en only"),
         (train, ["--config", "absent.toml"], "absent.toml: No such file"),
         (train, ["--src-vocab-size", 5000], "--src-top-k"),
+        (train, ["--preset", "classic-transformer", "--learning-rate", 1], "--schedule linear"),
         (train, ["--out", TINY], "never overwritten"),
         (train, ["--resume", "absent"], "checkpoint.pt"),
         (train, ["--resume", TINY, "--epochs", 3], "no other flag"),
@@ -138,6 +141,11 @@ def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
         (translate, ["Hund", "--model", "absent"], "no model in absent"),
         (translate, ["Hund", "--device", "cuda:99"], "--device cpu"),
         (translate, ["Hund", "--beam-size", 0], "from 1 to 100"),
+        (
+            translate,
+            ["Hund", "--model", CLASSIC, "--coverage-penalty", 1],
+            "needs a model with att",
+        ),
         (translate, ["Hund", "--n-best", 101], "from 1 to 100"),
         (translate, ["Hund", "--batch-size", 0], "at least 1"),
         (translate, ["M\udce4nner"], "not valid text"),

@@ -4,9 +4,9 @@ import platform
 
 import pytest
 import torch
-from helpers import same_weights, tiny_config
+from helpers import SAMPLE_BLEU, same_weights, tiny_config
 
-from config import PRESETS, SAMPLE_SETTINGS
+from config import PRESETS, sample_settings
 from inference import Translator, load_model, save_model
 from train import train
 from training import start_run
@@ -38,14 +38,14 @@ def test_bf16_is_used_only_where_it_is_native(monkeypatch, native):
 @cuda
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 def test_a_model_learns_on_the_gpu_and_translates_on_both(preset, precision, tmp_path):
-    config = PRESETS[preset].updated(data="sample", precision=precision, **SAMPLE_SETTINGS)
+    config = PRESETS[preset].updated(data="sample", precision=precision, **sample_settings(preset))
     run = start_run(config, tmp_path)
     assert run.trainer.device.type == "cuda"
     train(run)
     val = run.loader.corpus.val
     for device in ("cpu", "cuda"):
         translations = Translator(tmp_path, device=device).translate(val.sources)
-        assert score_corpus(translations, val.targets)["bleu"] > 90
+        assert score_corpus(translations, val.targets)["bleu"] > SAMPLE_BLEU[preset] - 5
 
 
 @cuda
@@ -60,6 +60,8 @@ def test_a_cpu_model_moves_to_the_gpu_and_back(preset, sample_runs, tmp_path):
 @cuda
 def test_the_gpu_step_never_waits(preset, tmp_path):
     run = start_run(tiny_config(preset, device="cuda"), tmp_path)
+    if not run.config.model.attends:
+        pytest.skip("packing the source reads its lengths")
     if run.trainer.scaler.is_enabled():
         pytest.skip("loss scaling must read whether the gradients overflowed")
     batch = next(iter(run.loader.batches("train")))

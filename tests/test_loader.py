@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from helpers import as_lists
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,10 +15,6 @@ from data.cache import cached_folder
 SAMPLE = DataConfig(data="sample", batch_tokens=300)
 SPLIT = Split(["Ein Hund.", "Ein Kind."], ["A dog.", "A child."])
 SMALL = Corpus(SPLIT, SPLIT, SPLIT)
-
-
-def as_lists(batches):
-    return [(src.tolist(), tgt.tolist()) for src, tgt in batches]
 
 
 @pytest.mark.parametrize("tokens", ["words", "subwords"])
@@ -68,7 +65,7 @@ def test_the_cache_is_keyed_on_the_text_and_the_settings_that_shape_it(empty_cac
 
     first = folder()
     written = (first / "manifest.json").stat().st_mtime_ns
-    assert folder(batch_tokens=7) == first
+    assert folder(batch_tokens=7, batch_size=3) == first
     assert (first / "manifest.json").stat().st_mtime_ns == written
     others = [
         folder(replace(SMALL, val=Split(["Ein Hund!"], ["A dog."]))),

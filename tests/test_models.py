@@ -2,14 +2,15 @@
 
 import pytest
 import torch
-from helpers import random_model, random_sentences
+from helpers import ATTENDING, random_model, random_sentences
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
-from config import PAD, PRESETS
+from config import PAD, PRESETS, SettingError
 from model import DecoderWrapper, Encoder, TranslationModel
-from model.attention import Memory, attend
 from model.layers import Dropout
 
 SRC, TGT = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
@@ -48,7 +49,7 @@ def test_every_weight_counts_and_so_does_word_order(architecture):
     assert not torch.allclose(model(swapped, TGT[:1]), model(SRC[:1], TGT[:1]), **CLOSE)
 
 
-@pytest.mark.parametrize("architecture", PRESETS)
+@pytest.mark.parametrize("architecture", ATTENDING)
 def test_attention_is_a_distribution_over_the_real_words(architecture):
     model = random_model(architecture)
     weights = model.step(TGT, model.start(SRC))[1].attention
@@ -56,12 +57,38 @@ def test_attention_is_a_distribution_over_the_real_words(architecture):
     assert not weights.mT[SRC == PAD].any()
 
 
-def test_attend_equals_torchs_attention():
-    torch.manual_seed(0)
-    queries, keys, values = torch.randn(3, 2, 4, 5, 8)
-    future = torch.ones(5, 5, dtype=torch.bool).triu(1)
-    expected = nn.functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
-    assert_close(attend(queries, Memory(keys, values), future)[0], expected)
+KINDS = st.sampled_from(["rnn", "gnmt", "transformer"])
+ANY_SHAPE = st.fixed_dictionaries(
+    {},
+    optional={
+        "encoder": KINDS,
+        "decoder": KINDS,
+        "attention_type": st.sampled_from(["none", "dot", "general", "additive", "multi-head"]),
+        "cell_type": st.sampled_from(["LSTM", "GRU"]),
+        "encoder_layers": st.integers(1, 3),
+        "decoder_layers": st.integers(1, 3),
+        "hidden_size": st.sampled_from([7, 16]),
+        "src_embedding_size": st.sampled_from([None, 5]),
+        "tgt_embedding_size": st.sampled_from([None, 9]),
+        **dict.fromkeys(
+            ["bidirectional", "encoder_residual", "input_feeding", "context_rnn", "post_norm"],
+            st.booleans(),
+        ),
+    },
+)
+
+
+@given(ANY_SHAPE)
+@settings(max_examples=150)
+def test_every_shape_that_is_not_refused_obeys_the_laws(shape):
+    try:
+        model = random_model("lstm", tie_classifier=False, **shape)
+    except SettingError:
+        assume(False)
+    row = torch.tensor([1])
+    _, state = model.step(TGT[:, :2], model.start(SRC))
+    stepped, _ = model.step(TGT[row, 2:], state.select(row))
+    assert_close(stepped, model(SRC[row, :2], TGT[row])[:, 2:].log_softmax(-1), **CLOSE)
 
 
 @pytest.mark.parametrize("cell_type", ["LSTM", "GRU"])
@@ -97,8 +124,9 @@ def test_encoder_and_decoder_can_be_called_apart():
         DecoderWrapper(10, 8, 2, 12, attention_type="lstm")
 
 
-def test_the_transformer_preset_has_one_embedding():
-    config = PRESETS["transformer"].updated(src_vocab_size=9, tgt_vocab_size=9)
+@pytest.mark.parametrize("preset", ["transformer", "hybrid", "gnmt"])
+def test_the_subword_presets_have_one_embedding(preset):
+    config = PRESETS[preset].updated(src_vocab_size=9, tgt_vocab_size=9)
     model = TranslationModel(config.model)
     assert model.classifier.weight is model.seq2seq.encoder.embedding.weight
 

@@ -2,14 +2,15 @@
 
 import math
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import random_model, random_sentences
+from helpers import ATTENDING, random_model, random_sentences
 
 from config import BOS, EOS, PAD, UNK
 from inference import beam_search
-from inference.unknowns import align_unknowns
+from inference.unknowns import words_to_copy
 
 SRC = random_sentences([5, 1, 3])
 
@@ -23,6 +24,15 @@ def forced_score(model, src, indices, length_penalty):
     log_probs = model(src, torch.tensor([[BOS, *indices]]))[0].log_softmax(-1)
     total = sum(float(log_probs[at, index]) for at, index in enumerate([*indices, EOS]))
     return total / (len(indices) + 1) ** length_penalty
+
+
+@torch.no_grad()
+def gnmt_score(model, src, indices, alpha, beta):
+    """Equation 14 of Wu et al. (2016)."""
+    attention = model.step(torch.tensor([[BOS, *indices]]), model.start(src))[1].attention[0]
+    coverage = sum(math.log(min(float(total), 1.0)) for total in attention.sum(0))
+    length = (5 + len(indices) + 1) ** alpha / (5 + 1) ** alpha
+    return forced_score(model, src, indices, 0) / length + beta * coverage
 
 
 @torch.no_grad()
@@ -67,6 +77,27 @@ def test_a_wide_beam_is_exhaustive(architecture, length_penalty):
     assert [found.score for found in beam] == pytest.approx(sorted(scores.values())[::-1], abs=1e-4)
 
 
+GNMT = {"length_penalty": 0.6, "length_formula": "gnmt", "coverage_penalty": 0.3}
+
+
+@pytest.mark.parametrize("architecture", ATTENDING)
+def test_gnmts_penalties_in_a_batch_equal_its_equation_alone(architecture):
+    model = random_model(architecture)
+    model.classifier.bias.data[EOS] += 1.5
+    for src, beam in zip(rows(SRC), beam_search(model, SRC, 3, **GNMT), strict=True):
+        forced = [gnmt_score(model, src, found.indices, 0.6, 0.3) for found in beam]
+        assert [found.score for found in beam] == pytest.approx(sorted(forced)[::-1], abs=1e-3)
+
+
+def test_with_gnmts_penalties_a_wide_beam_is_exhaustive_and_a_beam_of_one_greedy():
+    model, src = random_model("gnmt", vocab_size=6), SRC[:1]
+    every = [list(words) for n in (1, 2, 3) for words in product([UNK, 4, 5], repeat=n)]
+    every.sort(key=lambda words: -gnmt_score(model, src, words, 0.6, 0.3))
+    (beam,) = beam_search(model, src, 50, max_lengths=torch.tensor([3]), **GNMT)
+    assert [found.indices for found in beam] == every
+    assert beam_search(model, src, 1, **GNMT)[0][0].indices == greedy(model, src)
+
+
 def test_the_list_is_full_when_the_length_limit_ends_the_search(architecture):
     model = random_model(architecture)
     model.classifier.bias.data[EOS] = -100
@@ -85,7 +116,14 @@ def test_specials_and_banned_words_are_never_given():
 
 
 def test_an_unknown_takes_the_most_attended_word_once_and_never_the_end():
-    weights = torch.tensor([[0.1, 0.3, 0.0, 0.6]]).expand(4, -1)
-    assert align_unknowns(weights, [5, 6, 7, EOS], [9, UNK, UNK]) == [1, 0]
-    assert align_unknowns(weights, [5, 6, UNK, EOS], [UNK, 9, UNK]) == [2, 1]
-    assert align_unknowns(weights, [5, EOS, PAD, PAD], [UNK, UNK]) == [0, 0]
+    weights = torch.tensor([[[0.1, 0.3, 0.0, 0.6]]]).expand(1, 4, -1)
+
+    def copies(source, positions, target):
+        state = SimpleNamespace(attention=weights)
+        model = SimpleNamespace(start=lambda _: state, step=lambda *_: (None, state))
+        return words_to_copy(model, torch.tensor([source]), [positions], [target])[0]
+
+    assert copies([5, 6, 7, EOS], [0, 1, 2], [9, UNK, UNK]) == [1, 0]
+    assert copies([5, 6, UNK, EOS], [0, 1, 2], [UNK, 9, UNK]) == [2, 1]
+    assert copies([5, EOS, PAD, PAD], [0], [UNK, UNK]) == [0, 0]
+    assert copies([5, 6, 7, 3], [3, 2, 1, 0], [UNK, UNK]) == [0, 2]  # reversed; 3 is a word here

@@ -1,5 +1,6 @@
 """Presets, the TOML file and flags."""
 
+import re
 from dataclasses import fields
 
 import pytest
@@ -44,6 +45,40 @@ def test_the_sample_shrinks_a_preset_unless_told_otherwise():
 def test_a_given_length_replaces_the_presets(argv, expected):
     training = parse(*argv).training
     assert (training.epochs, training.max_steps, training.minutes) == expected
+
+
+def test_a_given_batch_replaces_the_presets_whichever_it_counts():
+    assert parse("--preset", "classic-lstm", "--batch-tokens", 900).data.batch_size is None
+    assert parse("--data", "sample", "--batch-size", 8).data.batch_size == 8
+
+
+def test_help_names_every_preset(capsys):
+    with pytest.raises(SystemExit):
+        parse("--help")
+    words = set(re.findall(r"[\w-]+", capsys.readouterr().out))
+    assert words >= PRESETS.keys()
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        ("--attention-type none --input-feeding", "--input-feeding has nothing to feed"),
+        ("--attention-type none --coverage-penalty 0.2", "--coverage-penalty needs"),
+        ("--preset hybrid --attention-type none", "which --encoder transformer lacks"),
+        ("--preset gnmt --attention-type none --encoder rnn", "--decoder gnmt cannot do with"),
+        ("--preset gnmt --decoder-layers 1", "--decoder-layers 2 or more"),
+        ("--preset gnmt --input-feeding", "need --decoder rnn"),
+        ("--preset transformer --attention-type additive", "has its own attention"),
+        ("--preset transformer --src-vectors de.vec", "--no-share-embeddings"),
+        ("--freeze-tgt-vectors", "give --tgt-vectors too"),
+    ],
+)
+def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message, capsys):
+    with pytest.raises((SystemExit, SettingError)) as refused:
+        parse(*argv.split())
+    assert message in " ".join(
+        f"{refused.value} {capsys.readouterr().err}".replace("│", "").split()
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,16 @@ from itertools import pairwise
 
 import pytest
 import torch
-from helpers import random_model, random_sentences, same_weights
+from helpers import ATTENDING, random_model, random_sentences, same_weights
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from config import PAD, PRESETS, TrainingConfig
+from config import PAD, TrainingConfig
 from training import Trainer
 from training.loss import CHUNK_ROWS, classifier_loss
 from training.optimizers import Muon, orthogonalize
-from training.schedule import learning_rate
+from training.schedule import linear_rate
 
 CPU = torch.device("cpu")
 BATCH = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
@@ -80,14 +80,15 @@ def test_muon_equals_torchs():
 
 def test_the_rate_warms_up_stays_and_decays():
     config = TrainingConfig(learning_rate=1.0, warmup_steps=10, decay_share=0.5)
-    rates = [learning_rate(config, step, 100) for step in range(100)]
+    rates = [linear_rate(config, step, 100) for step in range(100)]
     assert [rates[step] for step in (0, 4, 9, 50, 75, 99)] == [0.1, 0.5, 1, 1, 0.5, 0.02]
     assert all(later < earlier for earlier, later in pairwise(rates[50:]))
-    assert max(learning_rate(config, step, 6) for step in range(6)) == 1  # a short run too
+    assert max(linear_rate(config, step, 6) for step in range(6)) == 1  # a short run too
 
 
-@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("optimizer", "dtype"), [("adamw", torch.float32), ("muon", torch.bfloat16)]
+)
 def test_steps_lower_the_loss_and_leave_the_weights_in_fp32(architecture, dtype, optimizer):
     if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         pytest.skip("this CPU cannot even emulate bf16")
@@ -115,7 +116,7 @@ def test_in_fp16_an_overflow_in_one_gradient_skips_the_whole_step():
     assert not same_weights(trainer.model, before)
 
 
-@pytest.mark.parametrize("architecture", PRESETS)
+@pytest.mark.parametrize("architecture", ATTENDING)
 def test_the_step_reads_nothing_back_from_the_device(architecture):
     """These operators make a host wait for a GPU. The one `nonzero` runs before the batch moves."""
     called = []

@@ -7,7 +7,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from config import EOS, SPECIALS, UNK, DataConfig
-from data import SubwordTokenizer, TextPipeline, Vocab, WordTokenizer, load_multi30k, load_sample
+from data import (
+    PlainWordTokenizer,
+    SubwordTokenizer,
+    TextPipeline,
+    Vocab,
+    WordTokenizer,
+    load_multi30k,
+    load_sample,
+)
 from data.text import decode_lines, normalize, read_lines
 from utils import DolmetschError
 
@@ -42,6 +50,20 @@ def test_normalizing_changes_only_accents_and_white_space():
 def test_join_marks_stay_off_the_words():
     tokens = WordTokenizer("en")('A "red" t-shirt, the man\'s.')
     assert " ".join(tokens) == 'A "￭ red ￭" t ￭-￭ shirt ￭, the man ￭\'s ￭.'
+
+
+@pytest.mark.parametrize(
+    ("lang", "text", "tokens"),
+    [
+        ("en", 'A "red" t-shirt, the man\'s.', 'A " red " t - shirt , the man \'s .'),
+        ("en", "They don't (yet) say A & B!", "They do n't ( yet ) say A & B !"),
+        ("de", "Ein T-Shirt - in Rot.", "Ein T-Shirt - in Rot ."),
+    ],
+)
+def test_plain_words_are_spacys_and_are_joined_by_rule(lang, text, tokens):
+    tokenizer = PlainWordTokenizer(lang)
+    assert tokenizer(text) == tokens.split()
+    assert tokenizer.detokenize(tokens.split()) == text
 
 
 def test_subwords_spell_unseen_characters_and_never_a_line_break():

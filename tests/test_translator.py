@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from helpers import FIXTURES, tiny_config
 
-from config import MAX_SOURCE_CHARACTERS, MAX_SOURCE_TOKENS, SAMPLE_SETTINGS, UNK
+from config import MAX_SOURCE_CHARACTERS, MAX_SOURCE_TOKENS, PRESETS, SAMPLE_SETTINGS, UNK
 from data import Corpus, CorpusLoader, Split, load_multi30k, load_sample
 from inference import TrainedModel, Translator, find_model, load_model
 from inference.folder import PRETRAINED
@@ -18,7 +18,8 @@ from training.run import new_trainer
 from utils import DolmetschError, score_corpus
 
 
-def test_each_preset_has_learned_to_reorder_and_agree(preset, sample_runs):
+@pytest.mark.parametrize("preset", [name for name in PRESETS if not name.startswith("classic")])
+def test_each_tuned_preset_has_learned_to_reorder_and_agree(preset, sample_runs):
     pairs = {
         "Heute will der alte Mann einen Ball kaufen.": "The old man wants to buy a ball today.",
         "Jetzt suchen zwei Frauen den kleinen Hund.": "Two women seek the small dog now.",

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from training.run import resume_run as resume_run
     from training.run import start_run as start_run
     from training.step import Trainer as Trainer
+    from training.textbook import describe_batch as describe_batch
+    from training.textbook import published_bleu as published_bleu
 
 __getattr__ = lazy_exports(
     __name__,
@@ -20,5 +22,6 @@ __getattr__ = lazy_exports(
         "meter": ["Meter"],
         "run": ["Run", "resume_run", "start_run"],
         "step": ["Trainer"],
+        "textbook": ["describe_batch", "published_bleu"],
     },
 )

@@ -12,7 +12,7 @@ from config import Config
 from utils.errors import DolmetschError
 from utils.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has fewer settings; the defaults of the others are what it meant
 CHECKPOINT_FILE = "checkpoint.pt"
 
 

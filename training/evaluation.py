@@ -1,10 +1,12 @@
 """Scoring a run: quickly after each epoch, and in full at the end."""
 
+import time
 from typing import Any
 
 from inference import Translator
 from training.records import versions
 from training.run import Run
+from training.textbook import published_bleu
 from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import write_atomically, write_json
@@ -22,7 +24,9 @@ def write_results(run: Run) -> dict[str, Any]:
     """Score the best model as translate.py would run it: from its folder, with its defaults."""
     corpus, trainer, progress = run.loader.corpus, run.trainer, run.progress
     translator = Translator(run.folder, device=str(trainer.device), engine="torch")
+    started = time.perf_counter()
     hypotheses = translator.translate(corpus.test.sources)
+    decoding_seconds = time.perf_counter() - started
     write_atomically(run.folder / "test.hyp", "".join(f"{line}\n" for line in hypotheses).encode())
     results: dict[str, Any] = {
         "val": score_corpus(translator.translate(corpus.val.sources), corpus.val.targets),
@@ -33,10 +37,13 @@ def write_results(run: Run) -> dict[str, Any]:
         "best_epoch": progress.best["epoch"],
         "train_seconds": progress.train_seconds,
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
+        "decoded_sentences_per_second": len(hypotheses) / decoding_seconds,
         "settings": run.config.settings(),
         "versions": versions(),
         "hardware": describe_hardware(trainer.device, trainer.dtype),
     }
+    if run.config.training.compute_bleu:
+        results["val"]["compute_bleu"] = published_bleu(translator.network, run.loader)
     write_json(run.folder / "results.json", results)  # last, since it marks the run as finished
     log.info(
         f"Epoch {results['best_epoch']}'s model scores {results['test']['bleu']:.2f} test BLEU."

@@ -16,7 +16,15 @@ from utils.errors import DolmetschError
 from utils.files import runs_dir, write_atomically
 from utils.plots import plot_curves
 
-RUN_FILES = ("model", "checkpoint.pt", "train.log", "metrics.jsonl", "results.json")
+RUN_FILES = (
+    "model",
+    "checkpoint.pt",
+    "train.log",
+    "metrics.jsonl",
+    "curves.png",
+    "test.hyp",
+    "results.json",
+)
 LIBRARIES = ("torch", "numpy", "spacy", "sentencepiece", "sacrebleu")
 
 
@@ -60,6 +68,16 @@ def logging_to(folder: Path) -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         handler.close()
+
+
+def describe_epoch(row: Mapping[str, float]) -> str:
+    line = (
+        "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, "
+        "validation loss {val_loss:.3f}, BLEU {val_bleu:.2f}"
+    )
+    if "val_compute_bleu" in row:
+        line += ", compute_bleu {val_compute_bleu:.4f}"
+    return line.format_map(row)
 
 
 def write_history(folder: Path, history: Sequence[Mapping[str, float]]) -> None:

@@ -12,6 +12,7 @@ from data import CorpusLoader
 from inference import TrainedModel
 from model import TranslationModel
 from training.checkpoint import Checkpoint, Progress, load_checkpoint
+from training.embeddings import freeze_vectors, start_from_vectors
 from training.records import new_run_folder, refuse_to_overwrite
 from training.schedule import count_steps
 from training.step import Trainer
@@ -63,6 +64,7 @@ def start_run(config: Config, out: Path | None = None, name: str = "run") -> Run
         config = config.updated(max_steps=min(steps, config.training.max_steps or steps))
     progress = Progress(count_steps(config.training, len(loader.batches("train"))))
     trainer = new_trainer(config)
+    start_from_vectors(trainer.model.seq2seq, loader, config)
     return Run(new_run_folder(out, name), config, loader, trainer, progress)
 
 
@@ -87,6 +89,7 @@ def new_trainer(config: Config) -> Trainer:
     device = choose_device(config.training.device)
     torch.manual_seed(config.training.seed)
     model = TranslationModel(config.model)
+    freeze_vectors(model.seq2seq, config.vectors)
     return Trainer(model, config.training, device, choose_dtype(device, config.training.precision))
 
 

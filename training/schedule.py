@@ -1,6 +1,6 @@
 """How long a run is, and its learning rate at each step."""
 
-from config import TrainingConfig
+from config import Config, TrainingConfig
 
 
 def count_steps(config: TrainingConfig, steps_per_epoch: int) -> int:
@@ -9,7 +9,19 @@ def count_steps(config: TrainingConfig, steps_per_epoch: int) -> int:
     return min(length for length in lengths if length)
 
 
-def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
+def learning_rate(config: Config, step: int, total_steps: int) -> float:
+    """The rate after `step` updates."""
+    if config.training.schedule == "noam":
+        return noam_rate(config.model.hidden_size, config.training.warmup_steps, step + 1)
+    return linear_rate(config.training, step, total_steps)
+
+
+def noam_rate(width: int, warmup_steps: int, step: int) -> float:
+    """d^-0.5 · min(step^-0.5, step · warmup^-1.5), for steps from 1 (Vaswani et al., 2017)."""
+    return float(width**-0.5 * min(step**-0.5, step * max(warmup_steps, 1) ** -1.5))
+
+
+def linear_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
     """Linear warm-up, a plateau, then linear decay towards zero. Steps count from 0."""
     decay_steps = config.decay_share * total_steps
     warmup_steps = min(config.warmup_steps, total_steps - decay_steps)

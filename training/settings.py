@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import tyro
 
-from config import PRESETS, SAMPLE_SETTINGS, Config, SettingError, flag, require
+from config import PRESETS, Config, SettingError, flag, require, sample_settings
 from data.text import read_lines
 
 LENGTHS = ("epochs", "max_steps", "minutes")
@@ -21,7 +21,8 @@ class Arguments:
 
     settings: Annotated[Config, tyro.conf.arg(name="")]
     preset: str = "lstm"
-    """The recipe to start from: lstm, gru or transformer."""
+    """The recipe to start from: lstm, gru, transformer, hybrid, gnmt, classic-lstm or
+    classic-transformer."""
     config: Path | None = None
     """A TOML file of settings, named as these flags are, such as: hidden_size = 256"""
     out: Path | None = None
@@ -44,7 +45,7 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
     defaults = PRESETS[known.preset]
     from_file = read_settings(known.config) if known.config else {}
     if (known.data or from_file.get("data")) == "sample":
-        defaults = apply(defaults, SAMPLE_SETTINGS)
+        defaults = apply(defaults, sample_settings(known.preset))
     try:
         defaults = apply(defaults, from_file)
     except SettingError as error:
@@ -63,13 +64,21 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         "The vocabularies' sizes are taken from the data. To limit them, use --src-top-k and "
         "--tgt-top-k for words, or --vocab-size for subwords.",
     )
-    lengths = {n: getattr(arguments.settings.training, n) for n in LENGTHS if flag(n) in flags}
-    return replace(arguments, settings=apply(arguments.settings, lengths))
+    given = {n: value for n, value in arguments.settings.settings().items() if flag(n) in flags}
+    if arguments.settings.training.schedule == "noam":
+        for name in sorted((given | from_file).keys() & {"learning_rate", "decay_share"}):
+            raise SettingError(
+                f"--schedule noam takes its rate from --hidden-size and --warmup-steps, and has no "
+                f"{flag(name)}; leave that out, or add --schedule linear."
+            )
+    return replace(arguments, settings=apply(arguments.settings, given))
 
 
 def apply(config: Config, settings: dict[str, Any]) -> Config:
-    """Change settings. Any length among them replaces all the earlier lengths."""
+    """Change settings. A length or a batch's size replaces earlier ones in other units too."""
     cleared = dict.fromkeys(LENGTHS) if settings.keys() & LENGTHS else {}
+    if "batch_tokens" in settings:
+        cleared["batch_size"] = None
     return config.updated(**cleared | settings)
 
 

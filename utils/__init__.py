@@ -6,12 +6,13 @@ from utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from utils.errors import DolmetschError as DolmetschError
+    from utils.metrics import compute_bleu as compute_bleu
     from utils.metrics import score_corpus as score_corpus
 
 __getattr__ = lazy_exports(
     __name__,
     {
         "errors": ["DolmetschError"],
-        "metrics": ["score_corpus"],
+        "metrics": ["compute_bleu", "score_corpus"],
     },
 )

@@ -1,7 +1,8 @@
-"""Scores, as sacreBLEU gives them for plain, cased text."""
+"""Scores: sacreBLEU's for plain, cased text, and the textbook's for indices."""
 
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import SupportsInt, TypedDict
 
 from sacrebleu.metrics import BLEU, CHRF
 
@@ -23,3 +24,25 @@ def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores
         signature=str(bleu.get_signature()),
         chrf_signature=str(chrf.get_signature()),
     )
+
+
+def compute_bleu(
+    y_pred: Iterable[Iterable[SupportsInt]],
+    y_true: Iterable[Iterable[SupportsInt]],
+    inference: bool = False,
+    pad_index: int = 0,
+) -> float:
+    """Unsmoothed corpus BLEU-4 on lists of indices, from 0 to 1.
+
+    A reference ends at its first padding. Unless `inference`, the predictions are teacher-forced,
+    and each is cut to its reference's length. <UNK> matches <UNK> here, so a smaller vocabulary
+    can score higher: to compare systems, use `score_corpus`.
+    """
+    hypotheses, references = [], []
+    for predicted, true in zip(y_pred, y_true, strict=True):
+        reference = list(takewhile(lambda index: index != pad_index, map(int, true)))
+        hypothesis = list(map(int, predicted))[: None if inference else len(reference)]
+        hypotheses.append(" ".join(map(str, hypothesis)))
+        references.append(" ".join(map(str, reference)))
+    bleu = BLEU(tokenize="none", smooth_method="none")
+    return min(bleu.corpus_score(hypotheses, [references]).score / 100, 1.0) if references else 0.0

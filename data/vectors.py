@@ -1,0 +1,137 @@
+"""Other people's word vectors, for the words of a vocabulary."""
+
+import gzip
+import unicodedata
+import zlib
+from collections.abc import Container, Iterable
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from config import SPECIALS
+from data.tokenizers import BLANK, JOINER
+from data.vocab import Vocab
+from utils.console import log
+from utils.errors import DolmetschError
+
+
+class WrongWidth(DolmetschError):
+    def __init__(self, source: object, found: int, wanted: int) -> None:
+        super().__init__(f"{source} has vectors of width {found}, but the embedding's is {wanted}.")
+        self.found = found
+
+
+def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tensor]:
+    """The vectors that a text file or a spaCy pipeline has for `vocab`, by index."""
+    words = {
+        index: spellings(token) for index, token in enumerate(vocab.itos) if token not in SPECIALS
+    }
+    path, wanted = Path(source).expanduser(), set(chain(*words.values()))
+    known = from_file(path, wanted, width) if path.is_file() else from_spacy(path, wanted, width)
+    found = {
+        index: known[spelling]
+        for index, choices in words.items()
+        if (spelling := next((choice for choice in choices if choice in known), None))
+    }
+    if not found:
+        raise DolmetschError(f"{source} has no word of the vocabulary; check its language.")
+    log.info(
+        f"{source} covers {len(found):,} of the vocabulary's {len(words):,} tokens "
+        f"({len(found) / len(words):.1%}); the others start at random."
+    )
+    return found
+
+
+def spellings(token: str) -> tuple[str, ...]:
+    """What to look for, best first. Many files are all in lower case."""
+    word = token.strip(JOINER + BLANK)
+    return token, word, word.lower()
+
+
+def from_file(path: Path, wanted: Container[str], width: int) -> dict[str, Tensor]:
+    """Read line by line, since such a file can be far larger than the memory."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as lines:
+            return parse_vectors(lines, wanted, width, str(path))
+    except UnicodeDecodeError:
+        raise DolmetschError(
+            f"{path} is not UTF-8 text. Unpack an archive, take the .vec or .txt file in place of "
+            "a binary model, or save it as UTF-8."
+        ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DolmetschError(f"{path} is damaged ({error}); fetch it again.") from None
+
+
+def parse_vectors(
+    lines: Iterable[str], wanted: Container[str], width: int, name: str
+) -> dict[str, Tensor]:
+    """A word and its numbers on each line. word2vec and fastText put "count width" first."""
+    vectors: dict[str, Tensor] = {}
+    first = True
+    for number, line in enumerate(lines, 1):
+        word, _, rest = line.replace("\t", " ").strip(" \n").partition(" ")
+        if first and word:
+            first, fields = False, rest.split()
+            is_header = word.isdecimal() and rest.strip().isdecimal()
+            found = int(rest) if is_header else len(fields)
+            if not (fields and is_number(fields[-1])):
+                raise malformed(name, number, width)
+            if found != width:
+                raise WrongWidth(name, found, width)
+            if is_header:
+                continue
+        word = unicodedata.normalize("NFC", word)
+        if word and word in wanted and word not in vectors:
+            fields = rest.split()
+            if len(fields) > width and not is_number(fields[0]):
+                continue  # an entry of several words, as GloVe has a few
+            if len(fields) != width or not all(map(is_number, fields)):
+                raise malformed(name, number, width)
+            vectors[word] = torch.tensor([float(field) for field in fields])
+    return vectors
+
+
+def is_number(field: str) -> bool:
+    try:
+        return abs(float(field)) < 1e30  # nan and inf are not
+    except ValueError:
+        return False
+
+
+def malformed(name: str, number: int, width: int) -> DolmetschError:
+    return DolmetschError(
+        f"Line {number:,} of {name} is not a word and {width} finite numbers, parted by blanks "
+        "and with decimal points; mend or remove it."
+    )
+
+
+def from_spacy(name: Path, wanted: Iterable[str], width: int) -> dict[str, Tensor]:
+    """Read a pipeline, by its name or folder. Its table is mapped from disk, not loaded."""
+    import spacy
+
+    if spacy.util.is_package(str(name)):
+        package = spacy.util.get_package_path(str(name))
+        folder = next(package.glob("*/vocab"), package / "vocab")
+    else:
+        folder = name / "vocab"
+    if not folder.is_dir():
+        raise DolmetschError(
+            f"{name} is neither a file nor an installed spaCy pipeline; check the path, "
+            "or install a pipeline with vectors, such as de_core_news_md."
+        )
+    table = spacy.vectors.Vectors()
+    table.from_disk(folder, exclude=["strings", "vectors"])
+    if (folder / "vectors").exists():
+        table.data = np.load(folder / "vectors", mmap_mode="r")
+    if not table.size:
+        raise DolmetschError(f"The spaCy pipeline {name} has no vectors; take an md or lg one.")
+    if table.shape[1] != width:
+        raise WrongWidth(name, table.shape[1], width)
+    words = [
+        word for word in wanted if word and (table.mode == "floret" or table.find(key=word) >= 0)
+    ]
+    return dict(zip(words, torch.tensor(table.get_batch(words)), strict=True)) if words else {}

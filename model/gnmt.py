@@ -1,0 +1,95 @@
+"""Google's neural machine translation system (Wu et al., 2016): residual stacks of LSTMs."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from config import PAD, ModelConfig
+from model.attention import Memory, make_attention
+from model.interface import Hidden
+from model.layers import Dropout, TokenEmbedding
+from model.rnn import flip_within_lengths, make_rnn, run_rnn, select_hidden
+
+
+class GNMTEncoder(nn.Module):
+    """A bottom layer that reads both ways, under one-way layers: x ← x + LSTM(x).
+
+    Each direction has half the width, so that the residuals can begin right above them.
+    """
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[0]
+        half = size // 2 if config.bidirectional else 0
+        self.output_size = size
+        self.embedding = TokenEmbedding(config.src_vocab_size, input_size)
+        self.dropout = Dropout(config.dropout)
+        self.forwards = make_rnn(cell, input_size, size - half)
+        self.backwards = make_rnn(cell, input_size, half) if half else None
+        self.layers = nn.ModuleList(
+            make_rnn(cell, size, size) for _ in range(config.encoder_layers - 1)
+        )
+        self.projection = nn.Linear(size, size) if config.encoder_residual else None
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, src: Tensor) -> tuple[Tensor, None]:
+        embedded = self.dropout(self.embedding(src))
+        x, _ = run_rnn(self.forwards, embedded)
+        if self.backwards is not None:
+            lengths = (src != PAD).sum(1)
+            backward, _ = run_rnn(self.backwards, flip_within_lengths(embedded, lengths))
+            x = torch.cat([x, flip_within_lengths(backward, lengths)], dim=-1)
+        for layer in self.layers:
+            x = x + run_rnn(layer, self.dropout(x))[0]
+        if self.projection is not None:
+            x = embedded + self.projection(self.dropout(x))
+        return self.norm(x), None
+
+
+@dataclass(frozen=True)
+class GNMTState:
+    padding: Tensor  # (batch, src_len)
+    memory: Memory
+    hiddens: list[Hidden | None]  # one for each layer, from the bottom up; None stands for zeros
+    attention: Tensor | None = None
+
+    def select(self, rows: Tensor) -> "GNMTState":
+        hiddens = [select_hidden(hidden, rows) for hidden in self.hiddens]
+        return GNMTState(self.padding[rows], self.memory.select(rows), hiddens)
+
+
+class GNMTDecoder(nn.Module):
+    """The bottom layer alone asks the attention, and all above read its answer a:
+
+    x ← x + LSTM([x; a]). No layer waits for one above it, so each takes a whole sequence at once.
+    """
+
+    def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
+        super().__init__()
+        cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[1]
+        self.embedding = TokenEmbedding(config.tgt_vocab_size, input_size)
+        self.dropout = Dropout(config.dropout)
+        self.bottom = make_rnn(cell, input_size, size)
+        self.attention, context_size = make_attention(
+            config.attention_type, size, memory_size or size, config.heads
+        )
+        self.layers = nn.ModuleList(
+            make_rnn(cell, size + context_size, size) for _ in range(config.decoder_layers - 1)
+        )
+        self.readout = nn.Linear(size + context_size, size)
+        self.norm = nn.LayerNorm(size)
+
+    def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> GNMTState:
+        return GNMTState(padding, self.attention.remember(outputs), [None] * (1 + len(self.layers)))
+
+    def forward(self, tokens: Tensor, state: GNMTState) -> tuple[Tensor, GNMTState]:
+        x, hidden = run_rnn(self.bottom, self.dropout(self.embedding(tokens)), state.hiddens[0])
+        context, weights = self.attention(x, state.memory, state.padding)
+        hiddens = [hidden]
+        for layer, before in zip(self.layers, state.hiddens[1:], strict=True):
+            change, hidden = run_rnn(layer, self.dropout(torch.cat([x, context], dim=-1)), before)
+            x = x + change
+            hiddens.append(hidden)
+        outputs = self.norm(self.readout(self.dropout(torch.cat([x, context], dim=-1))))
+        return outputs, GNMTState(state.padding, state.memory, hiddens, weights)

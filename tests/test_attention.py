@@ -1,0 +1,80 @@
+"""Attention, input feeding and GNMT's stacks, against their equations."""
+
+import math
+
+import pytest
+import torch
+from helpers import random_model, random_sentences
+from torch import nn
+from torch.testing import assert_close
+
+from config import PAD
+from model import DecoderWrapper
+from model.attention import Memory, attend, make_attention
+
+SRC, TGT = random_sentences([5]), random_sentences([4], seed=1)
+SCORES = {
+    "dot": lambda _, q, k: q @ (k[:4] + k[4:]) / math.sqrt(4),
+    "general": lambda a, q, k: q @ a.key.weight @ k / math.sqrt(4),
+    "additive": lambda a, q, k: a.v @ torch.tanh(a.query(q) + a.key.weight @ k),
+}
+
+
+def test_attend_equals_torchs_attention():
+    torch.manual_seed(0)
+    queries, keys, values = torch.randn(3, 2, 4, 5, 8)
+    future = torch.ones(5, 5, dtype=torch.bool).triu(1)
+    expected = nn.functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+    assert_close(attend(queries, Memory(keys, values), future)[0], expected)
+
+
+@pytest.mark.parametrize("kind", SCORES)
+def test_each_kind_follows_its_equation(kind):
+    torch.manual_seed(0)
+    attention, _ = make_attention(kind, 4, 8)
+    queries, outputs = torch.randn(1, 2, 4), torch.randn(1, 5, 8)
+    padding = torch.tensor([[False, False, False, True, True]])
+    contexts, _ = attention(queries, attention.remember(outputs), padding)
+    for query, context in zip(queries[0], contexts[0], strict=True):
+        scores = torch.stack([SCORES[kind](attention, query, key) for key in outputs[0, :3]])
+        assert_close(context, scores.softmax(0) @ outputs[0, :3])
+
+
+def test_input_feeding_gives_each_output_to_the_next_step():
+    seq2seq = random_model("general-fed").seq2seq
+    read = []
+    seq2seq.decoder.rnn.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0]))
+    outputs = seq2seq(SRC, TGT)
+    words, fed = torch.cat(read, dim=1).chunk(2, dim=-1)
+    assert_close(words, seq2seq.decoder.embedding(TGT))
+    assert_close(fed[:, 1:], outputs[:, :-1])
+    assert not fed[:, 0].any()
+
+
+def test_a_decoder_that_makes_no_sense_is_refused():
+    with pytest.raises(ValueError, match="input_feeding needs"):
+        DecoderWrapper(8, 8, 1, 12, input_feeding=True)
+    with pytest.raises(ValueError, match="dot attention"):
+        DecoderWrapper(8, 8, 1, 12, attention_type="dot", memory_size=5)
+
+
+def test_gnmts_encoder_reads_both_ways_at_the_bottom_and_adds_above():
+    encoder = random_model("gnmt", encoder_residual=False).seq2seq.encoder
+    embedded = encoder.embedding(SRC)
+    backward = encoder.backwards(embedded.flip(1))[0].flip(1)
+    x = torch.cat([encoder.forwards(embedded)[0], backward], dim=-1)
+    second, third = encoder.layers
+    x = x + second(x)[0]
+    assert_close(encoder(SRC)[0], encoder.norm(x + third(x)[0]))
+
+
+def test_gnmts_bottom_layer_attends_for_all_above():
+    seq2seq = random_model("gnmt").seq2seq
+    decoder = seq2seq.decoder
+    x = decoder.bottom(decoder.embedding(TGT))[0]
+    context, _ = decoder.attention(x, seq2seq.start(SRC).memory, SRC == PAD)
+    second, third = decoder.layers
+    x = x + second(torch.cat([x, context], dim=-1))[0]
+    x = x + third(torch.cat([x, context], dim=-1))[0]
+    expected = decoder.norm(decoder.readout(torch.cat([x, context], dim=-1)))
+    assert_close(seq2seq(SRC, TGT), expected)
