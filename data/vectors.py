@@ -4,6 +4,7 @@ import gzip
 import unicodedata
 import zlib
 from collections.abc import Container, Iterable
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
@@ -92,6 +93,8 @@ def parse_vectors(
             if len(fields) != width or not all(map(is_number, fields)):
                 raise malformed(name, number, width)
             vectors[word] = torch.tensor([float(field) for field in fields])
+    if first:
+        raise DolmetschError(f"{name} is empty; it must hold a word and its vector on each line.")
     return vectors
 
 
@@ -113,11 +116,10 @@ def from_spacy(name: Path, wanted: Iterable[str], width: int) -> dict[str, Tenso
     """Read a pipeline, by its name or folder. Its table is mapped from disk, not loaded."""
     import spacy
 
-    if spacy.util.is_package(str(name)):
-        package = spacy.util.get_package_path(str(name))
-        folder = next(package.glob("*/vocab"), package / "vocab")
-    else:
-        folder = name / "vocab"
+    folder = name / "vocab"
+    module = str(name).replace("-", "_")  # pip spells the name with hyphens
+    if module.isidentifier() and (package := find_spec(module)) and package.origin:
+        folder = next(Path(package.origin).parent.glob("*/vocab"), folder)
     if not folder.is_dir():
         raise DolmetschError(
             f"{name} is neither a file nor an installed spaCy pipeline; check the path, "

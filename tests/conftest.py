@@ -9,6 +9,7 @@ from hypothesis import settings
 
 import train
 from config import PRESETS
+from training import records
 from utils.console import log
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -37,6 +38,12 @@ def multi30k(monkeypatch):
     if not MULTI30K:
         pytest.skip("needs DOLMETSCH_MULTI30K")
     monkeypatch.setenv("DOLMETSCH_MULTI30K", MULTI30K)
+
+
+@pytest.fixture
+def no_curves(monkeypatch):
+    """Drawing them takes longer than a tiny epoch."""
+    monkeypatch.setattr(records, "plot_curves", lambda *_: None)
 
 
 @pytest.fixture(params=ARCHITECTURES)

@@ -31,6 +31,7 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
         "src_embedding_size": 6,
         "tgt_embedding_size": 10,
     },
+    "transformer-to-lstm": {"encoder": "transformer"},
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
 # The textbook systems learn more slowly than the others, and one has no attention.

@@ -40,6 +40,18 @@ def test_each_kind_follows_its_equation(kind):
         assert_close(context, scores.softmax(0) @ outputs[0, :3])
 
 
+def test_multi_head_attention_equals_torchs():
+    torch.manual_seed(0)
+    ours, width = make_attention("multi-head", 4, 8, heads=2)
+    theirs = nn.MultiheadAttention(width, 2, bias=False, kdim=8, vdim=8, batch_first=True)
+    ours.query.weight, ours.key.weight = theirs.q_proj_weight, theirs.k_proj_weight
+    ours.value.weight, ours.output.weight = theirs.v_proj_weight, theirs.out_proj.weight
+    queries, outputs = torch.randn(1, 2, 4), torch.randn(1, 5, 8)
+    padding = torch.tensor([[False, False, False, True, True]])
+    expected = theirs(queries, outputs, outputs, key_padding_mask=padding)
+    assert_close(ours(queries, ours.remember(outputs), padding), expected)
+
+
 def test_input_feeding_gives_each_output_to_the_next_step():
     seq2seq = random_model("general-fed").seq2seq
     read = []

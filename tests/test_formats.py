@@ -38,7 +38,7 @@ def test_a_stored_model_translates_as_it_did(run):
 
 
 @stored
-def test_a_stored_checkpoint_resumes(run, tmp_path):
+def test_a_stored_checkpoint_resumes(run, tmp_path, no_curves):
     resumed = resume_run(shutil.copytree(run, tmp_path / "run"))
     assert same_weights(resumed.trainer.model, load_model(run).network)
     train(resumed)

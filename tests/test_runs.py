@@ -16,8 +16,8 @@ from utils import DolmetschError
 
 
 @pytest.fixture(autouse=True)
-def few_pairs(monkeypatch):
-    monkeypatch.setattr(sample, "SIZES", (200, 10, 10))
+def few_pairs(monkeypatch, no_curves):
+    monkeypatch.setattr(sample, "SIZES", (150, 10, 10))
 
 
 def finished(config, folder):
@@ -96,6 +96,13 @@ def test_minutes_become_stored_steps_that_repeat_the_run(tmp_path):
     counted = finished(tiny_config("gru", epochs=None, max_steps=steps), tmp_path / "counted")
     assert timed.progress.step == steps
     assert same_weights(timed.trainer.model, counted.trainer.model)
+
+
+@pytest.mark.parametrize("name", ["test.hyp", "curves.png"])
+def test_a_users_file_of_a_name_that_a_run_writes_is_not_overwritten(name, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(DolmetschError, match=f"it has {name}"):
+        start_run(tiny_config("gru"), tmp_path)
 
 
 def test_each_run_gets_a_new_folder(empty_cache):

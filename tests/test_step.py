@@ -95,8 +95,8 @@ def test_steps_lower_the_loss_and_leave_the_weights_in_fp32(architecture, dtype,
     trainer = trainer_for(architecture, dtype, optimizer=optimizer)
     before = trainer.mean_loss([BATCH])
     assert before == pytest.approx(trainer_for(architecture).mean_loss([BATCH]), rel=0.03)
-    for _ in range(15):
-        trainer.step(BATCH, 0.02)
+    for _ in range(10):
+        trainer.step(BATCH, 0.03)
     assert trainer.mean_loss([BATCH]) < 0.85 * before
     assert {weight.dtype for weight in trainer.model.parameters()} == {torch.float32}
 

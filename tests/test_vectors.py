@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import shutil
 
 import numpy as np
 import pytest
@@ -65,7 +66,7 @@ def test_coverage_is_reported(tmp_path, caplog):
         ("Hund 1,5 2,5\n", "decimal points"),
         ("Hund,1,2\n", "parted by blanks"),
         ("dog 1 2\n", "no word of the vocabulary"),
-        ("", "no word of the vocabulary"),
+        ("\n", "is empty"),
         (b"1 2\nHund " + np.float32([1, 2]).tobytes(), "binary"),
         (GLOVE.encode("cp1252"), "not UTF-8"),
     ],
@@ -82,13 +83,18 @@ def test_a_missing_or_damaged_file_is_named(tmp_path):
         load_vectors(written(tmp_path, gzip.compress(GLOVE.encode())[:-9], "de.gz"), VOCAB, 2)
 
 
-def test_a_spacy_pipeline(tmp_path):
+def test_a_spacy_pipeline_by_its_folder_or_its_name(tmp_path, monkeypatch):
     nlp = spacy.blank("de")
     nlp.to_disk(tmp_path / "small")
     for word, *numbers in map(str.split, GLOVE.splitlines()):
         nlp.vocab.set_vector(word, np.float32(numbers))
     nlp.to_disk(tmp_path / "medium")
     check(load_vectors(tmp_path / "medium", VOCAB, 2))
+    shutil.copytree(tmp_path / "medium", tmp_path / "de_mine_md" / "de_mine_md-1.0.0")
+    (tmp_path / "de_mine_md" / "__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    check(load_vectors("de_mine_md", VOCAB, 2))
+    check(load_vectors("de-mine-md", VOCAB, 2))
     with pytest.raises(DolmetschError, match="width 2, but"):
         load_vectors(tmp_path / "medium", VOCAB, 3)
     with pytest.raises(DolmetschError, match="has no vectors"):
