@@ -31,7 +31,12 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
         "src_embedding_size": 6,
         "tgt_embedding_size": 10,
     },
-    "transformer-to-lstm": {"encoder": "transformer"},
+    "multi-head": {
+        "encoder": "transformer",
+        "decoder": "gnmt",
+        "decoder_layers": 2,
+        "attention_type": "multi-head",
+    },
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
 # The textbook systems learn more slowly than the others, and one has no attention.
