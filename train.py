@@ -6,54 +6,68 @@ import math
 import sys
 import time
 from contextlib import closing
-from itertools import islice
 
 # These two packages load torch only when a part of them is used, so --help answers at once.
 import inference
 import training
-from training.records import describe_epoch, logging_to, write_history
+from data.sources import print_pairs
+from training.interruptions import Watch, on_signals, smaller_batch, stop_now, telling_how_to_resume
+from training.records import describe_epoch, describe_scores, logging_to, write_history
 from training.schedule import learning_rate
-from training.settings import parse_arguments
+from training.settings import Arguments, parse_arguments
 from utils.console import log, set_up_console
-from utils.errors import DolmetschError, plain_errors
+from utils.errors import DolmetschError, out_of_memory, plain_errors
 
 
 def train(run: training.Run) -> None:
     """Learn epoch by epoch, and keep the model that translates the validation split best."""
-    progress = run.progress
-    while progress.step < progress.total_steps:
-        started = time.perf_counter()
-        train_loss = train_epoch(run)
-        val_loss = run.trainer.mean_loss(run.loader.batches("val"))
-        stop_unless_finite(train_loss + val_loss, run)
-        scores = {"val_bleu": training.greedy_bleu(run)}
-        if run.config.training.compute_bleu:
-            scores["val_compute_bleu"] = training.published_bleu(run.trainer.model, run.loader)
-        progress.train_seconds += time.perf_counter() - started
-
-        row = progress.end_epoch(train_loss=train_loss, val_loss=val_loss, **scores)
-        if row is progress.best:
-            inference.save_model(run.model, run.folder / "model")
-        run.save_checkpoint()
-        write_history(run.folder, progress.history)
-        log.info(describe_epoch(row) + (" (best)" if row is progress.best else ""))
+    progress, watch = run.progress, Watch(run.config.training.checkpoint_minutes)
+    with on_signals(watch.note):
+        while not run.is_over:
+            train_loss = train_epoch(run, watch)
+            row = validate(run, train_loss)
+            if row is progress.best:
+                inference.save_model(run.model, run.folder / "model")
+            write_history(run.folder, progress.history)
+            run.save_checkpoint()  # last, so that a run killed before it does the rest again
+            log.info(describe_epoch(row) + (" (best)" if row is progress.best else ""))
+            watch.saved()
+    if progress.step < progress.total_steps:
+        log.info(f"Stopping early: no better model since epoch {progress.best['epoch']}.")
 
 
-def train_epoch(run: training.Run) -> float:
+def train_epoch(run: training.Run, watch: Watch) -> float:
     """One teacher-forced pass over the training pairs, or as much of one as the run has left."""
     progress, log_every = run.progress, run.config.training.log_every
-    batches = run.loader.batches("train", first_epoch=len(progress.history))
+    batches, per_epoch = run.rest_of_epoch()
     with closing(training.Meter(progress)) as meter:
-        for number, batch in enumerate(islice(batches, progress.total_steps - progress.step), 1):
-            rate = learning_rate(run.config, progress.step, progress.total_steps)
+        for batch in batches:
+            if progress.epoch_step and watch.is_time_to_save():
+                stop_unless_finite(meter.read(), run)
+                run.save_checkpoint()
+                watch.saved()
+            rate = learning_rate(
+                run.config, progress.step, progress.total_steps, progress.warm_from
+            )
             loss, tokens = run.trainer.step(batch, rate)
-            progress.step += 1
             meter.add(loss, tokens)
             stop_unless_finite(meter.loss, run)
-            if log_every and number % log_every == 0:
+            if log_every and progress.epoch_step % log_every == 0:
                 figures = training.describe_batch(run.trainer, batch, loss, tokens)
-                log.info(f"  batch {number}/{len(batches)}: {figures}")
+                log.info(f"  batch {progress.epoch_step}/{per_epoch}: {figures}")
     return meter.loss
+
+
+def validate(run: training.Run, train_loss: float) -> dict[str, float]:
+    """End an epoch, and give its row of the history."""
+    started = time.perf_counter()
+    val_loss = run.trainer.mean_loss(run.loader.batches("val"))
+    stop_unless_finite(train_loss + val_loss, run)
+    scores = {"val_bleu": training.greedy_bleu(run)}
+    if run.config.training.compute_bleu:
+        scores["val_compute_bleu"] = training.published_bleu(run.trainer.model, run.loader)
+    run.progress.train_seconds += time.perf_counter() - started
+    return run.progress.end_epoch(train_loss=train_loss, val_loss=val_loss, **scores)
 
 
 def stop_unless_finite(loss: float, run: training.Run) -> None:
@@ -66,22 +80,31 @@ def stop_unless_finite(loss: float, run: training.Run) -> None:
         )
 
 
+def set_up(arguments: Arguments) -> training.Run:
+    with out_of_memory("Lower --hidden-size, the layers, or the vocabularies' sizes."):
+        if arguments.resume:
+            return training.resume_run(arguments.resume, **arguments.given)
+        name = "fine-tuned" if arguments.settings.training.init_from else arguments.preset
+        fit_batch = not arguments.given.keys() & {"batch_tokens", "batch_size"}
+        return training.start_run(arguments.settings, arguments.out, name, fit_batch=fit_batch)
+
+
 def main() -> None:
     set_up_console()
-    with plain_errors():
+    with plain_errors(), on_signals(stop_now):
         arguments = parse_arguments(sys.argv[1:])
-        if arguments.resume:
-            run = training.resume_run(arguments.resume)
-        else:
-            run = training.start_run(arguments.settings, arguments.out, arguments.preset)
-        with logging_to(run.folder):
+        if arguments.dry_run:
+            return print_pairs(arguments.settings.data)
+        run = set_up(arguments)
+        with (
+            logging_to(run.folder),
+            telling_how_to_resume(run.folder),
+            out_of_memory(smaller_batch(run.folder, run.config.data)),
+        ):
             log.info(run.describe())
             train(run)
             results = training.write_results(run)
-        for split in ("val", "test"):
-            print(
-                "{}: BLEU {bleu:.2f}, chrF {chrf:.2f} ({signature})".format(split, **results[split])
-            )
+        print(describe_scores(results))
 
 
 if __name__ == "__main__":

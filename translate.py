@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from typing import cast
 
 import tyro
+from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, require
-from data.text import decode_lines, read_lines
+from config import Engine, SearchConfig, check_encoding, check_n_best, require
+from data.text import line_blocks, open_bytes, stream_lines
 from utils.console import log, set_up_console
-from utils.errors import plain_errors
+from utils.errors import out_of_memory, plain_errors
+from utils.streams import is_same_file, open_output
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """Translate sentences from the arguments, a file or standard input, a line for a line."""
+    """Translate text from the arguments, a file or standard input, a line for a line."""
 
     text: tyro.conf.Positional[tuple[str, ...]] = ()
-    """Sentences, each in its own quotes."""
+    """Lines, each in its own quotes."""
     input: Path | None = None
-    """A UTF-8 file with a sentence on each line."""
+    """A text file, gzipped or not."""
+    encoding: str = "utf-8"
+    """The encoding of --input or standard input. The output is always UTF-8."""
     output: Path | None = None
     """The file to write, instead of standard output."""
     model: str | None = None
@@ -48,24 +54,43 @@ class Arguments:
     """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
 
 
-def read_input(arguments: Arguments) -> list[str] | None:
-    """All the lines, or None if someone will type them one by one."""
-    source, output = arguments.input, arguments.output
-    require(not (arguments.text and source), "Give sentences or --input, not both.")
-    if output:  # checked now, so that no translating is wasted
+def check(arguments: Arguments) -> None:
+    """Refuse what can be refused before a model is loaded."""
+    require(not (arguments.text and arguments.input), "Give sentences or --input, not both.")
+    # Python hands over an argument's undecodable bytes as lone surrogates.
+    is_text = not any("\ud800" <= char <= "\udfff" for char in "".join(arguments.text))
+    require(is_text, "An argument is not valid text; set the terminal to UTF-8, or use --input.")
+    check_encoding(arguments.encoding)
+    check_n_best(arguments.n_best)
+    SearchConfig(beam_size=1 if arguments.beam_size is None else arguments.beam_size)
+    if output := arguments.output:
         require(output.parent.is_dir(), f"--output: there is no folder {output.parent}; make it.")
-    if source:
-        in_place = output and output.exists() and output.samefile(source)
-        require(not in_place, f"--output would overwrite the input {source}; name another file.")
-        return read_lines(source)
+    require(
+        arguments.text or not is_same_file(arguments.input or sys.stdin, output or sys.stdout),
+        "The output would overwrite the input; name another file.",
+    )
+
+
+def count_lines(arguments: Arguments) -> int | None:
+    """Reading a file once beforehand also finds its faults before any work is done."""
+    path = arguments.input
+    if path and not (path.is_fifo() or path.is_char_device()):
+        return sum(1 for _ in stream_lines(path, arguments.encoding))
+    return len(arguments.text) or None
+
+
+def read_input(arguments: Arguments) -> Iterator[list[str]]:
+    """As many lines at a time as have arrived, so that none waits for the next."""
     if arguments.text:
-        # Python hands over an argument's undecodable bytes as lone surrogates.
-        is_text = not any("\ud800" <= char <= "\udfff" for char in "".join(arguments.text))
-        require(
-            is_text, "An argument is not valid text; set the terminal to UTF-8, or use --input."
-        )
-        return list(arguments.text)
-    return None if sys.stdin.isatty() else decode_lines(sys.stdin.buffer.read(), "Standard input")
+        yield list(arguments.text)
+    elif arguments.input:
+        with open_bytes(arguments.input) as stream:
+            yield from line_blocks(stream, str(arguments.input), arguments.encoding)
+    else:
+        if sys.stdin.isatty():
+            log.info("Type a line and press Enter. Ctrl-D ends (on Windows, Ctrl-Z and Enter).")
+        stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
+        yield from line_blocks(stdin, "Standard input", arguments.encoding)
 
 
 def format_result(
@@ -79,17 +104,9 @@ def format_result(
     return found[0].text
 
 
-def translate_typed(
-    translator: inference.Translator, n_best: int
-) -> Iterator[tuple[str, list[inference.Translation]]]:
-    log.info("Type a sentence and press Enter. Ctrl-D ends (on Windows, Ctrl-Z and Enter).")
-    for typed in sys.stdin.buffer:
-        lines = decode_lines(typed, "Standard input")
-        yield from zip(lines, translator.translate_n_best(lines, n_best), strict=True)
-
-
 def translate(arguments: Arguments) -> None:
-    lines = read_input(arguments)
+    check(arguments)
+    total = count_lines(arguments)
     folder = inference.find_model(arguments.model)
     translator = inference.Translator(
         folder,
@@ -101,19 +118,30 @@ def translate(arguments: Arguments) -> None:
         batch_size=arguments.batch_size,
     )
     log.info(f"Translating {translator.text.src_lang} to {translator.text.tgt_lang} with {folder}")
-    if lines is None:
-        results = translate_typed(translator, arguments.n_best)
-    else:
-        results = zip(lines, translator.translate_n_best(lines, arguments.n_best), strict=True)
-    path = arguments.output  # opened only now, so that a refused input leaves it as it was
-    with path.open("w", encoding="utf-8") if path else nullcontext(sys.stdout) as output:
-        for number, (source, found) in enumerate(results, 1):
-            print(format_result(arguments, number, source, found), file=output, flush=True)
+    # A bar would tear the lines that someone types, or reads as they come.
+    is_typed = not (arguments.input or arguments.text) and sys.stdin.isatty()
+    is_watched = is_typed or (not arguments.output and sys.stdout.isatty())
+    numbers = count(1)
+    with (
+        open_output(arguments.output) as output,
+        tqdm(total=total, unit=" lines", delay=1, disable=is_watched) as bar,
+    ):
+        for lines in read_input(arguments):
+            results = translator.translate_n_best(lines, arguments.n_best)
+            for source, found in zip(lines, results, strict=True):
+                output.write(f"{format_result(arguments, next(numbers), source, found)}\n".encode())
+            output.flush()
+            bar.update(len(lines))
+    if translator.cut_short:
+        log.warning(
+            f"The length limit ended the translation of {translator.cut_short:,} sentences, "
+            "which may be incomplete."
+        )
 
 
 def main() -> None:
     set_up_console()
-    with plain_errors():
+    with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
         translate(tyro.cli(Arguments))
 
 

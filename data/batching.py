@@ -1,8 +1,9 @@
 """Index sequences to padded batches."""
 
 import sys
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +19,22 @@ Batch = tuple[Tensor, Tensor]  # source and target, each (batch, its own longest
 
 
 class Sentences:
-    """Many index sequences, end to end in one flat array on disk."""
+    """Many index sequences, end to end in one flat array that is mapped from its file."""
 
     def __init__(self, stem: Path) -> None:
-        self.indices = np.load(f"{stem}.indices.npy")
-        self.lengths = np.load(f"{stem}.lengths.npy")
+        self.lengths = np.fromfile(f"{stem}.lengths", np.int32)
         self.ends = self.lengths.cumsum()
+        is_empty = not len(self.lengths)  # such a file cannot be mapped
+        self.indices = self.lengths if is_empty else np.memmap(f"{stem}.indices", np.int32, "r")
 
     @staticmethod
-    def write(stem: Path, sentences: Sequence[Sequence[int]]) -> None:
-        np.save(f"{stem}.indices.npy", np.fromiter(chain.from_iterable(sentences), np.int32))
-        np.save(f"{stem}.lengths.npy", np.fromiter(map(len, sentences), np.int32))
+    def write(stem: Path, sentences: Iterable[Sequence[int]]) -> None:
+        lengths = array("i")
+        with Path(f"{stem}.indices").open("wb") as file:
+            for sentence in sentences:
+                file.write(array("i", sentence))
+                lengths.append(len(sentence))
+        Path(f"{stem}.lengths").write_bytes(lengths)
 
     def __getitem__(self, row: int) -> Indices:
         return np.asarray(self.indices[self.ends[row] - self.lengths[row] : self.ends[row]])
@@ -57,19 +63,17 @@ def collate(pairs: Sequence[tuple[Indices, Indices]]) -> Batch:
     return pad(sources), pad(targets)
 
 
-def cut_into_batches(
-    order: Iterable[int], lengths: Sequence[int], max_tokens: int, max_rows: int = sys.maxsize
-) -> list[list[int]]:
-    """Cut `order` into runs of at most `max_tokens` once padded. A longer row goes alone."""
-    batches: list[list[int]] = []
-    longest = 0
-    for row in order:
-        longest = max(longest, lengths[row])
-        if not batches or len(batches[-1]) >= min(max_rows, max_tokens // longest):
-            batches.append([])
-            longest = lengths[row]
-        batches[-1].append(row)
-    return batches
+def batch_bounds(
+    lengths: Indices, max_tokens: int, max_rows: int = sys.maxsize
+) -> list[tuple[int, int]]:
+    """Cut rows into runs of at most `max_tokens` once padded. A longer row goes alone."""
+    ends = [0]
+    while (start := ends[-1]) < len(lengths):
+        most = min(max_rows, max_tokens // int(lengths[start]))
+        longest = np.maximum.accumulate(lengths[start : start + most])
+        fits = np.arange(1, len(longest) + 1) * longest <= max_tokens
+        ends.append(start + max(int(fits.sum()), 1))
+    return list(pairwise(ends))
 
 
 class Shuffled(Sampler[int]):
@@ -95,24 +99,19 @@ class LengthBuckets(Sampler[list[int]]):
     """
 
     def __init__(self, pairs: Pairs, max_tokens: int, seed: int | None = None) -> None:
-        self.src_lengths = pairs.src.lengths
-        self.tgt_lengths = pairs.tgt.lengths - 1  # the decoder reads all but the last token
-        self.max_tokens, self.seed = max_tokens, seed
-        self.epoch = 0
-        self.count = len(self.cut(np.arange(len(pairs))))
-
-    def cut(self, tie_break: NDArray[np.int64]) -> list[list[int]]:
-        longer = np.maximum(self.src_lengths, self.tgt_lengths)
-        order = np.lexsort((tie_break, self.src_lengths - self.tgt_lengths, longer))
-        return cut_into_batches(order.tolist(), longer.tolist(), self.max_tokens)
+        src, tgt = pairs.src.lengths, pairs.tgt.lengths - 1  # the decoder reads all but the last
+        self.longer, self.difference = np.maximum(src, tgt), src - tgt
+        self.bounds = batch_bounds(np.sort(self.longer), max_tokens)
+        self.seed, self.epoch = seed, 0
 
     def __len__(self) -> int:
-        return self.count
+        return len(self.bounds)
 
     def __iter__(self) -> Iterator[list[int]]:
-        if self.seed is None:
-            return iter(self.cut(np.arange(len(self.src_lengths))))
-        rng = np.random.default_rng([self.seed, self.epoch])
-        self.epoch += 1
-        batches = self.cut(rng.permutation(len(self.src_lengths)))
-        return (batches[index] for index in rng.permutation(len(batches)))
+        tie_break, turns = np.arange(len(self.longer)), np.arange(len(self))
+        if self.seed is not None:
+            rng = np.random.default_rng([self.seed, self.epoch])
+            tie_break, turns = rng.permutation(tie_break), rng.permutation(turns)
+            self.epoch += 1
+        order = np.lexsort((tie_break, self.difference, self.longer))
+        return (order[slice(*self.bounds[turn])].tolist() for turn in turns)

@@ -49,7 +49,8 @@ CHECKSUMS = {
 def load_multi30k(src_lang: str = "de", tgt_lang: str = "en", test_set: str = "test2016") -> Corpus:
     splits = ("train", "val", test_set)
     names = [(file_name(split, src_lang), file_name(split, tgt_lang)) for split in splits]
-    return Corpus(*(Split.read(fetch(src), fetch(tgt)) for src, tgt in names))
+    train, val, test = (Split.read(fetch(src), fetch(tgt)) for src, tgt in names)
+    return Corpus(train, val, test)
 
 
 def file_name(split: str, lang: str) -> str:

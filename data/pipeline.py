@@ -1,19 +1,28 @@
 """The tokenizers and vocabularies of a language pair: the one way between text and indices."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from config import BOS, EOS, SPECIALS, UNK, DataConfig
+from data.corpus import Split
+from data.lexicon import Lexicon
+from data.placeholders import PLACEHOLDERS
+from data.text import normalize
 from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer, WordTokenizer
 from data.vocab import Vocab, frequent_tokens
+from utils.console import log
 from utils.files import write_atomically, write_json
 
 SUBWORD_FILE = "sentencepiece.model"
 VOCAB_FILES = ("src_vocab.json", "tgt_vocab.json")
-STORED_SETTINGS = ("tokens", "join_marks", "src_inverse", "src_eos")
+LEXICON_FILE = "lexicon.json"
+STORED_SETTINGS = ("tokens", "join_marks", "src_inverse", "src_eos", "src_fold_case")
+SAMPLE_PAIRS = 200_000  # more would make better subwords only at a great cost in memory
+MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the memory can hold
 
 
 @dataclass(frozen=True)
@@ -26,46 +35,70 @@ class TextPipeline:
     tgt_vocab: Vocab
     src_inverse: bool = False
     src_eos: bool = True
+    src_fold_case: bool = False
+    lexicon: Lexicon = field(default_factory=Lexicon)
 
     @classmethod
-    def learn(cls, config: DataConfig, sources: Sequence[str], targets: Sequence[str]) -> Self:
+    def learn(cls, config: DataConfig, sources: Collection[str], targets: Collection[str]) -> Self:
+        lexicon = Lexicon.learn(Split(sources, targets).normalized())
         if config.tokens == "subwords":
-            tokenizer = SubwordTokenizer.learn([*sources, *targets], config.vocab_size)
-            return cls._joint(config, tokenizer)
+            return cls._joint(config, learn_subwords(config, Split(sources, targets)), lexicon)
         src, tgt = word_tokenizers(config)
+        read = map(fold_case, sources) if config.src_fold_case else sources
         specials = source_specials(config.src_eos)
-        src_words = frequent_tokens(map(src, sources), config.min_freq, config.src_top_k, specials)
-        tgt_words = frequent_tokens(map(tgt, targets), config.min_freq, config.tgt_top_k)
-        return cls._of(config, (src, tgt), (src_words, tgt_words))
+        entries = [
+            frequent_tokens(map(src, read), config.min_freq, config.src_top_k, specials),
+            frequent_tokens(map(tgt, targets), config.min_freq, config.tgt_top_k),
+        ]
+        for words, top_k in zip(entries, (config.src_top_k, config.tgt_top_k), strict=True):
+            if not top_k and len(words) > MAX_WORDS:
+                log.info(f"Keeping the commonest {MAX_WORDS:,} of {len(words):,} words.")
+                del words[MAX_WORDS:]
+            words += [char for char in PLACEHOLDERS if config.augment and char not in words]
+        return cls._of(config, (src, tgt), list(map(Vocab.from_tokens, entries)), lexicon)
 
     @classmethod
     def load(cls, folder: Path, src_lang: str, tgt_lang: str, tokens: Any, **settings: Any) -> Self:
         """Open what `save` wrote, given the STORED_SETTINGS by name."""
         config = DataConfig(src_lang=src_lang, tgt_lang=tgt_lang, tokens=tokens, **settings)
+        lexicon = Lexicon()
+        if "src_fold_case" in settings:  # the formats before that setting have no lexicon
+            lexicon = Lexicon(**json.loads((folder / LEXICON_FILE).read_bytes()))
         if tokens == "subwords":
-            return cls._joint(config, SubwordTokenizer((folder / SUBWORD_FILE).read_bytes()))
-        entries = [json.loads((folder / name).read_bytes()) for name in VOCAB_FILES]
-        return cls._of(config, word_tokenizers(config), entries)
+            tokenizer = SubwordTokenizer((folder / SUBWORD_FILE).read_bytes())
+            return cls._joint(config, tokenizer, lexicon)
+        vocabs = [Vocab.from_tokens(json.loads((folder / n).read_bytes())) for n in VOCAB_FILES]
+        return cls._of(config, word_tokenizers(config), vocabs, lexicon)
 
     @classmethod
-    def _joint(cls, config: DataConfig, tokenizer: SubwordTokenizer) -> Self:
-        return cls._of(config, [tokenizer] * 2, [tokenizer.pieces()] * 2)
+    def _joint(cls, config: DataConfig, tokenizer: SubwordTokenizer, lexicon: Lexicon) -> Self:
+        vocab = Vocab.from_tokens(tokenizer.pieces())
+        return cls._of(config, [tokenizer] * 2, [vocab] * 2, lexicon)
 
     @classmethod
     def _of(
-        cls, config: DataConfig, tokenizers: Sequence[Tokenizer], entries: Sequence[list[str]]
+        cls,
+        config: DataConfig,
+        tokenizers: Sequence[Tokenizer],
+        vocabs: Sequence[Vocab],
+        lexicon: Lexicon,
     ) -> Self:
-        src, tgt = tokenizers
-        src_vocab, tgt_vocab = map(Vocab.from_tokens, entries)
-        langs, order = (config.src_lang, config.tgt_lang), (config.src_inverse, config.src_eos)
-        return cls(*langs, src, tgt, src_vocab, tgt_vocab, *order)
+        (src, tgt), (src_vocab, tgt_vocab) = tokenizers, vocabs
+        reading = config.src_inverse, config.src_eos, config.src_fold_case
+        return cls(
+            config.src_lang, config.tgt_lang, src, tgt, src_vocab, tgt_vocab, *reading, lexicon
+        )
 
     def save(self, folder: Path) -> None:
+        write_json(folder / LEXICON_FILE, asdict(self.lexicon))
         if isinstance(self.src_tokenizer, SubwordTokenizer):
             write_atomically(folder / SUBWORD_FILE, self.src_tokenizer.proto)
         else:
             for name, vocab in zip(VOCAB_FILES, (self.src_vocab, self.tgt_vocab), strict=True):
                 write_json(folder / name, vocab.itos)
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in STORED_SETTINGS}
 
     @property
     def tokens(self) -> str:
@@ -75,11 +108,20 @@ class TextPipeline:
     def join_marks(self) -> bool:
         return not isinstance(self.src_tokenizer, PlainWordTokenizer)
 
+    @property
+    def has_placeholders(self) -> bool:
+        return all(char in self.src_vocab for char in PLACEHOLDERS)
+
     def unseen_characters(self, text: str) -> set[str]:
         """Those that subwords would spell in bytes, to which training gave no meaning."""
         if self.tokens != "subwords":
             return set()
-        return {char for char in text if char != " " and char not in self.src_vocab}
+        others = {char for char in set(text) if char != " " and char not in self.src_vocab}
+        return {char for char in others if not set(char.casefold()) <= self.lexicon.characters}
+
+    def source_tokens(self, text: str) -> list[str]:
+        """The one place where a source's case is folded."""
+        return self.src_tokenizer(fold_case(text) if self.src_fold_case else text)
 
     def encode_source(self, tokens: Sequence[str]) -> list[int]:
         """The one place where a source is reversed, so that no caller can forget it."""
@@ -92,6 +134,22 @@ class TextPipeline:
 
     def encode_target(self, tokens: Sequence[str]) -> list[int]:
         return [BOS, *indices(tokens, self.tgt_vocab), EOS]
+
+
+def fold_case(text: str) -> str:
+    """Only the first letter keeps its case, which tells the model how to begin."""
+    text = normalize(text)
+    return text[:1] + text[1:].casefold()
+
+
+def learn_subwords(config: DataConfig, train: Split) -> SubwordTokenizer:
+    sample = train.sample(SAMPLE_PAIRS)
+    sources = map(fold_case, sample.sources) if config.src_fold_case else sample.sources
+    lines, size = [*sources, *sample.targets], config.vocab_size
+    if (alphabet := len(set(chain.from_iterable(lines)))) > size / 2:
+        log.info(f"The corpus has {alphabet:,} characters, which come on top of --vocab-size.")
+        size += alphabet
+    return SubwordTokenizer.learn(lines, size, PLACEHOLDERS if config.augment else "")
 
 
 def word_tokenizers(config: DataConfig) -> tuple[Tokenizer, Tokenizer]:

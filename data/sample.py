@@ -9,6 +9,7 @@ goes last after a modal and in a clause with `weil`:
 """
 
 import random
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from data.corpus import Corpus, Split
@@ -163,6 +164,6 @@ def load_sample(src_lang: str = "de", tgt_lang: str = "en") -> Corpus:
     pairs = list(by_english.values())
     rng.shuffle(pairs)
     sources, targets = ([getattr(pair, lang) for pair in pairs] for lang in (src_lang, tgt_lang))
-    train, val, _ = SIZES
-    parts = slice(train), slice(train, train + val), slice(train + val, None)
-    return Corpus(*(Split(sources[part], targets[part]) for part in parts))
+    parts = (slice(*bounds) for bounds in pairwise(accumulate(SIZES, initial=0)))
+    train, val, test = (Split(sources[part], targets[part]) for part in parts)
+    return Corpus(train, val, test)

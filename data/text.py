@@ -1,42 +1,98 @@
 """Lines of text: reading them, and the one normal form of training and translation."""
 
+import codecs
 import gzip
+import io
+import re
 import unicodedata
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from config import MAX_LINE_CHARACTERS
 from utils.errors import DolmetschError
+
+BLOCK_BYTES = 1 << 16
+INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
 
 def normalize(text: str) -> str:
-    """Compose accents and make each run of white space one blank; no other character changes.
+    """Compose accents, drop typesetting hints, and make each run of white space one blank.
 
     This is NFC and not NFKC, which would turn m² into m2 and ½ into 1/2.
     """
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
 
 
-def decode_lines(content: bytes, name: str) -> list[str]:
-    """Only a line feed ends a line, so that a stray CR or U+2028 cannot misalign two files."""
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+    """A file, which is unpacked if its name ends in .gz."""
     try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DolmetschError(f"{name} is not UTF-8 (line {line}); save it as UTF-8.") from None
-    if "\0" in text:
-        raise DolmetschError(f"{name} holds NUL bytes, as UTF-16 does; save it as UTF-8 text.")
-    if "\r" in text.strip() and "\n" not in text:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DolmetschError(f"{path} is damaged ({error}); fetch it again.") from None
+
+
+def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
+    """A stream's text, as much at a time as has arrived.
+
+    `encoding` is the value of --encoding; None is UTF-8 where there is no such flag.
+    """
+    decoder, line = codecs.getincrementaldecoder(encoding or "utf-8")(), 1
+    remedy = "save it as UTF-8 text"
+    if encoding:
+        remedy += ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    while True:
+        block = stream.read1(BLOCK_BYTES)
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line += block.count(b"\n", 0, getattr(error, "start", 0))
+            expected = (encoding or "utf-8").upper()
+            raise DolmetschError(f"{name} is not {expected} (line {line:,}); {remedy}.") from None
+        if "\0" in text:
+            raise DolmetschError(f"{name} holds NUL bytes, as UTF-16 does; {remedy}.")
+        yield text
+        if not block:
+            return
+        line += text.count("\n")
+
+
+def line_blocks(
+    stream: io.BufferedIOBase, name: str, encoding: str | None = None
+) -> Iterator[list[str]]:
+    """The whole lines that have arrived, without waiting for more.
+
+    Only a line feed ends a line, so that a stray CR or U+2028 cannot misalign two files.
+    """
+    count, rest = 0, ""
+    for text in decode_blocks(stream, name, encoding):
+        *lines, rest = (rest + text).split("\n")
+        if len(lines[0] if lines else rest) > MAX_LINE_CHARACTERS:  # the others fit in a block
+            raise line_too_long(f"Line {count + 1:,} of {name}")
+        if lines:
+            count += len(lines)
+            yield [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
+    if not count and "\r" in rest.strip():
         raise DolmetschError(f"{name} ends its lines with CR alone; save it with LF or CRLF.")
-    lines = text.removesuffix("\n").split("\n") if text else []
-    return [line.removesuffix("\r") for line in lines]
+    if rest := rest.removeprefix("\ufeff"):
+        yield [rest.removesuffix("\r")]
+
+
+def line_too_long(line: str) -> DolmetschError:
+    return DolmetschError(
+        f"{line} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters; "
+        "break it up with line feeds."
+    )
+
+
+def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    with open_bytes(path) as stream:
+        for lines in line_blocks(stream, str(path), encoding):
+            yield from lines
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines of a UTF-8 file, which is unpacked if its name ends in .gz."""
-    content = path.read_bytes()
-    if path.suffix == ".gz":
-        try:
-            content = gzip.decompress(content)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise DolmetschError(f"{path} is damaged ({error}); fetch it again.") from None
-    return decode_lines(content, str(path))
+    return list(stream_lines(path))

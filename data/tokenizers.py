@@ -10,17 +10,23 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, Protocol, Self
 
+import regex
 import sentencepiece
 
 from config import BOS, EOS, PAD, SPECIALS, UNK
+from data.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
+from utils.languages import UNSPACED, base_language
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
 BLANK = "▁"  # SentencePiece's sign for a blank
 # Stands in for a JOINER or BLANK that is part of the text. It counts as white space,
 # so normalised text never holds one of its own.
 ESCAPE = "\x1f"
+# spaCy needs a further package for each of these. Its presence must not change a model's tokens.
+NEEDS_A_SEGMENTER = ("ja", "ko", "th", "vi")
+ALONE = regex.compile(rf"([{UNSPACED}{PLACEHOLDERS}]\p{{M}}*)")  # each is a word of its own
 
 
 class Tokenizer(Protocol):
@@ -31,14 +37,26 @@ class Tokenizer(Protocol):
 
 @cache  # making one takes most of a second
 def spacy_tokenizer(lang: str) -> Any:
+    """The rules for this language or, if spaCy has none, those that it has for any."""
     import spacy
 
+    lang = base_language(lang)
     try:
-        return spacy.blank(lang).tokenizer
-    except ImportError as error:
-        raise DolmetschError(
-            f"spaCy cannot tokenize {lang!r} here; use --tokens subwords. ({error})"
-        ) from None
+        return spacy.blank("xx" if lang in NEEDS_A_SEGMENTER else lang).tokenizer
+    except ImportError:
+        return spacy.blank("xx").tokenizer
+
+
+def split_words(tokenizer: Any, text: str) -> list[tuple[str, bool]]:
+    """Each word, and whether a blank follows it."""
+    words = [(word.text, bool(word.whitespace_)) for word in tokenizer(normalize(text))]
+    if not ALONE.search(text):
+        return words
+    split = []
+    for word, blank in words:
+        *others, last = filter(None, ALONE.split(word))
+        split += [*((part, False) for part in others), (last, blank)]
+    return split
 
 
 class PlainWordTokenizer:
@@ -51,11 +69,11 @@ class PlainWordTokenizer:
         from sacremoses import MosesDetokenizer
 
         self.split = spacy_tokenizer(lang)
-        self.moses = MosesDetokenizer(lang)
+        self.moses = MosesDetokenizer(base_language(lang))
         self.splits_hyphens = "-" in self("t-shirt")
 
     def __call__(self, text: str) -> list[str]:
-        return [word.text for word in self.split(normalize(text))]
+        return [word for word, _ in split_words(self.split, text)]
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         # Moses itself splits neither at a hyphen nor before n't, so it would not join there.
@@ -76,12 +94,12 @@ class WordTokenizer:
         self.split = spacy_tokenizer(lang)
 
     def __call__(self, text: str) -> list[str]:
-        words = list(self.split(normalize(text)))
-        tokens = [word.text.replace(JOINER, ESCAPE) for word in words]
-        for index, (left, right) in enumerate(pairwise(words)):
-            if left.whitespace_:
+        words = split_words(self.split, text)
+        tokens = [word.replace(JOINER, ESCAPE) for word, _ in words]
+        for index, ((left, blank), (right, _)) in enumerate(pairwise(words)):
+            if blank:
                 continue
-            if right.text[0].isalnum() and not left.text[-1].isalnum():
+            if is_wordlike(right[0]) and not is_wordlike(left[-1]):
                 tokens[index] += JOINER
             else:
                 tokens[index + 1] = JOINER + tokens[index + 1]
@@ -89,6 +107,10 @@ class WordTokenizer:
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         return re.sub(f" ?{JOINER} ?", "", " ".join(tokens)).replace(ESCAPE, JOINER)
+
+
+def is_wordlike(char: str) -> bool:
+    return char.isalnum() or char in PLACEHOLDERS
 
 
 class SubwordTokenizer:
@@ -103,7 +125,8 @@ class SubwordTokenizer:
         self.processor.load_from_serialized_proto(proto)
 
     @classmethod
-    def learn(cls, lines: Iterable[str], vocab_size: int) -> Self:
+    def learn(cls, lines: Iterable[str], vocab_size: int, symbols: str = "") -> Self:
+        """Each of `symbols` is a piece, and never part of another."""
         proto = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
@@ -114,6 +137,7 @@ class SubwordTokenizer:
                 hard_vocab_limit=False,  # a small corpus may have fewer pieces to give
                 character_coverage=1.0,
                 byte_fallback=True,
+                user_defined_symbols=list(symbols),
                 normalization_rule_name="identity",
                 minloglevel=2,
                 pad_id=PAD,

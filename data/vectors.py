@@ -1,8 +1,6 @@
 """Other people's word vectors, for the words of a vocabulary."""
 
-import gzip
 import unicodedata
-import zlib
 from collections.abc import Container, Iterable
 from importlib.util import find_spec
 from itertools import chain
@@ -13,6 +11,7 @@ import torch
 from torch import Tensor
 
 from config import SPECIALS
+from data.text import stream_lines
 from data.tokenizers import BLANK, JOINER
 from data.vocab import Vocab
 from utils.console import log
@@ -31,7 +30,10 @@ def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tens
         index: spellings(token) for index, token in enumerate(vocab.itos) if token not in SPECIALS
     }
     path, wanted = Path(source).expanduser(), set(chain(*words.values()))
-    known = from_file(path, wanted, width) if path.is_file() else from_spacy(path, wanted, width)
+    if path.is_file():  # line by line, since such a file can be far larger than the memory
+        known = parse_vectors(stream_lines(path), wanted, width, str(path))
+    else:
+        known = from_spacy(path, wanted, width)
     found = {
         index: known[spelling]
         for index, choices in words.items()
@@ -52,21 +54,6 @@ def spellings(token: str) -> tuple[str, ...]:
     return token, word, word.lower()
 
 
-def from_file(path: Path, wanted: Container[str], width: int) -> dict[str, Tensor]:
-    """Read line by line, since such a file can be far larger than the memory."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as lines:
-            return parse_vectors(lines, wanted, width, str(path))
-    except UnicodeDecodeError:
-        raise DolmetschError(
-            f"{path} is not UTF-8 text. Unpack an archive, take the .vec or .txt file in place of "
-            "a binary model, or save it as UTF-8."
-        ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DolmetschError(f"{path} is damaged ({error}); fetch it again.") from None
-
-
 def parse_vectors(
     lines: Iterable[str], wanted: Container[str], width: int, name: str
 ) -> dict[str, Tensor]:
@@ -74,7 +61,7 @@ def parse_vectors(
     vectors: dict[str, Tensor] = {}
     first = True
     for number, line in enumerate(lines, 1):
-        word, _, rest = line.replace("\t", " ").strip(" \n").partition(" ")
+        word, _, rest = line.replace("\t", " ").strip(" ").partition(" ")
         if first and word:
             first, fields = False, rest.split()
             is_header = word.isdecimal() and rest.strip().isdecimal()

@@ -8,12 +8,12 @@ import safetensors.torch
 import torch
 
 from config import SPECIALS, ModelConfig, SearchConfig
-from data.pipeline import STORED_SETTINGS, TextPipeline, source_specials
+from data.pipeline import TextPipeline, source_specials
 from model import TranslationModel
 from utils.errors import DolmetschError
 from utils.files import runs_dir, write_atomically, write_json
 
-FORMAT_VERSION = 2  # version 1 has fewer settings; the defaults of the others are what it meant
+FORMAT_VERSION = 3  # earlier ones have no lexicon, and fewer settings, whose defaults they meant
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
 
 
@@ -59,7 +59,7 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
         "format_version": FORMAT_VERSION,
         "src_lang": model.text.src_lang,
         "tgt_lang": model.text.tgt_lang,
-        "tokenizer": {name: getattr(model.text, name) for name in STORED_SETTINGS},
+        "tokenizer": model.text.settings(),
         "model": asdict(model.network.config),
         "search": asdict(model.search),
     }

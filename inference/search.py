@@ -47,7 +47,7 @@ def beam_search(
     `max_lengths` tokens (by default twice its source's length, plus 10).
     """
     batch, device = len(src), src.device
-    limits = 2 * (src != PAD).sum(1) + 10 if max_lengths is None else max_lengths
+    limits = length_limits(src) if max_lengths is None else max_lengths
     results: list[list[Hypothesis]] = [[] for _ in range(batch)]
     sentences = torch.arange(batch, device=device)  # those still being searched
     never = list({PAD, BOS, *banned} - {end_symbol})
@@ -94,6 +94,10 @@ def beam_search(
             part[~done] for part in (sentences, tokens, totals, lengths, coverage, finished)
         )
     return results
+
+
+def length_limits(src: Tensor) -> Tensor:
+    return 2 * (src != PAD).sum(1) + 10
 
 
 def continuations(

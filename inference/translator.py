@@ -1,29 +1,30 @@
 """Text in, text out: the one path of validation, testing and translate.py."""
 
+import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple, get_args, overload
 
 from config import (
-    MAX_BEAM_SIZE,
-    MAX_SOURCE_CHARACTERS,
-    MAX_SOURCE_TOKENS,
+    MAX_LINE_CHARACTERS,
     UNK,
     Engine,
     SearchConfig,
+    check_n_best,
     require,
 )
-from data.batching import cut_into_batches, pad
-from data.text import normalize
+from data.batching import batch_bounds, pad
+from data.placeholders import mend, unmask
+from data.text import line_too_long, normalize
 from inference.folder import TrainedModel, load_model
-from inference.search import beam_search
+from inference.search import beam_search, length_limits
+from inference.sentences import Sentence, join, readable_tokens, split_line
 from inference.unknowns import words_to_copy
-from utils.console import log
 from utils.devices import choose_device
-from utils.errors import DolmetschError
 
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds the search's memory
+FAULT_PENALTY = 1.0  # off the score, for each placeholder that is lost, repeated or invented
 
 
 class Translation(NamedTuple):
@@ -63,61 +64,64 @@ class Translator:
         )
         self.search.check_against(self.network.config)
         self.batch_size = batch_size
+        self.cut_short = 0  # how many sentences' translations the length limit has ended
 
     @overload
     def translate(self, lines: str) -> str: ...  # type: ignore[overload-overlap]
     @overload
     def translate(self, lines: Iterable[str]) -> list[str]: ...
     def translate(self, lines: str | Iterable[str]) -> str | list[str]:
-        """The best translation of a sentence, or of each of many."""
+        """The best translation of a line, or of each of many."""
         if isinstance(lines, str):
             return self.translate([lines])[0]
         return [best.text for (best,) in self.translate_n_best(lines, 1)]
 
     def translate_n_best(self, lines: Iterable[str], n_best: int) -> list[list[Translation]]:
-        """Each line's `n_best` translations, best first. A blank line has one, which is blank."""
+        """Each line's `n_best` translations, best first. A line without words has one: itself."""
         if isinstance(lines, str):
             raise TypeError("translate_n_best takes a list of lines, not one string")
-        require(1 <= n_best <= MAX_BEAM_SIZE, f"--n-best must be from 1 to {MAX_BEAM_SIZE}.")
+        check_n_best(n_best)
+        lines = list(lines)
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise line_too_long(f"Line {number:,}")
+        split = [split_line(normalize(line), self.text) for line in lines]
+        found = self._translate_sentences([part for parts in split for part in parts], n_best)
+        return [joined([found[part.masked] for part in parts], parts, n_best) for parts in split]
+
+    def _translate_sentences(
+        self, sentences: Iterable[Sentence], n_best: int
+    ) -> dict[str, list[Translation]]:
+        """By masked text, so that a sentence which recurs is translated once."""
         search = replace(self.search, beam_size=max(self.search.beam_size, n_best))
-        lines = [normalize(line) for line in lines]
-        sources = [self._tokenize(line, number) for number, line in enumerate(lines, 1)]
-        lengths = [len(tokens) for tokens in sources]
-        order = sorted((row for row, n in enumerate(lengths) if n), key=lengths.__getitem__)
-        results = [[Translation(line, 0.0)] for line in lines]  # one without tokens is copied
+        distinct = {sentence.masked: sentence for sentence in sentences}
+        found = {masked: [Translation(masked, 0.0)] for masked in distinct}
+        tokens = {
+            masked: readable_tokens(sentence, self.text)
+            for masked, sentence in distinct.items()
+            if sentence.has_words
+        }
+        order = sorted(tokens, key=lambda masked: len(tokens[masked]))
+        lengths = [len(tokens[masked]) for masked in order]
         self.network.eval()
         max_tokens = MAX_BATCH_TOKENS // search.beam_size
-        for rows in cut_into_batches(order, lengths, max_tokens, self.batch_size):
-            batch = self._translate_batch([sources[row] for row in rows], search, n_best)
-            for row, translations in zip(rows, batch, strict=True):
-                results[row] = translations
-        return results
-
-    def _tokenize(self, line: str, number: int) -> list[str]:
-        """A normalised line's tokens, less the characters that would make the model babble."""
-        too_long = DolmetschError(
-            f"Line {number} is too long: the limits are {MAX_SOURCE_TOKENS} tokens and "
-            f"{MAX_SOURCE_CHARACTERS:,} characters. Put each sentence on a line of its own."
-        )
-        if len(line) > MAX_SOURCE_CHARACTERS:  # first, as spaCy is slow on a long run of signs
-            raise too_long
-        unseen = self.text.unseen_characters(line)
-        tokens = self.text.src_tokenizer("".join(char for char in line if char not in unseen))
-        if len(tokens) > MAX_SOURCE_TOKENS:
-            raise too_long
-        if unseen and tokens:
-            listed = "".join(sorted(unseen))
-            log.warning(f"Line {number}: leaving out {listed!r}, which the model has never seen.")
-        return tokens
+        for start, end in batch_bounds(lengths, max_tokens, self.batch_size):
+            batch = order[start:end]
+            beams = self._translate_batch([tokens[masked] for masked in batch], search)
+            for masked, beam in zip(batch, beams, strict=True):
+                found[masked] = with_placeholders_mended(beam, masked)[:n_best]
+        return found
 
     def _translate_batch(
-        self, sources: Sequence[list[str]], search: SearchConfig, n_best: int
+        self, sources: Sequence[list[str]], search: SearchConfig
     ) -> list[list[Translation]]:
         src = pad([self.text.encode_source(tokens) for tokens in sources]).to(self.device)
         banned = [UNK] if self.text.tokens == "subwords" else []  # they can spell anything
         beams = beam_search(self.network, src, **asdict(search), banned=banned)
+        limits = length_limits(src).tolist()
+        self.cut_short += sum(len(b[0].indices) >= n for b, n in zip(beams, limits, strict=True))
 
-        found = [(row, best) for row, beam in enumerate(beams) for best in beam[:n_best]]
+        found = [(row, best) for row, beam in enumerate(beams) for best in beam]
         rows, targets = [row for row, _ in found], [best.indices for _, best in found]
         positions = [self.text.source_positions(sources[row]) for row in rows]
         copies = words_to_copy(self.network, src[rows], positions, targets)
@@ -128,3 +132,26 @@ class Translator:
             tokens = [next(copied) if index == UNK else itos[index] for index in best.indices]
             results[row].append(Translation(self.text.tgt_tokenizer.detokenize(tokens), best.score))
         return results
+
+
+def with_placeholders_mended(beam: Iterable[Translation], masked: str) -> list[Translation]:
+    """Best first. Those that need no mending are preferred."""
+    mended = []
+    for text, score in beam:
+        text, faults = mend(text, masked)
+        mended.append(Translation(text, score - FAULT_PENALTY * faults))
+    return sorted(mended, key=lambda translation: -translation.score)
+
+
+def joined(
+    choices: Sequence[list[Translation]], sentences: Sequence[Sentence], n_best: int
+) -> list[Translation]:
+    """A line's best translations, from those of its sentences. Their scores add up."""
+    best = [Translation("", 0.0)]
+    for translations, sentence in zip(choices, sentences, strict=True):
+        pairs = ((a, b) for i, a in enumerate(best, 1) for b in translations[: n_best // i])
+        best = [
+            Translation(join(a.text, unmask(b.text, sentence.kept)), a.score + b.score)
+            for a, b in heapq.nlargest(n_best, pairs, key=lambda p: p[0].score + p[1].score)
+        ]
+    return best

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from config import BOS, EOS, PAD, DataConfig
 from data import Corpus, CorpusLoader, Split
-from data.batching import cut_into_batches
+from data.batching import batch_bounds
 from data.cache import cached_folder
 
 SAMPLE = DataConfig(data="sample", batch_tokens=300)
@@ -52,7 +52,7 @@ def test_the_order_depends_on_seed_and_epoch_alone():
 
 @given(st.lists(st.integers(1, 30)), st.integers(1, 60), st.integers(1, 8))
 def test_cutting_keeps_the_order_and_the_limits(lengths, max_tokens, max_rows):
-    batches = cut_into_batches(range(len(lengths)), lengths, max_tokens, max_rows)
+    batches = [range(*bounds) for bounds in batch_bounds(lengths, max_tokens, max_rows)]
     assert [row for batch in batches for row in batch] == list(range(len(lengths)))
     for batch in batches:
         assert len(batch) <= max_rows
@@ -78,7 +78,7 @@ def test_the_cache_is_keyed_on_the_text_and_the_settings_that_shape_it(empty_cac
     assert len({first, *others}) == 7
 
 
-@pytest.mark.parametrize("name", ["train.src.indices.npy", "sentencepiece.model", "manifest.json"])
+@pytest.mark.parametrize("name", ["train.src.indices", "sentencepiece.model", "manifest.json"])
 @pytest.mark.parametrize("damage", ["flip", "delete"])
 def test_a_damaged_entry_is_rebuilt(empty_cache, name, damage):
     config = DataConfig(tokens="subwords")

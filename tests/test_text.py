@@ -1,6 +1,7 @@
 """Reading lines, tokenizing, and vocabularies."""
 
 import gzip
+import io
 
 import pytest
 from hypothesis import example, given
@@ -16,7 +17,7 @@ from data import (
     load_multi30k,
     load_sample,
 )
-from data.text import decode_lines, normalize, read_lines
+from data.text import line_blocks, normalize, read_lines
 from utils import DolmetschError
 
 TRICKY = st.lists(st.sampled_from([*"a1ß .,-'’“„\"()▁￭\t\n²½…🍎", "n't", "<UNK>", "<0x41>"]))
@@ -102,14 +103,18 @@ def test_files_as_people_save_them(content, tmp_path):
     assert read_lines(tmp_path / "plain") == read_lines(tmp_path / "packed.gz") == ["a", "", "b"]
 
 
+def lines_of(content, name="file"):
+    return [line for block in line_blocks(io.BytesIO(content), name) for line in block]
+
+
 def test_only_a_line_feed_ends_a_line():
-    assert len(decode_lines("a\rb\u2028c\x85d\x0ce\nf\n".encode(), "file")) == 2
+    assert len(lines_of("a\rb\u2028c\x85d\x0ce\nf\n".encode())) == 2
     with pytest.raises(DolmetschError, match="CR alone"):
-        decode_lines(b"a\rb\r", "file")
+        lines_of(b"a\rb\r")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("text", ["Hund\nMänner\n", "Hund\nMann ß\n"])
 def test_other_encodings_are_refused_by_name(text, encoding):
     with pytest.raises(DolmetschError, match=r"in\.txt .*save it as UTF-8"):
-        decode_lines(text.encode(encoding), "in.txt")
+        lines_of(text.encode(encoding), "in.txt")

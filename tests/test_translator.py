@@ -10,11 +10,11 @@ import safetensors.torch
 import torch
 from helpers import FIXTURES, tiny_config
 
-from config import MAX_SOURCE_CHARACTERS, MAX_SOURCE_TOKENS, PRESETS, SAMPLE_SETTINGS, UNK
+from config import MAX_LINE_CHARACTERS, PRESETS, SAMPLE_SETTINGS, UNK
 from data import Corpus, CorpusLoader, Split, load_multi30k, load_sample
 from inference import TrainedModel, Translator, find_model, load_model
 from inference.folder import PRETRAINED
-from training.run import new_trainer
+from training.setup import new_trainer
 from utils import DolmetschError, score_corpus
 
 
@@ -72,12 +72,6 @@ def test_unknown_words_are_copied_by_attention():
     assert found == "The cook Quaxo sees the dog Zorblix."
 
 
-def test_subwords_leave_out_unseen_characters_and_say_so(caplog):
-    plain, apple, only = Translator("pretrained").translate(["Ein Hund.", "Ein 🍎 Hund.", "犬 🍎"])
-    assert (apple, only) == (plain, "犬 🍎")
-    assert caplog.messages == ["Line 2: leaving out '🍎', which the model has never seen."]
-
-
 @pytest.mark.parametrize("name", ["lstm", "transformer"])
 def test_unk_is_never_shown(name):
     model = load_model(FIXTURES / "format-1" / name)
@@ -87,12 +81,10 @@ def test_unk_is_never_shown(name):
     assert ("Zorblix" in found[0].text) == (name == "lstm")
 
 
-@pytest.mark.parametrize(
-    "line", ["Hund " * (MAX_SOURCE_TOKENS + 1), "!" * 10**6], ids=["words", "signs"]
-)
-def test_an_overlong_line_is_refused_by_number(line):
-    with pytest.raises(DolmetschError, match=rf"Line 2 is too long.*{MAX_SOURCE_CHARACTERS:,}"):
-        Translator(FIXTURES / "format-1" / "lstm").translate(["Ein Hund.", line])
+def test_a_line_past_the_limit_is_refused_by_number():
+    lines = ["Ein Hund.", "!" * (MAX_LINE_CHARACTERS + 1)]
+    with pytest.raises(DolmetschError, match=rf"Line 2 is longer.*{MAX_LINE_CHARACTERS:,}"):
+        Translator(FIXTURES / "format-1" / "lstm").translate(lines)
 
 
 def test_the_default_model_is_the_newest_finished_run_else_the_bundled_one(empty_cache):

@@ -7,10 +7,11 @@ from utils.lazy import lazy_exports
 if TYPE_CHECKING:
     from training.evaluation import greedy_bleu as greedy_bleu
     from training.evaluation import write_results as write_results
+    from training.finetuning import fine_tuning_settings as fine_tuning_settings
     from training.meter import Meter as Meter
     from training.run import Run as Run
-    from training.run import resume_run as resume_run
-    from training.run import start_run as start_run
+    from training.setup import resume_run as resume_run
+    from training.setup import start_run as start_run
     from training.step import Trainer as Trainer
     from training.textbook import describe_batch as describe_batch
     from training.textbook import published_bleu as published_bleu
@@ -19,8 +20,10 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "evaluation": ["greedy_bleu", "write_results"],
+        "finetuning": ["fine_tuning_settings"],
         "meter": ["Meter"],
-        "run": ["Run", "resume_run", "start_run"],
+        "run": ["Run"],
+        "setup": ["resume_run", "start_run"],
         "step": ["Trainer"],
         "textbook": ["describe_batch", "published_bleu"],
     },

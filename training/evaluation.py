@@ -3,34 +3,51 @@
 import time
 from typing import Any
 
-from inference import Translator
+import torch
+
+from data import Corpus, Split
+from inference import TrainedModel, Translator
 from training.records import versions
 from training.run import Run
 from training.textbook import published_bleu
 from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import write_atomically, write_json
-from utils.metrics import score_corpus
+from utils.metrics import Scores, score_corpus
+
+
+def score(translator: Translator, split: Split) -> Scores:
+    return score_corpus(translator.translate(split.sources), list(split.targets))
 
 
 def greedy_bleu(run: Run) -> float:
     """Validation BLEU with a beam of 1, which ranks epochs at a fraction of the cost."""
-    val = run.loader.corpus.val
     translator = Translator(run.model, device=str(run.trainer.device), beam_size=1, batch_size=256)
-    return score_corpus(translator.translate(val.sources), val.targets)["bleu"]
+    return score(translator, run.loader.corpus.val)["bleu"]
+
+
+def score_splits(model: TrainedModel, corpus: Corpus, device: torch.device) -> dict[str, Any]:
+    translator = Translator(model, device=str(device), engine="torch")
+    test = score(translator, corpus.test) if corpus.test else None
+    return {"val": score(translator, corpus.val), "test": test}
 
 
 def write_results(run: Run) -> dict[str, Any]:
     """Score the best model as translate.py would run it: from its folder, with its defaults."""
     corpus, trainer, progress = run.loader.corpus, run.trainer, run.progress
     translator = Translator(run.folder, device=str(trainer.device), engine="torch")
+    last = corpus.test or corpus.val
     started = time.perf_counter()
-    hypotheses = translator.translate(corpus.test.sources)
+    hypotheses = translator.translate(last.sources)
     decoding_seconds = time.perf_counter() - started
-    write_atomically(run.folder / "test.hyp", "".join(f"{line}\n" for line in hypotheses).encode())
+    scores = score_corpus(hypotheses, list(last.targets))
+    if corpus.test:
+        text = "".join(f"{line}\n" for line in hypotheses)
+        write_atomically(run.folder / "test.hyp", text.encode())
     results: dict[str, Any] = {
-        "val": score_corpus(translator.translate(corpus.val.sources), corpus.val.targets),
-        "test": score_corpus(hypotheses, corpus.test.targets),
+        "val": score(translator, corpus.val) if corpus.test else scores,
+        "test": scores if corpus.test else None,
+        "before": progress.before,
         "train_pairs": len(corpus.train),
         "parameters": trainer.model.count_parameters(),
         "steps": progress.step,
@@ -45,7 +62,5 @@ def write_results(run: Run) -> dict[str, Any]:
     if run.config.training.compute_bleu:
         results["val"]["compute_bleu"] = published_bleu(translator.network, run.loader)
     write_json(run.folder / "results.json", results)  # last, since it marks the run as finished
-    log.info(
-        f"Epoch {results['best_epoch']}'s model scores {results['test']['bleu']:.2f} test BLEU."
-    )
+    log.info(f"The model is epoch {results['best_epoch']}'s, in {run.folder / 'model'}.")
     return results

@@ -2,6 +2,7 @@
 
 import time
 
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -11,14 +12,13 @@ READ_EVERY = 10  # steps; reading the loss makes the host wait for the device
 
 
 class Meter:
-    """Adds up the losses on their device, and counts tokens and seconds into `progress`."""
+    """Keeps the losses on their device, and counts steps, tokens and seconds into `progress`."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
         self.unread: list[Tensor] = []
-        self.total_loss, self.tokens, self.seconds = 0.0, 0, 0.0
-        self.loss = 0.0  # the mean per token, as of the last reading
-        self.started = time.perf_counter()
+        self.loss = 0.0  # the epoch's mean per token, as of the last reading
+        self.last_read = time.perf_counter()
         self.bar = tqdm(
             desc=f"epoch {len(progress.history) + 1}",
             total=progress.total_steps,  # the bar and the time left are the whole run's
@@ -30,24 +30,31 @@ class Meter:
         )
 
     def add(self, loss: Tensor, tokens: int) -> None:
+        progress = self.progress
+        progress.step += 1
+        progress.epoch_step += 1
+        progress.epoch_tokens += tokens
+        progress.target_tokens += tokens
         self.unread.append(loss)
-        self.tokens += tokens
         self.bar.update()
-        if len(self.unread) == READ_EVERY or self.tokens == tokens:
+        if len(self.unread) == READ_EVERY or progress.epoch_step == 1:
             self.read()
 
-    def read(self) -> None:
-        self.total_loss += float(sum(self.unread))
-        self.unread.clear()
-        self.loss = self.total_loss / self.tokens
-        self.seconds = time.perf_counter() - self.started
-        self.bar.set_postfix_str(
-            f"loss {self.loss:.3f}, {self.tokens / self.seconds:,.0f} tokens/s"
-        )
+    def read(self) -> float:
+        """Bring `progress` and the bar up to date, and give the loss."""
+        if self.unread:
+            progress = self.progress
+            for loss in torch.stack(self.unread).tolist():  # one by one, so when is no matter
+                progress.epoch_loss += loss
+            self.unread.clear()
+            self.loss = progress.epoch_loss / progress.epoch_tokens
+            seconds, self.last_read = time.perf_counter() - self.last_read, time.perf_counter()
+            progress.step_seconds += seconds
+            progress.train_seconds += seconds
+            speed = progress.target_tokens / progress.step_seconds
+            self.bar.set_postfix_str(f"loss {self.loss:.3f}, {speed:,.0f} tokens/s")
+        return self.loss
 
     def close(self) -> None:
-        if self.unread:
-            self.read()
+        self.read()
         self.bar.close()
-        self.progress.target_tokens += self.tokens
-        self.progress.step_seconds += self.seconds

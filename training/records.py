@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from config import VERSION
 from utils.console import log
@@ -33,7 +34,7 @@ def refuse_to_overwrite(out: Path) -> None:
         if (out / name).exists():
             raise DolmetschError(
                 f"{out} already holds a run (it has {name}), and is never overwritten. "
-                "Choose another --out."
+                "Choose another --out, or go on with it by --resume."
             )
 
 
@@ -78,6 +79,17 @@ def describe_epoch(row: Mapping[str, float]) -> str:
     if "val_compute_bleu" in row:
         line += ", compute_bleu {val_compute_bleu:.4f}"
     return line.format_map(row)
+
+
+def describe_scores(results: Mapping[str, Any]) -> str:
+    """A line for each split that results.json has scores of."""
+    lines = []
+    for split in filter(results.get, ("val", "test")):
+        line = "{}: BLEU {bleu:.2f}, chrF {chrf:.2f}".format(split, **results[split])
+        if before := results["before"]:
+            line += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before[split])
+        lines.append(f"{line} ({results[split]['signature']})")
+    return "\n".join(lines)
 
 
 def write_history(folder: Path, history: Sequence[Mapping[str, float]]) -> None:

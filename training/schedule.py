@@ -9,11 +9,11 @@ def count_steps(config: TrainingConfig, steps_per_epoch: int) -> int:
     return min(length for length in lengths if length)
 
 
-def learning_rate(config: Config, step: int, total_steps: int) -> float:
-    """The rate after `step` updates."""
+def learning_rate(config: Config, step: int, total_steps: int, warm_from: int = 0) -> float:
+    """The rate after `step` updates. An extended run warms up again from the step `warm_from`."""
     if config.training.schedule == "noam":
         return noam_rate(config.model.hidden_size, config.training.warmup_steps, step + 1)
-    return linear_rate(config.training, step, total_steps)
+    return linear_rate(config.training, step, total_steps, warm_from)
 
 
 def noam_rate(width: int, warmup_steps: int, step: int) -> float:
@@ -21,10 +21,10 @@ def noam_rate(width: int, warmup_steps: int, step: int) -> float:
     return float(width**-0.5 * min(step**-0.5, step * max(warmup_steps, 1) ** -1.5))
 
 
-def linear_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
+def linear_rate(config: TrainingConfig, step: int, total_steps: int, warm_from: int = 0) -> float:
     """Linear warm-up, a plateau, then linear decay towards zero. Steps count from 0."""
     decay_steps = config.decay_share * total_steps
     warmup_steps = min(config.warmup_steps, total_steps - decay_steps)
-    rising = (step + 1) / max(warmup_steps, 1)
+    rising = (step + 1 - warm_from) / max(warmup_steps, 1)
     falling = (total_steps - step) / max(decay_steps, 1)
     return config.learning_rate * min(rising, 1.0, falling)

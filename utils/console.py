@@ -21,5 +21,6 @@ def set_up_console() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.raiseExceptions = False  # a full disk or a closed terminal is no cause for a traceback
     log.setLevel(logging.INFO)
     log.handlers = [AboveTheBar()]

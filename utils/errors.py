@@ -1,6 +1,8 @@
 """Mistakes that a user can mend, and how a command reports them."""
 
 import os
+import re
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,25 @@ from config import SettingError
 
 class DolmetschError(Exception):
     """A problem whose message gives its cause and its remedy."""
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C, or another signal that asks a command to end."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+@contextmanager
+def out_of_memory(remedy: str) -> Iterator[None]:
+    """torch raises a RuntimeError, in other words on each device."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = "out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED"
+        if isinstance(error, MemoryError) or re.search(signs, str(error)):
+            raise DolmetschError(f"Out of memory. {remedy}") from None
+        raise
 
 
 @contextmanager
@@ -26,6 +47,6 @@ def plain_errors() -> Iterator[None]:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         sys.exit(f"error: {cause}. Check the path, its permissions and the disk's free space.")
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("Interrupted.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(128 + (stop.signal_number if isinstance(stop, Stopped) else signal.SIGINT))

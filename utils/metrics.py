@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import SupportsInt, TypedDict
 
+import regex
 from sacrebleu.metrics import BLEU, CHRF
+
+from utils.languages import UNSPACED_CHARACTER
 
 
 class Scores(TypedDict):
@@ -14,10 +17,20 @@ class Scores(TypedDict):
     chrf_signature: str
 
 
+def fitting_tokenizer(references: Sequence[str]) -> str:
+    """13a splits at blanks and punctuation, so it would take a Chinese clause for one word."""
+    text = "".join(references)
+    words = sum(len(line.split()) for line in references)
+    if 3 * len(UNSPACED_CHARACTER.findall(text)) > len(text):
+        others = regex.findall(r"(?V1)[\p{L}--\p{Han}--\p{Latin}]", text)
+        return "char" if 20 * len(others) > len(text) else "zh"  # zh keeps Latin words whole
+    return "char" if len(text) > 20 * words else "13a"
+
+
 def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
     if len(hypotheses) != len(references):
         raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
-    bleu, chrf = BLEU(), CHRF()
+    bleu, chrf = BLEU(tokenize=fitting_tokenizer(references)), CHRF()
     return Scores(
         bleu=bleu.corpus_score(hypotheses, [references]).score,
         chrf=chrf.corpus_score(hypotheses, [references]).score,

@@ -1,7 +1,10 @@
 """Pictures of a run."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from utils.files import write_atomically
 
 
 def plot_curves(history: Sequence[Mapping[str, float]], path: Path) -> None:
@@ -19,4 +22,6 @@ def plot_curves(history: Sequence[Mapping[str, float]], path: Path) -> None:
     bleu.set(xlabel="step", ylabel="validation BLEU (greedy)")
     for axes in (loss, bleu):
         axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=120)
+    picture = io.BytesIO()
+    figure.savefig(picture, dpi=120)
+    write_atomically(path, picture.getvalue())

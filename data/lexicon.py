@@ -1,0 +1,167 @@
+"""What a training corpus shows of its source language: words, names and sentence lengths.
+
+A subword vocabulary can spell anything, so it cannot tell a word from a name. This can.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Self
+
+import regex
+
+from utils.languages import UNSPACED
+
+LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED}]]"
+# Initials such as "z. B.", a run of letters and digits, or any one other sign.
+WORD = regex.compile(rf"(?V1)(?:\p{{LC}}\. ?){{1,5}}\p{{LC}}\.|{LETTER}+|(?=\S)\X")
+
+MAX_ENTRIES = 300_000
+LONGEST_WORD = 64
+RARE = 20  # a model learns to spell what it has seen this often
+SHORTEST_PART = 3  # of a compound
+SHORTEST_BOUND_FORM = 4
+ENDINGS = 4
+
+
+def key(word: str) -> str:
+    return word.casefold().replace(" ", "")
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """An empty one knows nothing, and takes no word for a name."""
+
+    words: list[str] = field(default_factory=list)  # each as it is usually written
+    names: list[str] = field(default_factory=list)  # rare, and left as they are by translators
+    longest: int = 300  # the characters of the longest sentence that a model can be trusted with
+
+    @classmethod
+    def learn(cls, pairs: Iterable[tuple[str, str]]) -> Self:
+        """From normalised pairs."""
+        first: Counter[str] = Counter()  # a sentence's first word says nothing of its usual case
+        inner: Counter[str] = Counter()
+        copied: Counter[str] = Counter()
+        lengths: Counter[int] = Counter()
+        for source, target in pairs:
+            words = WORD.findall(source)
+            first.update(words[:1])
+            inner.update(words[1:])
+            copied.update(
+                w for w in words if w in target and not w.islower() and stands_alone(w, target)
+            )
+            lengths[len(source)] += 1
+
+        spelling: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for word, count in inner.most_common() + first.most_common():
+            spelling.setdefault(key(word), word)
+            counts[key(word)] += count
+        entries = [(spelling[word], count) for word, count in counts.most_common(MAX_ENTRIES)]
+        names = {word for word, count in entries if count < RARE and 2 * copied[word] > count}
+        words = [word for word, _ in entries if word not in names]
+        return cls(words, sorted(names), min(max(percentile(lengths, 0.999), 100), 1000))
+
+    def merged(self, newer: Self) -> Self:
+        """What a model knows after it has been fine-tuned on the corpus of `newer`."""
+        if not self.words:  # it knows more words than `newer` could list
+            return self
+        words = self.words + [word for word in newer.words if word not in self]
+        names = sorted({*self.names, *newer.names})
+        return type(self)(words, names, max(self.longest, newer.longest))
+
+    @cached_property
+    def spelling(self) -> dict[str, str]:
+        return {key(word): word for word in self.words}
+
+    @cached_property
+    def characters(self) -> frozenset[str]:
+        return frozenset("".join(self.spelling))
+
+    @cached_property
+    def endings(self) -> dict[bool, list[str]]:
+        """The commonest ways in which one word extends another, for capitalised words and others.
+
+        In German they are the inflections, and the joints of compounds: Hund-e-leine.
+        """
+        found: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+        for word in self.spelling:
+            for size in (1, 2):
+                if len(word) - size >= SHORTEST_PART and (stem := self.spelling.get(word[:-size])):
+                    found[stem.istitle()][word[-size:]] += 1
+        return {
+            title: ["", *(ending for ending, _ in counts.most_common(ENDINGS))]
+            for title, counts in found.items()
+        }
+
+    @cached_property
+    def bound_forms(self) -> tuple[set[str], set[str]]:
+        """What has been seen before a known word in a compound, and after one: Schul-kind."""
+        heads, tails = set(), set()
+        for word in self.spelling:
+            for cut in range(SHORTEST_BOUND_FORM, len(word) - SHORTEST_BOUND_FORM + 1):
+                if word[cut:] in self.spelling:
+                    heads.add(word[:cut])
+                if word[:cut] in self.spelling and cut < len(word) - SHORTEST_BOUND_FORM:
+                    tails.add(word[cut:])
+        return heads, tails
+
+    def __contains__(self, word: str) -> bool:
+        return key(word) in self.spelling
+
+    def parts(self, word: str, whole: bool = True) -> list[str]:
+        """The fewest known words that make up this one (Koehn and Knight, 2003), if any do.
+
+        Unless `whole`, the word itself does not count as one.
+        """
+        if len(word) > LONGEST_WORD:
+            return []
+        word, (heads, tails) = key(word), self.bound_forms
+        best: dict[int, list[str]] = {0: []}  # by the number of letters that they cover
+        for start in range(len(word)):
+            for end in range(start + SHORTEST_PART, len(word) + 1) if start in best else ():
+                part = word[start:end] if whole or end - start < len(word) else ""
+                is_bound = part in heads if end < len(word) else start and part in tails
+                if part := self.spelling.get(part, part.capitalize() if is_bound else ""):
+                    parts = [*best[start], part]
+                    for ending in self.endings[part.istitle()] if part in self else [""]:
+                        stop = end + len(ending)
+                        if word.startswith(ending, end):
+                            best[stop] = min(parts, best.get(stop, parts), key=len)
+        return best.get(len(word), [])
+
+    def in_usual_case(self, text: str) -> str:
+        """Undo CAPITALS, and Title Case if the whole text is in it."""
+        titled = sum(word.istitle() and self.is_lower(word) for word in WORD.findall(text)[1:])
+        is_title = titled > sum(word.islower() and len(word) > 3 for word in text.split())
+
+        def recase(match: regex.Match[str]) -> str:
+            word = match[0]
+            if not ((word.isupper() and len(word) > 1) or (word.istitle() and is_title)):
+                return word
+            usual = self.spelling.get(key(word))
+            if not usual and (parts := self.parts(word)):
+                usual = word.capitalize() if parts[-1].istitle() else word.lower()
+            usual = usual or word
+            return usual if match.start() else usual[0].upper() + usual[1:]
+
+        return WORD.sub(recase, text)
+
+    def is_lower(self, word: str) -> bool:
+        """Whether this word is known, and has a capital only at the start of a sentence."""
+        return self.spelling.get(key(word), "").islower()
+
+
+def stands_alone(word: str, text: str) -> bool:
+    """Whether the first `word` in `text` is no part of a longer one."""
+    before, _, after = text.partition(word)
+    neighbours = before[-1:] + after[:1]
+    return not word.isalnum() or not any(char.islower() or char.isdigit() for char in neighbours)
+
+
+def percentile(counts: Counter[int], share: float) -> int:
+    values, wanted = sorted(counts), share * counts.total()
+    totals = accumulate(counts[value] for value in values)
+    return next((value for value, total in zip(values, totals, strict=True) if total >= wanted), 0)

@@ -1,0 +1,1 @@
+"""A user's files to raw pairs, with a module for each format."""

@@ -1,0 +1,114 @@
+"""A line to the sentences that a model can translate, and their translations back to a line."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+import sentencex
+
+from data.lexicon import WORD, Lexicon
+from data.pipeline import TextPipeline
+from data.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, code_spans, find_spans, mask
+from utils.languages import UNSPACED, base_language
+
+# Where an overlong sentence is cut, best first: after a clause, a word, or any character.
+BREAKS = [regex.compile(p) for p in (r"[,;:.!?…–—] |[,、;:]", " ", rf"[{UNSPACED}]\p{{M}}*", r"\X")]
+NO_BLANK_AFTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3001-\u303f\uff01-\uff1f]")
+ORDINAL = regex.compile(r"(?<=\d\. )")
+
+
+class Sentence(NamedTuple):
+    masked: str  # with a placeholder for each of `kept`
+    kept: list[str]
+
+    @property
+    def has_words(self) -> bool:
+        return any(char.isalpha() for char in self.masked)
+
+
+def split_line(line: str, text: TextPipeline) -> list[Sentence]:
+    """A normalised line's sentences, masked, with each that is overlong in pieces."""
+    sentences = split_sentences(line, text.src_lang, text.lexicon)
+    return [piece for sentence in sentences for piece in masked_pieces(sentence, text)]
+
+
+def split_sentences(line: str, lang: str, lexicon: Lexicon) -> list[str]:
+    ends, at = [], 0
+    for sentence in sentencex.segment(base_language(lang), line):
+        at = line.index(sentence.strip(), at) + len(sentence.strip())
+        ends.append(at)
+    inside = {at for span in code_spans(line) for at in range(span[0] + 1, span[1])}
+    cuts = [at for at in ends[:-1] if at not in inside and not is_ordinal(line, at, lexicon)]
+    parts = (line[start:end].strip() for start, end in pairwise([0, *cuts, len(line)]))
+    return [part for part in parts if part]
+
+
+def is_ordinal(line: str, at: int, lexicon: Lexicon) -> bool:
+    """In "der 2. Mann" no sentence ends, for Mann has its capital anyway."""
+    following = WORD.match(line, at + 1) if ORDINAL.match(line, at + 1) else None
+    return bool(following and following[0] in lexicon and not lexicon.is_lower(following[0]))
+
+
+def masked_pieces(sentence: str, text: TextPipeline) -> Iterator[Sentence]:
+    if not text.src_fold_case:
+        sentence = text.lexicon.in_usual_case(sentence)
+    spans = find_spans(sentence, text.lexicon, text.unseen_characters(sentence))
+    if not text.has_placeholders:  # such a model does better with a token that it knows
+        spans = [span for span in spans if not is_one_token(sentence[slice(*span)], text)]
+    yield from pieces(sentence, spans, text.lexicon.longest)
+
+
+def readable_tokens(sentence: Sentence, text: TextPipeline) -> list[str]:
+    """What the model reads. One that copies unknown words reads a placeholder as such a word."""
+    masked = sentence.masked
+    if text.tokens == "words":
+        masked = WORD.sub(lambda word: split_compound(word[0], text), masked)
+    elif not text.has_placeholders:
+        masked = PLACEHOLDER.sub("", masked)
+    elif text.src_fold_case and masked[0] not in text.src_vocab:  # a capital that began no line
+        masked = masked.casefold()
+    return text.source_tokens(masked)
+
+
+def split_compound(word: str, text: TextPipeline) -> str:
+    """Spare a word model an unknown word, if it knows the parts."""
+    if word in text.src_vocab or not word.isalpha() or word.casefold() in text.src_vocab:
+        return word
+    parts = text.lexicon.parts(word, whole=False)
+    spelled = [part.casefold() for part in parts] if text.src_fold_case else parts
+    return " ".join(parts) if parts and all(part in text.src_vocab for part in spelled) else word
+
+
+def is_one_token(span: str, text: TextPipeline) -> bool:
+    tokens = text.source_tokens(span) if len(span) < 20 else []
+    return len(tokens) == 1 and tokens[0] in text.src_vocab
+
+
+def pieces(sentence: str, spans: Sequence[Span], longest: int) -> Iterator[Sentence]:
+    """Halve a sentence until each piece is short enough, and has placeholders enough."""
+    length = len(sentence) - sum(end - start - 1 for start, end in spans)
+    cut = None if length <= longest and len(spans) <= len(PLACEHOLDERS) else middle(sentence, spans)
+    if cut is None:
+        yield Sentence(mask(sentence, spans).strip(), [sentence[slice(*span)] for span in spans])
+    else:
+        yield from pieces(sentence[:cut], [span for span in spans if span[0] < cut], longest)
+        later = [(start - cut, end - cut) for start, end in spans if start >= cut]
+        yield from pieces(sentence[cut:], later, longest)
+
+
+def middle(sentence: str, spans: Sequence[Span]) -> int | None:
+    """The best place to cut that is near the middle, and in no span."""
+    size = len(sentence)
+    inside = {at for start, end in spans for at in range(start + 1, end)} | {size}
+    for margin in (size / 5, 0):
+        for pattern in BREAKS if margin == 0 else BREAKS[:-1]:
+            ends = (match.end() for match in pattern.finditer(sentence))
+            if cuts := [at for at in ends if margin <= at <= size - margin and at not in inside]:
+                return min(cuts, key=lambda at: abs(at - size / 2))
+    return None
+
+
+def join(first: str, second: str) -> str:
+    """With a blank between them, except in Chinese and Japanese."""
+    return first + second if NO_BLANK_AFTER.match(first[-1:]) else f"{first} {second}".strip()

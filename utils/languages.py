@@ -1,0 +1,40 @@
+"""What is known of languages without a corpus: their codes, names and scripts."""
+
+import regex
+
+# The scripts that put no blanks between words, as the content of a character class.
+UNSPACED = (
+    r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Yi}"
+    r"\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f"  # and the punctuation of Chinese and Japanese
+)
+UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
+
+
+def base_language(code: str) -> str:
+    """pt of pt-BR."""
+    return code.replace("_", "-").split("-")[0].lower()
+
+
+def is_variant(code: str, wanted: str) -> bool:
+    """de-AT and DE are both de, but de is not de-AT."""
+    code, wanted = (f"{text.replace('_', '-').lower()}-" for text in (code, wanted))
+    return code.startswith(wanted)
+
+
+def is_language(code: str) -> bool:
+    from babel import localedata
+
+    is_code = regex.fullmatch(r"[A-Za-z]{2}([-_][A-Za-z0-9]{2,4})*", code)
+    return bool(is_code) and localedata.exists(base_language(code))
+
+
+def other_names(code: str, *in_languages: str) -> set[str]:
+    """In lower case: deu, ger, german and deutsch for de."""
+    from babel import Locale, core, localedata
+
+    aliases = core.get_global("language_aliases")
+    names = {alias for alias, meant in aliases.items() if meant == code}
+    for lang in map(base_language, ("en", code, *in_languages)):
+        if localedata.exists(lang):
+            names.add(Locale(lang).languages.get(code, code))
+    return {name.casefold() for name in names}
