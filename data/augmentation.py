@@ -123,16 +123,14 @@ class Augmenter:
         return mask(pair.source, sources, placeholders), mask(pair.target, targets, placeholders)
 
     def fragment(self, pair: AlignedPair) -> Pair | None:
-        """People type a word with or without a capital, and some put a full stop after it."""
+        """Some people put a full stop even after a single word."""
         phrase = self.choose(pair, self.rng.choice(FRAGMENT_LENGTHS))
         if not phrase:
             return None
         source, target = pair.source[slice(*phrase[0])], pair.target[slice(*phrase[1])]
-        if self.rng.random() < 0.5:
-            source, target = (text[0].upper() + text[1:] for text in (source, target))
-            if self.rng.random() < 0.3 and source[-1].isalpha() and target[-1].isalpha():
-                source += pair.source[-1] * (not pair.source[-1].isalnum())
-                target += pair.target[-1] * (not pair.target[-1].isalnum())
+        if self.rng.random() < 0.15 and source[-1].isalpha() and target[-1].isalpha():
+            source += pair.source[-1] * (not pair.source[-1].isalnum())
+            target += pair.target[-1] * (not pair.target[-1].isalnum())
         return source, target
 
 

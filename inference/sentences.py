@@ -56,28 +56,34 @@ def masked_pieces(sentence: str, text: TextPipeline) -> Iterator[Sentence]:
     spans = find_spans(sentence, text.lexicon, text.unseen_characters(sentence))
     if not text.has_placeholders:  # such a model does better with a token that it knows
         spans = [span for span in spans if not is_one_token(sentence[slice(*span)], text)]
-    yield from pieces(sentence, spans, text.lexicon.longest)
+    longest = text.lexicon.longest
+    if masked_length(sentence, spans) > longest:
+        longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
+    yield from pieces(sentence, spans, longest)
 
 
 def readable_tokens(sentence: Sentence, text: TextPipeline) -> list[str]:
     """What the model reads. One that copies unknown words reads a placeholder as such a word."""
-    masked = sentence.masked
-    if text.tokens == "words":
-        masked = WORD.sub(lambda word: split_compound(word[0], text), masked)
-    elif not text.has_placeholders:
+    masked = WORD.sub(lambda word: split_compound(word[0], text), sentence.masked)
+    if text.tokens == "subwords" and not text.has_placeholders:
         masked = PLACEHOLDER.sub("", masked)
-    elif text.src_fold_case and masked[0] not in text.src_vocab:  # a capital that began no line
-        masked = masked.casefold()
     return text.source_tokens(masked)
 
 
 def split_compound(word: str, text: TextPipeline) -> str:
-    """Spare a word model an unknown word, if it knows the parts."""
-    if word in text.src_vocab or not word.isalpha() or word.casefold() in text.src_vocab:
+    """Spare a model a word that it does not know, if it knows the parts."""
+    if not word.isalpha() or is_known(word, text):
         return word
     parts = text.lexicon.parts(word, whole=False)
-    spelled = [part.casefold() for part in parts] if text.src_fold_case else parts
-    return " ".join(parts) if parts and all(part in text.src_vocab for part in spelled) else word
+    if text.tokens == "subwords" and not (parts[1:] and parts[-1].istitle()):
+        return word  # subwords do better with endings, which only a noun's capital tells apart
+    return " ".join(parts) if parts and all(is_known(part, text) for part in parts) else word
+
+
+def is_known(word: str, text: TextPipeline) -> bool:
+    if text.tokens == "subwords":
+        return word in text.lexicon
+    return word in text.src_vocab or word.casefold() in text.src_vocab
 
 
 def is_one_token(span: str, text: TextPipeline) -> bool:
@@ -87,14 +93,18 @@ def is_one_token(span: str, text: TextPipeline) -> bool:
 
 def pieces(sentence: str, spans: Sequence[Span], longest: int) -> Iterator[Sentence]:
     """Halve a sentence until each piece is short enough, and has placeholders enough."""
-    length = len(sentence) - sum(end - start - 1 for start, end in spans)
-    cut = None if length <= longest and len(spans) <= len(PLACEHOLDERS) else middle(sentence, spans)
+    fits = masked_length(sentence, spans) <= longest and len(spans) <= len(PLACEHOLDERS)
+    cut = None if fits else middle(sentence, spans)
     if cut is None:
         yield Sentence(mask(sentence, spans).strip(), [sentence[slice(*span)] for span in spans])
     else:
         yield from pieces(sentence[:cut], [span for span in spans if span[0] < cut], longest)
         later = [(start - cut, end - cut) for start, end in spans if start >= cut]
         yield from pieces(sentence[cut:], later, longest)
+
+
+def masked_length(sentence: str, spans: Sequence[Span]) -> int:
+    return len(sentence) - sum(end - start - 1 for start, end in spans)
 
 
 def middle(sentence: str, spans: Sequence[Span]) -> int | None:
@@ -107,6 +117,13 @@ def middle(sentence: str, spans: Sequence[Span]) -> int | None:
             if cuts := [at for at in ends if margin <= at <= size - margin and at not in inside]:
                 return min(cuts, key=lambda at: abs(at - size / 2))
     return None
+
+
+def with_capital(translation: str, source: str) -> str:
+    """Begin as the source does, which a model that reads in lower case cannot see."""
+    if source[0].isupper() and translation[:2].islower():  # unlike iPhone
+        return translation[0].title() + translation[1:]
+    return translation
 
 
 def join(first: str, second: str) -> str:

@@ -19,7 +19,7 @@ from data.placeholders import mend, unmask
 from data.text import line_too_long, normalize
 from inference.folder import TrainedModel, load_model
 from inference.search import beam_search, length_limits
-from inference.sentences import Sentence, join, readable_tokens, split_line
+from inference.sentences import Sentence, join, readable_tokens, split_line, with_capital
 from inference.unknowns import words_to_copy
 from utils.devices import choose_device
 
@@ -109,6 +109,8 @@ class Translator:
             batch = order[start:end]
             beams = self._translate_batch([tokens[masked] for masked in batch], search)
             for masked, beam in zip(batch, beams, strict=True):
+                if self.text.src_fold_case:
+                    beam = [Translation(with_capital(text, masked), score) for text, score in beam]
                 found[masked] = with_placeholders_mended(beam, masked)[:n_best]
         return found
 
