@@ -22,6 +22,8 @@ VOCAB_FILES = ("src_vocab.json", "tgt_vocab.json")
 LEXICON_FILE = "lexicon.json"
 STORED_SETTINGS = ("tokens", "join_marks", "src_inverse", "src_eos", "src_fold_case")
 SAMPLE_PAIRS = 200_000  # more would make better subwords only at a great cost in memory
+FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
+CHARACTERS_PER_PIECE = 100
 MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the memory can hold
 
 
@@ -137,9 +139,8 @@ class TextPipeline:
 
 
 def fold_case(text: str) -> str:
-    """Only the first letter keeps its case, which tells the model how to begin."""
-    text = normalize(text)
-    return text[:1] + text[1:].casefold()
+    """The first letter too: in subwords, a word with a capital would be another, rarer word."""
+    return normalize(text).casefold()
 
 
 def learn_subwords(config: DataConfig, train: Split) -> SubwordTokenizer:
@@ -149,6 +150,8 @@ def learn_subwords(config: DataConfig, train: Split) -> SubwordTokenizer:
     if (alphabet := len(set(chain.from_iterable(lines)))) > size / 2:
         log.info(f"The corpus has {alphabet:,} characters, which come on top of --vocab-size.")
         size += alphabet
+    # A small corpus would get a piece for each word or clause that it has once.
+    size = min(size, FIXED_PIECES + alphabet + sum(map(len, lines)) // CHARACTERS_PER_PIECE)
     return SubwordTokenizer.learn(lines, size, PLACEHOLDERS if config.augment else "")
 
 

@@ -17,6 +17,10 @@ BLOCK_BYTES = 1 << 16
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
 
+class NotText(DolmetschError):
+    """A file is in another encoding, or no text at all."""
+
+
 def normalize(text: str) -> str:
     """Compose accents, drop typesetting hints, and make each run of white space one blank.
 
@@ -51,9 +55,9 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
         except UnicodeError as error:
             line += block.count(b"\n", 0, getattr(error, "start", 0))
             expected = (encoding or "utf-8").upper()
-            raise DolmetschError(f"{name} is not {expected} (line {line:,}); {remedy}.") from None
+            raise NotText(f"{name} is not {expected} (line {line:,}); {remedy}.") from None
         if "\0" in text:
-            raise DolmetschError(f"{name} holds NUL bytes, as UTF-16 does; {remedy}.")
+            raise NotText(f"{name} holds NUL bytes, as UTF-16 does; {remedy}.")
         yield text
         if not block:
             return

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from config import SPECIALS
-from data.text import stream_lines
+from data.text import NotText, stream_lines
 from data.tokenizers import BLANK, JOINER
 from data.vocab import Vocab
 from utils.console import log
@@ -30,10 +30,7 @@ def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tens
         index: spellings(token) for index, token in enumerate(vocab.itos) if token not in SPECIALS
     }
     path, wanted = Path(source).expanduser(), set(chain(*words.values()))
-    if path.is_file():  # line by line, since such a file can be far larger than the memory
-        known = parse_vectors(stream_lines(path), wanted, width, str(path))
-    else:
-        known = from_spacy(path, wanted, width)
+    known = from_file(path, wanted, width) if path.is_file() else from_spacy(path, wanted, width)
     found = {
         index: known[spelling]
         for index, choices in words.items()
@@ -52,6 +49,16 @@ def spellings(token: str) -> tuple[str, ...]:
     """What to look for, best first. Many files are all in lower case."""
     word = token.strip(JOINER + BLANK)
     return token, word, word.lower()
+
+
+def from_file(path: Path, wanted: Container[str], width: int) -> dict[str, Tensor]:
+    """Read line by line, since such a file can be far larger than the memory."""
+    try:
+        return parse_vectors(stream_lines(path), wanted, width, str(path))
+    except NotText as error:
+        raise NotText(
+            f"{error} Unpack an archive, and take the .vec or .txt file in place of a binary model."
+        ) from None
 
 
 def parse_vectors(

@@ -48,8 +48,8 @@ def read_table(
             "For one file a language, give --data their folder."
         )
     report.notes.append(
-        f"The source is column {source + 1} and the target column {target + 1}, "
-        + ("as the header says." if header and not config.columns else "which --columns sets.")
+        f"The source is column {source + 1} and the target column {target + 1}"
+        f"{', by the header' if header and not config.columns else ''}; --columns chooses others."
     )
     for number, cells in chain(head, rows):
         if any(cell.strip() for cell in cells[width:]) and not config.columns:
