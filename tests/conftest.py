@@ -4,16 +4,24 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
+import torch
+from filelock import FileLock
 from helpers import ARCHITECTURES
 from hypothesis import settings
 
 import train
 from config import PRESETS
+from data import sample
 from training import records
 from utils.console import log
+from utils.plots import plot_curves
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# Tiny models gain nothing from a second thread, and the other core has its own tests.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 
 MULTI30K = os.environ.get("DOLMETSCH_MULTI30K")
 
@@ -46,6 +54,11 @@ def no_curves(monkeypatch):
     monkeypatch.setattr(records, "plot_curves", lambda *_: None)
 
 
+@pytest.fixture
+def few_pairs(monkeypatch):
+    monkeypatch.setattr(sample, "SIZES", (150, 10, 10))
+
+
 @pytest.fixture(params=ARCHITECTURES)
 def architecture(request):
     return request.param
@@ -57,26 +70,33 @@ def preset(request):
 
 
 @pytest.fixture(scope="session")
-def sample_runs(tmp_path_factory):
-    """Gives a preset's run on the sample, trained once by train.py's main()."""
-    folder = tmp_path_factory.mktemp("Läufe und Modelle")
+def sample_runs(tmp_path_factory, worker_id):
+    """Gives a preset's run on the sample, trained once for all workers."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "Läufe und Modelle"
 
     def get(preset):
-        if not (folder / preset).exists():
-            flags = "--data", "sample", "--preset", preset, "--out", str(folder / preset)
-            with (
-                pytest.MonkeyPatch.context() as patch,
-                redirect_stdout(io.StringIO()) as out,
-                redirect_stderr(io.StringIO()) as err,
-            ):
-                patch.setattr(log, "handlers", [])
-                patch.setattr(sys, "argv", ["train.py", *flags, "--device", "cpu"])
-                train.main()
-            assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
-            assert "tokens/s" in err.getvalue()
+        with FileLock(folder / f"{preset}.lock"):
+            if not (folder / preset).exists():
+                train_on_sample(preset, folder / preset)
         return folder / preset
 
     return get
+
+
+def train_on_sample(preset, folder):
+    flags = "--data", "sample", "--preset", preset, "--out", str(folder), "--device", "cpu"
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as err,
+    ):
+        patch.setattr(log, "handlers", [])
+        patch.setattr(sys, "argv", ["train.py", *flags])
+        patch.setattr(records, "plot_curves", plot_curves)  # even if the first to ask has none
+        train.main()
+    assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
+    assert "tokens/s" in err.getvalue()
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import torch
 from config import EOS, PRESETS, ModelConfig
 from data.batching import pad
 from model import TranslationModel
+from train import train
+from training import start_run
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -67,6 +69,12 @@ def tiny_config(preset, **settings):
     return PRESETS[preset].updated(**tiny | {"beam_size": 1, "batch_tokens": 500} | settings)
 
 
+def finished(config, folder):
+    run = start_run(config, folder)
+    train(run)
+    return run
+
+
 def as_lists(batches):
     return [(src.tolist(), tgt.tolist()) for src, tgt in batches]
 
@@ -85,3 +93,8 @@ def run_python(*arguments, cwd, stdin="", **environment):
         capture_output=True,
         encoding="utf-8",
     )
+
+
+def write_pairs(path, pairs):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
+    return path

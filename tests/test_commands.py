@@ -1,8 +1,6 @@
 """train.py and translate.py, as a user runs them."""
 
-import io
 import json
-import sys
 
 import pytest
 from helpers import FIXTURES, ROOT, SAMPLE_BLEU, run_python
@@ -73,24 +71,6 @@ def test_standard_input_is_utf8_whatever_the_locale(sample_runs, tmp_path):
     assert done.stdout == "The man carries the bag.\n\nThe men see the dog.\n"
 
 
-def test_a_typed_line_is_answered_before_the_next_is_read(command, monkeypatch, capsys):
-    answers = []
-
-    class Terminal(io.StringIO):
-        def isatty(self):
-            return True
-
-        @property
-        def buffer(self):
-            for line in (b"Ein Hund rennt.\n", b"Eine Frau singt.\n"):
-                yield line
-                answers.append(capsys.readouterr().out)
-
-    monkeypatch.setattr(sys, "stdin", Terminal())
-    command(translate, "--model", "pretrained")
-    assert ["dog" in answers[0], "woman" in answers[1]] == [True, True]
-
-
 def test_n_best_as_rows_and_as_json(command):
     arguments = "Der Hund.", "Die Katze.", "--model", TINY, "--n-best", 3
     rows = [row.split("\t") for row in command(translate, *arguments).out.splitlines()]
@@ -133,7 +113,7 @@ def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
         (train, ["--preset", "classic-transformer", "--learning-rate", 1], "--schedule linear"),
         (train, ["--out", TINY], "never overwritten"),
         (train, ["--resume", "absent"], "checkpoint.pt"),
-        (train, ["--resume", TINY, "--hidden-size", 32], "--hidden-size 16"),
+        (train, ["--resume", TINY, "--hidden-size", 32], "has --hidden-size 8"),
         (translate, ["--input", "absent.txt"], "absent.txt: No such file"),
         (translate, ["Hund", "--input", "absent.txt"], "not both"),
         (translate, ["--input", __file__, "--output", __file__], "overwrite the input"),

@@ -15,6 +15,7 @@ from utils import DolmetschError
 
 STORED = sorted(FIXTURES.glob("format-*/*"))
 WORDS, SUBWORDS = FIXTURES / "format-1" / "lstm", FIXTURES / "format-1" / "transformer"
+LEXICON = FIXTURES / "format-3" / "gru" / "model" / "lexicon.json"
 stored = pytest.mark.parametrize("run", STORED, ids=lambda run: f"{run.parent.name}-{run.name}")
 
 
@@ -40,7 +41,8 @@ def test_a_stored_model_translates_as_it_did(run):
 @stored
 def test_a_stored_checkpoint_resumes(run, tmp_path, no_curves):
     resumed = resume_run(shutil.copytree(run, tmp_path / "run"))
-    assert same_weights(resumed.trainer.model, load_model(run).network)
+    is_at_best = not resumed.progress.epoch_step
+    assert same_weights(resumed.trainer.model, load_model(run).network) == is_at_best
     train(resumed)
     before, after = resumed.progress.history
     assert after["val_loss"] < before["val_loss"]
@@ -59,7 +61,7 @@ def test_saved_equals_loaded(preset, sample_runs, tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    [*(WORDS / "model").glob("*"), SUBWORDS / "model/sentencepiece.model"],
+    [*(WORDS / "model").glob("*"), SUBWORDS / "model/sentencepiece.model", LEXICON],
     ids=lambda p: p.name,
 )
 @pytest.mark.parametrize("content", [None, b"", b"[1, 2]", "first half"])

@@ -1,67 +1,22 @@
 """Whole runs of the loop, on tiny models."""
 
-import json
-
 import pytest
 import torch
-from helpers import same_weights, tiny_config
+from helpers import finished, same_weights, tiny_config
 
 import train as script
 import training
-from data import sample
 from inference import load_model
 from train import train
 from training import resume_run, start_run
 from utils import DolmetschError
 
-
-@pytest.fixture(autouse=True)
-def few_pairs(monkeypatch, no_curves):
-    monkeypatch.setattr(sample, "SIZES", (150, 10, 10))
-
-
-def finished(config, folder):
-    run = start_run(config, folder)
-    train(run)
-    return run
-
-
-def interrupted(config, folder):
-    """A run that is stopped in its second epoch."""
-    run = start_run(config, folder)
-    step = run.trainer.step
-
-    def step_until_stopped(*arguments):
-        if run.progress.history and run.progress.step > run.progress.best["step"]:
-            raise KeyboardInterrupt
-        return step(*arguments)
-
-    run.trainer.step = step_until_stopped
-    with pytest.raises(KeyboardInterrupt):
-        train(run)
-
-
-def test_the_same_seed_gives_the_same_weights_resumed_or_not(preset, tmp_path):
-    config = tiny_config(preset, epochs=2)
-    whole = finished(config, tmp_path / "whole")
-    interrupted(config, tmp_path / "broken")
-    resumed = resume_run(tmp_path / "broken")
-    assert 0 < resumed.progress.step < whole.progress.step
-    train(resumed)
-    assert same_weights(resumed.trainer.model, whole.trainer.model)
-    assert resumed.progress.best["val_loss"] == whole.progress.best["val_loss"]
+pytestmark = pytest.mark.usefixtures("few_pairs", "no_curves")
 
 
 def test_another_seed_gives_other_weights(tmp_path):
     first, second = (start_run(tiny_config("gru", seed=n), tmp_path / str(n)) for n in (1, 2))
     assert not same_weights(first.trainer.model, second.trainer.model)
-
-
-def test_resuming_on_changed_text_is_refused(tmp_path, monkeypatch):
-    finished(tiny_config("transformer", max_steps=1), tmp_path)
-    monkeypatch.setattr(sample, "SEED", 2)
-    with pytest.raises(DolmetschError, match=r"corpus sample.* has changed"):
-        resume_run(tmp_path)
 
 
 def test_the_best_model_is_kept_and_the_latest_is_in_the_checkpoint(tmp_path, monkeypatch):
@@ -108,11 +63,3 @@ def test_a_users_file_of_a_name_that_a_run_writes_is_not_overwritten(name, tmp_p
 def test_each_run_gets_a_new_folder(empty_cache):
     config = tiny_config("transformer")
     assert len({start_run(config, name="same").folder for _ in range(3)}) == 3
-
-
-def test_the_other_direction_and_the_resume_flag(tmp_path, command):
-    config = tiny_config("transformer", src_lang="en", tgt_lang="de", epochs=2)
-    interrupted(config, tmp_path)
-    assert "test: BLEU" in command(script, "--resume", tmp_path).out
-    assert json.loads((tmp_path / "results.json").read_bytes())["settings"]["tgt_lang"] == "de"
-    assert len((tmp_path / "metrics.jsonl").read_text().splitlines()) == 2

@@ -78,7 +78,7 @@ def test_unk_is_never_shown(name):
     model.network.classifier.bias.data[UNK] = 50
     (found,) = Translator(model).translate_n_best(["Zorblix sieht 🍎"], 5)
     assert not any(sign in text for text, _ in found for sign in ("<UNK>", "⁇", "￭", "▁"))
-    assert ("Zorblix" in found[0].text) == (name == "lstm")
+    assert "Zorblix" in found[0].text
 
 
 def test_a_line_past_the_limit_is_refused_by_number():

@@ -1,0 +1,88 @@
+"""What is masked, how it comes back, and the extra pairs that teach it."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data import load_sample
+from data.alignment import align
+from data.augmentation import augment
+from data.lexicon import Lexicon
+from data.placeholders import PLACEHOLDER, PLACEHOLDERS, find_spans, mask, mend, unmask
+
+A, B, C = PLACEHOLDERS[:3]
+LEXICON = Lexicon.learn(
+    [
+        *[("Da sieht ein Hund die Leine und ruft.", "There a dog sees the leash and calls.")] * 20,
+        ("Die Hunde sehen Anna auf der Straße.", "The dogs see Anna in the street."),
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        *("48817", "3,50", "1.000.000", "-7", "12:30", "+49 30 1234567", "B52", "½"),
+        *("https://example.org/a?b=1&c=(2)", "www.example.org", "a.b+c@example.org", "/usr/bin"),
+        *("{name}", "{{ user.name }}", "${HOME}", "%s", "%(count)d", "%1$s", "$USER", "<b>"),
+        *("🍏", "👩‍👩‍👧", "👍🏽", "🇩🇪", ":-)", "#hashtag", "@anna", "snake_case"),
+        *("Zorblix", "Anna", "Anna Hundeleine", "iPhone", "Ærøskøbing", A),
+    ],
+)
+def test_what_must_come_through_is_one_span(kept):
+    for text in (f"Ein Hund sieht {kept} und ruft.", f"Ein Hund sieht {kept}."):
+        assert [text[start:end] for start, end in find_spans(text, LEXICON)] == [kept]
+
+
+@pytest.mark.parametrize("word", ["Hundeleine", "STRASSE", "Leine", "blubbert"])
+def test_a_compound_a_known_word_and_one_in_lower_case_are_no_names(word):
+    assert not find_spans(f"Ein Hund sieht {word}.", LEXICON)
+
+
+@pytest.mark.parametrize("change", [str.upper, str.title, str])
+def test_the_usual_case_is_restored(change):
+    text = "Da sieht ein Hund die Hundeleine auf der Straße."
+    assert LEXICON.in_usual_case(change(text)) == text
+
+
+@given(
+    st.lists(st.sampled_from(["Hund", "sieht", "7", "{x}", "Zorblix", "🍏", ",", A]), max_size=8)
+)
+def test_unmasking_undoes_masking(words):
+    text = " ".join(words)
+    spans = find_spans(text, LEXICON)
+    assert unmask(mask(text, spans), [text[start:end] for start, end in spans]) == text
+
+
+@given(st.text(f"ab .{A}{B}{C}", max_size=12))
+def test_a_mended_translation_has_each_placeholder_once(translation):
+    mended, faults = mend(translation, f"{A} sieht {B} an.")
+    assert sorted(PLACEHOLDER.findall(mended)) == [A, B]
+    assert (faults == 0) == (sorted(PLACEHOLDER.findall(translation)) == [A, B])
+
+
+def test_a_lost_placeholder_returns_near_its_place():
+    assert mend("He has apples here.", f"Er hat {A} Äpfel hier.")[0] == f"He has {A} apples here."
+
+
+def test_alignment_follows_the_words_against_the_diagonal():
+    words = {"hund": "dog", "katze": "cat", "maus": "mouse", "kind": "child"}
+    sources = [[a, b] for a in words for b in words if a != b]
+    orders = [[0, 1], [1, 0]] * 6
+    targets = [[words[row[at]] for at in order] for row, order in zip(sources, orders, strict=True)]
+    assert align(sources, targets) == orders
+
+
+def test_extra_pairs_mask_and_cut_out_what_corresponds():
+    train = load_sample().train
+    lexicon = Lexicon.learn(train.normalized())
+    extra = list(augment(train, lexicon, 0.3).pairs())
+    assert 800 < len(extra) <= 900
+    assert extra == list(augment(train, lexicon, 0.3).pairs())
+    for source, target in extra:
+        assert sorted(PLACEHOLDER.findall(source)) == sorted(PLACEHOLDER.findall(target))
+    assert set(PLACEHOLDER.findall("".join(source for source, _ in extra))) == set(PLACEHOLDERS)
+    # Whether it stays or goes, "Hund" takes "dog" along.
+    agree = [("Hund" in source) == ("dog" in target.lower()) for source, target in extra]
+    assert sum(agree) > 0.99 * len(agree)
+    assert any(" " not in source for source, _ in extra)

@@ -1,0 +1,78 @@
+"""translate.py between pipes and files."""
+
+import io
+import subprocess
+import sys
+
+import pytest
+from helpers import FIXTURES, ROOT
+
+import translate
+from config import MAX_LINE_CHARACTERS
+from data.text import BLOCK_BYTES, line_blocks
+from inference import Translator
+from utils import DolmetschError
+
+TINY = "--model", FIXTURES / "format-1" / "transformer"
+
+
+def test_a_piped_line_is_answered_before_the_next_and_a_closed_pipe_ends_quietly(tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = sys.executable, ROOT / "translate.py", "--model", "pretrained"
+    with subprocess.Popen(command, cwd=tmp_path, bufsize=0, **pipes) as process:
+        for line, word in ((b"Ein Hund rennt.\n", b"dog"), (b"Eine Frau singt.\n", b"woman")):
+            process.stdin.write(line)
+            assert word in process.stdout.readline()
+        process.stdout.close()
+        process.stdin.write(b"Ein Kind lacht.\n")
+        process.stdin.close()
+        assert b"rror" not in process.stderr.read()
+
+
+def test_input_is_read_a_block_at_a_time_even_through_a_character():
+    stream = io.BytesIO("Größe 犬\n".encode() * 50_000)
+    blocks = line_blocks(stream, "file")
+    first = next(blocks)
+    assert stream.tell() == BLOCK_BYTES
+    assert first + [line for block in blocks for line in block] == ["Größe 犬"] * 50_000
+
+
+def test_a_line_past_the_limit_is_refused_before_its_end_is_read():
+    stream = io.BytesIO(b"Hund\n" + b"a" * 3 * MAX_LINE_CHARACTERS)
+    with pytest.raises(DolmetschError, match="Line 2 of file is longer"):
+        list(line_blocks(stream, "file"))
+    assert stream.tell() < MAX_LINE_CHARACTERS + 2 * BLOCK_BYTES
+
+
+@pytest.mark.parametrize("link", ["symlink_to", "hardlink_to", "redirected"])
+def test_the_output_never_overwrites_the_input(link, refusal, tmp_path, monkeypatch):
+    source, other = tmp_path / "in.txt", tmp_path / "out.txt"
+    source.write_text("Der Hund.\n")
+    with source.open() as stdin:
+        if link == "redirected":
+            monkeypatch.setattr(sys, "stdin", stdin)
+            flags = "--output", source
+        else:
+            getattr(other, link)(source)
+            flags = "--input", source, "--output", other
+        assert "overwrite the input" in refusal(translate, *flags)
+    assert source.read_text() == "Der Hund.\n"
+
+
+def test_a_failure_leaves_an_earlier_output_as_it_was(refusal, tmp_path, monkeypatch):
+    def no_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Translator, "translate_n_best", no_memory)
+    (tmp_path / "out.txt").write_text("earlier")
+    assert "--batch-size" in refusal(translate, "Hund", *TINY, "--output", tmp_path / "out.txt")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_an_encoding_is_asked_for_before_any_output(command, refusal, tmp_path):
+    source, output = tmp_path / "in.txt", tmp_path / "out.txt"
+    source.write_bytes("Der Hund.\nDie Männer.\n".encode("cp1252"))
+    assert "(line 2)" in refusal(translate, *TINY, "--input", source, "--output", output)
+    assert not output.exists()
+    named = command(translate, *TINY, "--input", source, "--encoding", "cp1252")
+    assert named.out == command(translate, *TINY, "Der Hund.", "Die Männer.").out
