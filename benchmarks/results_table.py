@@ -5,6 +5,7 @@ python -m benchmarks.results_table cache/runs/*    # any runs, or their results.
 """
 
 import json
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ RESULTS = Path(__file__).resolve().parent / "results"
 COLUMNS: dict[str, Callable[[Any], str]] = {
     "Parameters": lambda run: f"{run['parameters'] / 1e6:.1f}M",
     "Training": lambda run: f"{run['train_seconds'] / 60:.1f} min",
+    "On": lambda run: re.sub(r"\(\w+\)| Processor.*", "", run["hardware"]["name"]),
     "Beam": lambda run: str(run["settings"]["beam_size"]),
     "Validation BLEU": lambda run: f"{run['val']['bleu']:.2f}",
     "Test BLEU": lambda run: f"{run['test']['bleu']:.2f}",

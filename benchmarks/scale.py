@@ -75,8 +75,10 @@ def preparation(scratch: Path, preset: str) -> None:
     times = []
     for size in (29_000, 290_000):
         corpus = write(scratch / "pairs.tsv", grown_corpus(size))
-        times.append(float(measure(scratch, "-c", PREPARE, preset, corpus)[2]))
-        print(f"{preset}, {size:,} pairs: {times[-1]:.1f} s, {times[-1] / times[0]:.1f} times")
+        _, peak, seconds = measure(scratch, "-c", PREPARE, preset, corpus)
+        times.append(float(seconds))
+        print(f"{preset}, {size:,} pairs: {times[-1]:.1f} s, peak {peak:.2f} GB")
+    print(f"{times[1] / times[0]:.1f} times as long")
 
 
 def training(scratch: Path, preset: str) -> None:
