@@ -140,7 +140,7 @@ def test_accumulated_batches_give_the_gradient_of_one_large_one(preset, tmp_path
     gradients = []
     for parts in (1, 3):
         size = {"batch_size": 30 // parts, "accumulate": parts, "dropout": 0.0}
-        run = start_run(tiny_config(preset, **size), tmp_path / str(parts))
+        run = start_run(tiny_config(preset, precision="fp32", **size), tmp_path / str(parts))
         run.trainer.step(next(run.rest_of_epoch()[0]), 0.0)
         gradients.append(run.trainer.model.classifier.weight.grad.flatten().tolist())
     assert gradients[0] == pytest.approx(gradients[1], abs=1e-5)

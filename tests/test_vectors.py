@@ -128,7 +128,7 @@ def test_a_run_starts_from_vectors_and_resumes_without_their_file(preset, frozen
         }
         return [side for side, vector in sides.items() if (vector == 0.5).all()]
 
-    der, the = loader.tokenizer["src"]("Der"), loader.tokenizer["tgt"]("the")
+    der, the = loader.text.source_tokens("Der"), loader.tokenizer["tgt"]("the")
     assert unchanged() == ["src", "tgt"]
     for batch in list(loader.batches("train"))[:3]:
         run.trainer.step(batch, 0.01)
