@@ -15,7 +15,7 @@ import tyro
 from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, SearchConfig, check_encoding, check_n_best, require
+from config import Engine, EnginePrecision, SearchConfig, check_encoding, check_n_best, require
 from data.text import line_blocks, open_bytes, stream_lines
 from utils.console import log, set_up_console
 from utils.errors import out_of_memory, plain_errors
@@ -49,9 +49,15 @@ class Arguments:
     json: tyro.conf.FlagCreatePairsOff[bool] = False
     """Give a JSON object for each line, with its translations and their scores."""
     engine: Engine = "auto"
-    """What runs the model; auto is torch."""
+    """What runs the model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
+    precision: EnginePrecision = "auto"
+    """auto is int8 with ctranslate2, and fp32 with torch."""
+    shortlist: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Score only the tokens that a batch's sources can lead to. Faster; needs ctranslate2."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
+    export_ctranslate2: Path | None = None
+    """Instead of translating, write the model to this folder, for stock CTranslate2."""
 
 
 def check(arguments: Arguments) -> None:
@@ -116,8 +122,11 @@ def translate(arguments: Arguments) -> None:
         length_penalty=arguments.length_penalty,
         coverage_penalty=arguments.coverage_penalty,
         batch_size=arguments.batch_size,
+        precision=arguments.precision,
+        shortlist=arguments.shortlist,
     )
-    log.info(f"Translating {translator.text.src_lang} to {translator.text.tgt_lang} with {folder}")
+    text, engine = translator.text, translator.engine.name
+    log.info(f"Translating {text.src_lang} to {text.tgt_lang}, on {engine}, with {folder}")
     # A bar would tear the lines that someone types, or reads as they come.
     is_typed = not (arguments.input or arguments.text) and sys.stdin.isatty()
     is_watched = is_typed or (not arguments.output and sys.stdout.isatty())
@@ -139,10 +148,21 @@ def translate(arguments: Arguments) -> None:
         )
 
 
+def export(arguments: Arguments, out: Path) -> None:
+    has_text = arguments.text or arguments.input or arguments.output
+    require(not has_text, "--export-ctranslate2 translates nothing; give the text in another call.")
+    folder = inference.find_model(arguments.model)
+    inference.export_ctranslate2(folder, out)
+    log.info(f"Exported {folder} to {out}")
+
+
 def main() -> None:
     set_up_console()
     with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
-        translate(tyro.cli(Arguments))
+        arguments = tyro.cli(Arguments)
+        if arguments.export_ctranslate2:
+            return export(arguments, arguments.export_ctranslate2)
+        translate(arguments)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The loader class: from a corpus to cached vocabularies and batches."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
@@ -10,13 +11,14 @@ from torch.utils.data import DataLoader
 from config import BOS, EOS, PAD, PRESETS, DataConfig
 from data.augmentation import augment
 from data.batching import Indices, LengthBuckets, Pairs, Sentences, Shuffled, collate
-from data.cache import cached_folder
 from data.corpus import Corpus
 from data.lexicon import Lexicon
-from data.pipeline import STORED_SETTINGS, TextPipeline
+from data.pipeline import SAMPLE_PAIRS, STORED_SETTINGS, TextPipeline
+from data.shortlist import learn_shortlist
 from data.sources import load_corpus
+from utils.cache import cached_folder
 from utils.console import log
-from utils.files import hash_json
+from utils.files import cache_dir, hash_json
 
 PREPROCESSING_VERSION = 2  # raise it when a change to the code changes what is cached
 
@@ -45,7 +47,7 @@ class CorpusLoader:
         self.corpus = corpus or load_corpus(config)
         text_digest = self.corpus.digest()
         key = self._cache_key(text_digest, text)
-        self.folder = cached_folder(key, lambda folder: self._preprocess(folder, text))
+        self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._preprocess, text))
         settings = {name: getattr(config, name) for name in STORED_SETTINGS}
         self.text = TextPipeline.load(self.folder, config.src_lang, config.tgt_lang, **settings)
         if text:
@@ -64,7 +66,7 @@ class CorpusLoader:
         vocabs = given and [given.src_vocab.itos, given.tgt_vocab.itos]
         return {"text": text_digest, "settings": settings, "versions": versions, "vocabs": vocabs}
 
-    def _preprocess(self, folder: Path, given: TextPipeline | None) -> None:
+    def _preprocess(self, given: TextPipeline | None, folder: Path) -> None:
         train = self.corpus.train
         log.info(f"Tokenizing {len(train):,} training pairs into {self.config.tokens}.")
         if given:
@@ -81,6 +83,12 @@ class CorpusLoader:
 
     def pairs(self, split: str) -> Pairs:
         return Pairs(*(Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt")))
+
+    def shortlist(self) -> dict[str, list[str]]:
+        """Learned from the training pairs, or from an even sample of very many."""
+        pairs, src, tgt = self.pairs("train"), self.src_vocab.itos, self.tgt_vocab.itos
+        rows = (pairs[row] for row in range(0, len(pairs), len(pairs) // SAMPLE_PAIRS + 1))
+        return learn_shortlist([([src[i] for i in s], [tgt[i] for i in t[1:-1]]) for s, t in rows])
 
     def batches(self, split: str, first_epoch: int = 0, *, size: int | None = None) -> Batches:
         """The batches of "train", shuffled anew on each pass, or of "val" or "test".

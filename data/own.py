@@ -7,7 +7,6 @@ from itertools import compress
 from pathlib import Path
 
 from config import DataConfig
-from data.cache import MANIFEST, cached_folder
 from data.cleaning import Report, clean
 from data.corpus import Corpus, Lines, Split
 from data.readers.jsonl import read_jsonl
@@ -16,9 +15,10 @@ from data.readers.table import read_table
 from data.readers.tmx import read_tmx
 from data.splitting import choose_validation, overlaps
 from data.text import normalize
+from utils.cache import MANIFEST, cached_folder
 from utils.console import log
 from utils.errors import DolmetschError
-from utils.files import hash_json, sha256, write_json
+from utils.files import cache_dir, hash_json, sha256, write_json
 
 READING_VERSION = 1  # raise it when a change to the code changes which pairs are read
 READING_SETTINGS = ("src_lang", "tgt_lang", "columns", "encoding", "max_characters", "max_ratio")
@@ -52,7 +52,7 @@ def prepared_folder(config: DataConfig) -> Path:
         "settings": [getattr(config, name) for name in READING_SETTINGS],
         "reading": READING_VERSION,
     }
-    return cached_folder(key, lambda draft: prepare(files, config, draft))
+    return cached_folder(cache_dir() / "corpora", key, lambda draft: prepare(files, config, draft))
 
 
 def log_summary(folder: Path) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from config import BOS, EOS, PAD, LengthFormula
+from config import BOS, EOS, PAD, LengthFormula, length_limit
 from inference.penalties import length_divisor, uncovered
 from model import DecoderState
 
@@ -97,7 +97,8 @@ def beam_search(
 
 
 def length_limits(src: Tensor) -> Tensor:
-    return 2 * (src != PAD).sum(1) + 10
+    limits: Tensor = length_limit((src != PAD).sum(1))
+    return limits
 
 
 def continuations(

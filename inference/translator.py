@@ -1,29 +1,21 @@
 """Text in, text out: the one path of validation, testing and translate.py."""
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, get_args, overload
+from typing import NamedTuple, overload
 
-from config import (
-    MAX_LINE_CHARACTERS,
-    UNK,
-    Engine,
-    SearchConfig,
-    check_n_best,
-    require,
-)
-from data.batching import batch_bounds, pad
-from data.placeholders import mend, unmask
+import inference  # loads torch only when a part of it is used
+from config import MAX_LINE_CHARACTERS, Engine, EnginePrecision, SearchConfig, check_n_best, require
+from data.placeholders import PLACEHOLDER, mend, unmask
 from data.text import line_too_long, normalize
-from inference.folder import TrainedModel, load_model
-from inference.search import beam_search, length_limits
+from inference.engine import Request, open_engine
+from inference.folder import Description, find_model, read_description
 from inference.sentences import Sentence, join, readable_tokens, split_line, with_capital
-from inference.unknowns import words_to_copy
-from utils.devices import choose_device
 
-MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds the search's memory
 FAULT_PENALTY = 1.0  # off the score, for each placeholder that is lost, repeated or invented
 
 
@@ -41,7 +33,7 @@ class Translator:
 
     def __init__(
         self,
-        model: str | Path | TrainedModel | None = None,
+        model: str | Path | inference.TrainedModel | None = None,
         *,
         device: str = "auto",
         engine: Engine = "auto",
@@ -49,20 +41,24 @@ class Translator:
         length_penalty: float | None = None,
         coverage_penalty: float | None = None,
         batch_size: int = 64,
+        precision: EnginePrecision = "auto",
+        shortlist: bool = False,
     ) -> None:
-        require(engine in get_args(Engine), f"There is no engine {engine!r}; use auto or torch.")
         require(batch_size >= 1, f"--batch-size cannot be {batch_size}; it must be at least 1.")
-        self.device = choose_device(device)
-        model = model if isinstance(model, TrainedModel) else load_model(model)
-        self.network, self.text = model.network.to(self.device), model.text
-        stored = model.search
+        if model is None or isinstance(model, str | Path):
+            model = find_model(model)
+            shape, self.text, stored = read_description(model)
+        else:
+            shape, self.text, stored = model.network.config, model.text, model.search
         self.search = SearchConfig(
             stored.beam_size if beam_size is None else beam_size,
             stored.length_penalty if length_penalty is None else length_penalty,
             stored.length_formula,
             stored.coverage_penalty if coverage_penalty is None else coverage_penalty,
         )
-        self.search.check_against(self.network.config)
+        self.search.check_against(shape)
+        wanted = Description(shape, self.text, self.search)
+        self.engine = open_engine(model, wanted, engine, device, precision, shortlist)
         self.batch_size = batch_size
         self.cut_short = 0  # how many sentences' translations the length limit has ended
 
@@ -96,44 +92,25 @@ class Translator:
         search = replace(self.search, beam_size=max(self.search.beam_size, n_best))
         distinct = {sentence.masked: sentence for sentence in sentences}
         found = {masked: [Translation(masked, 0.0)] for masked in distinct}
-        tokens = {
-            masked: readable_tokens(sentence, self.text)
+        requests = {
+            # Mending may put any hypothesis of the beam first.
+            masked: Request(
+                readable_tokens(sentence, self.text),
+                search.beam_size if PLACEHOLDER.search(masked) else n_best,
+            )
             for masked, sentence in distinct.items()
             if sentence.has_words
         }
-        order = sorted(tokens, key=lambda masked: len(tokens[masked]))
-        lengths = [len(tokens[masked]) for masked in order]
-        self.network.eval()
-        max_tokens = MAX_BATCH_TOKENS // search.beam_size
-        for start, end in batch_bounds(lengths, max_tokens, self.batch_size):
-            batch = order[start:end]
-            beams = self._translate_batch([tokens[masked] for masked in batch], search)
-            for masked, beam in zip(batch, beams, strict=True):
-                if self.text.src_fold_case:
-                    beam = [Translation(with_capital(text, masked), score) for text, score in beam]
-                found[masked] = with_placeholders_mended(beam, masked)[:n_best]
+        order = sorted(requests, key=lambda masked: len(requests[masked].tokens))
+        beams = self.engine.search([requests[masked] for masked in order], search, self.batch_size)
+        for masked, beam in zip(order, beams, strict=True):
+            self.cut_short += beam[0].is_cut_short
+            texts = (self.text.tgt_tokenizer.detokenize(output.tokens) for output in beam)
+            if self.text.src_fold_case:
+                texts = (with_capital(text, masked) for text in texts)
+            translations = map(Translation, texts, (output.score for output in beam))
+            found[masked] = with_placeholders_mended(translations, masked)[:n_best]
         return found
-
-    def _translate_batch(
-        self, sources: Sequence[list[str]], search: SearchConfig
-    ) -> list[list[Translation]]:
-        src = pad([self.text.encode_source(tokens) for tokens in sources]).to(self.device)
-        banned = [UNK] if self.text.tokens == "subwords" else []  # they can spell anything
-        beams = beam_search(self.network, src, **asdict(search), banned=banned)
-        limits = length_limits(src).tolist()
-        self.cut_short += sum(len(b[0].indices) >= n for b, n in zip(beams, limits, strict=True))
-
-        found = [(row, best) for row, beam in enumerate(beams) for best in beam]
-        rows, targets = [row for row, _ in found], [best.indices for _, best in found]
-        positions = [self.text.source_positions(sources[row]) for row in rows]
-        copies = words_to_copy(self.network, src[rows], positions, targets)
-        results: list[list[Translation]] = [[] for _ in sources]
-        for (row, best), words in zip(found, copies, strict=True):
-            copied = (sources[row][word] for word in words)
-            itos = self.text.tgt_vocab.itos
-            tokens = [next(copied) if index == UNK else itos[index] for index in best.indices]
-            results[row].append(Translation(self.text.tgt_tokenizer.detokenize(tokens), best.score))
-        return results
 
 
 def with_placeholders_mended(beam: Iterable[Translation], masked: str) -> list[Translation]:

@@ -31,6 +31,7 @@ def own_cache(tmp_path_factory):
     """No test sees the user's cache or corpus unless it asks."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DOLMETSCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("user-cache")))
         patch.delenv("DOLMETSCH_MULTI30K", raising=False)
         yield
 

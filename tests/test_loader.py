@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from config import BOS, EOS, PAD, DataConfig
 from data import Corpus, CorpusLoader, Split
 from data.batching import batch_bounds
-from data.cache import cached_folder
+from utils.cache import cached_folder
 
 SAMPLE = DataConfig(data="sample", batch_tokens=300)
 SPLIT = Split(["Ein Hund.", "Ein Kind."], ["A dog.", "A child."])
@@ -98,13 +98,13 @@ def test_an_interrupted_build_leaves_nothing(empty_cache):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        cached_folder("key", build)
-    assert not list((empty_cache / "corpora").iterdir())
+        cached_folder(empty_cache, "key", build)
+    assert not list(empty_cache.iterdir())
 
 
 def test_of_two_builds_at_once_the_first_to_finish_is_used(empty_cache):
     def slow(folder):
-        cached_folder("key", lambda other: (other / "by").write_text("quick"))
+        cached_folder(empty_cache, "key", lambda other: (other / "by").write_text("quick"))
         (folder / "by").write_text("slow")
 
-    assert (cached_folder("key", slow) / "by").read_text() == "quick"
+    assert (cached_folder(empty_cache, "key", slow) / "by").read_text() == "quick"

@@ -26,9 +26,11 @@ def corpus(sources, targets):
 
 def sources_read(translator, lines):
     """Each batch that the encoder gets."""
-    read, encoder = [], translator.network.seq2seq.encoder
+    read, encoder = [], translator.engine.network.seq2seq.encoder
     encoder.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].tolist()))
-    translator.network.classifier.bias.data[UNK] = -100  # so that no pass is made for copying
+    translator.engine.network.classifier.bias.data[
+        UNK
+    ] = -100  # so that no pass is made for copying
     translator.translate(lines)
     return read
 
@@ -43,7 +45,7 @@ def test_1_the_source_is_reversed_in_translation_as_in_training():
 
 def test_1_and_unknown_words_are_still_copied_in_reading_order():
     translator = Translator(CLASSIC)
-    translator.network.classifier.bias.data[UNK] = 100
+    translator.engine.network.classifier.bias.data[UNK] = 100
     assert translator.translate("Quaxo sieht Zorblix").startswith("Quaxo Zorblix")
 
 

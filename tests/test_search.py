@@ -2,15 +2,15 @@
 
 import math
 from itertools import product
-from types import SimpleNamespace
 
 import pytest
 import torch
 from helpers import ATTENDING, random_model, random_sentences
 
-from config import BOS, EOS, PAD, UNK
+from config import BOS, EOS, PAD, SPECIALS, UNK
+from data import TextPipeline, Vocab
 from inference import beam_search
-from inference.unknowns import words_to_copy
+from inference.unknowns import with_unknowns_copied
 
 SRC = random_sentences([5, 1, 3])
 
@@ -116,14 +116,14 @@ def test_specials_and_banned_words_are_never_given():
 
 
 def test_an_unknown_takes_the_most_attended_word_once_and_never_the_end():
-    weights = torch.tensor([[[0.1, 0.3, 0.0, 0.6]]]).expand(1, 4, -1)
+    def copies(source, target, **reading):
+        vocab = Vocab.from_tokens([*SPECIALS, "a", "b", "c", "d"])
+        text = TextPipeline("de", "en", None, None, vocab, vocab, **reading)
+        target = target.replace("?", SPECIALS[UNK]).split()
+        attention = [[0.1, 0.3, 0.0, 0.6]] * len(target)
+        return " ".join(with_unknowns_copied(target, source.split(), attention, text))
 
-    def copies(source, positions, target):
-        state = SimpleNamespace(attention=weights)
-        model = SimpleNamespace(start=lambda _: state, step=lambda *_: (None, state))
-        return words_to_copy(model, torch.tensor([source]), [positions], [target])[0]
-
-    assert copies([5, 6, 7, EOS], [0, 1, 2], [9, UNK, UNK]) == [1, 0]
-    assert copies([5, 6, UNK, EOS], [0, 1, 2], [UNK, 9, UNK]) == [2, 1]
-    assert copies([5, EOS, PAD, PAD], [0], [UNK, UNK]) == [0, 0]
-    assert copies([5, 6, 7, 3], [3, 2, 1, 0], [UNK, UNK]) == [0, 2]  # reversed; 3 is a word here
+    assert copies("a b c", "x ? ?") == "x b a"
+    assert copies("a b new", "? x ?") == "new x b"
+    assert copies("a", "? ?") == "a a"
+    assert copies("a b c d", "? ?", src_inverse=True, src_eos=False) == "a c"

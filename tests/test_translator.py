@@ -29,8 +29,8 @@ def test_each_tuned_preset_has_learned_to_reorder_and_agree(preset, sample_runs)
 
 
 def test_batched_equals_alone_and_in_order(preset, sample_runs):
-    translator = Translator(sample_runs(preset), batch_size=5)
-    translator.network.train()  # dropout must not stay on
+    translator = Translator(sample_runs(preset), engine="torch", batch_size=5)
+    translator.engine.network.train()  # dropout must not stay on
     lines = [*load_sample().val.sources[:12], "", " \t"]
     random.Random(0).shuffle(lines)
     together = translator.translate(lines)

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from data import Corpus, Split
-from inference import TrainedModel, Translator
+from inference import TrainedModel, Translator, load_model
+from inference.folder import SHORTLIST_FILE
 from training.records import versions
 from training.run import Run
 from training.textbook import published_bleu
@@ -33,9 +34,12 @@ def score_splits(model: TrainedModel, corpus: Corpus, device: torch.device) -> d
 
 
 def write_results(run: Run) -> dict[str, Any]:
-    """Score the best model as translate.py would run it: from its folder, with its defaults."""
+    """Score the best model as `translate.py --engine torch` would run it, from its folder."""
     corpus, trainer, progress = run.loader.corpus, run.trainer, run.progress
-    translator = Translator(run.folder, device=str(trainer.device), engine="torch")
+    model = load_model(run.folder)
+    if run.config.model.is_transformer:
+        write_json(run.folder / "model" / SHORTLIST_FILE, run.loader.shortlist())
+    translator = Translator(model, device=str(trainer.device), engine="torch")
     last = corpus.test or corpus.val
     started = time.perf_counter()
     hypotheses = translator.translate(last.sources)
@@ -60,7 +64,7 @@ def write_results(run: Run) -> dict[str, Any]:
         "hardware": describe_hardware(trainer.device, trainer.dtype),
     }
     if run.config.training.compute_bleu:
-        results["val"]["compute_bleu"] = published_bleu(translator.network, run.loader)
+        results["val"]["compute_bleu"] = published_bleu(model.network, run.loader)
     write_json(run.folder / "results.json", results)  # last, since it marks the run as finished
     log.info(f"The model is epoch {results['best_epoch']}'s, in {run.folder / 'model'}.")
     return results

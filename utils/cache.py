@@ -7,15 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from utils.console import log
-from utils.files import cache_dir, hash_json, sha256, write_json
+from utils.files import hash_json, sha256, write_json
 
 MANIFEST = "manifest.json"
 
 
-def cached_folder(key: object, build: Callable[[Path], None]) -> Path:
+def cached_folder(cache: Path, key: object, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills, made only if none is whole for this JSON-like key."""
     name = hash_json(key)[:20]
-    entry = cache_dir() / "corpora" / name
+    entry = cache / name
     damaged = entry.exists()
     if damaged and is_whole(entry):
         return entry

@@ -1,0 +1,108 @@
+"""The engine for Transformers on a CPU: CTranslate2 (Klein et al., 2020), by default in int8."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import platformdirs
+
+import inference  # loads torch only if a model must be converted
+from config import SPECIALS, UNK, Engine, EnginePrecision, SearchConfig, length_limit
+from inference.engine import MAX_BATCH_TOKENS, Output, Request
+from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, Description, reading
+from inference.unknowns import with_unknowns_copied
+from utils.cache import cached_folder
+from utils.console import log
+from utils.cores import count_cores
+from utils.errors import DolmetschError
+from utils.files import sha256
+
+CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
+POSITIONS = 8192  # more tokens than the longest piece of a sentence can have
+MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
+
+
+class CTranslate2Engine:
+    name: Engine = "ctranslate2"
+
+    def __init__(
+        self, folder: Path, model: Description, precision: EnginePrecision, shortlist: bool
+    ) -> None:
+        if shortlist and not (folder / SHORTLIST_FILE).is_file():
+            raise DolmetschError(
+                f"The model in {folder} has no {SHORTLIST_FILE}, which a Transformer's run writes "
+                "when it ends. Finish the run with --resume, or leave out --shortlist."
+            )
+        self.text, self.shortlist = model.text, shortlist
+        load = partial(
+            ctranslate2.Translator,
+            compute_type="float32" if precision == "fp32" else "int8",
+            inter_threads=count_cores(),  # a batch for each core beats all cores on one batch
+            intra_threads=1,
+            max_queued_batches=-1,
+        )
+        try:
+            self.translator = load(str(converted(folder, model, shortlist, user_cache())))
+        except OSError as error:
+            log.warning(f"The converted model cannot be kept, so each start is slower: {error}")
+            with tempfile.TemporaryDirectory() as scratch:
+                self.translator = load(str(converted(folder, model, shortlist, Path(scratch))))
+
+    def search(
+        self, requests: Sequence[Request], config: SearchConfig, batch_size: int
+    ) -> Iterator[list[Output]]:
+        pending: list[Any] = []
+        while len(pending) < len(requests):
+            batch = requests[len(pending) : len(pending) + min(batch_size, MOST_ROWS)]
+            fitting = MAX_BATCH_TOKENS // config.beam_size // (len(batch[-1].tokens) + 1)
+            pending += self.submit(batch[: max(fitting, 1)], config)
+        for request, result in zip(requests, pending, strict=True):
+            yield self.outputs(request, result.result())
+
+    def submit(self, batch: Sequence[Request], config: SearchConfig) -> list[Any]:
+        """Queue a batch for the next free core."""
+        itos, sources = self.text.src_vocab.itos, [self.text.encode_source(r.tokens) for r in batch]
+        results: list[Any] = self.translator.translate_batch(
+            # The converted model adds the source's <EOS> itself.
+            [[itos[i] for i in source[: len(source) - self.text.src_eos]] for source in sources],
+            asynchronous=True,
+            beam_size=config.beam_size,
+            num_hypotheses=max(request.hypotheses for request in batch),
+            length_penalty=config.length_penalty,
+            max_input_length=0,  # never cut a source
+            max_decoding_length=min(length_limit(len(sources[-1])) + 1, POSITIONS),
+            use_vmap=self.shortlist,
+            return_scores=True,
+            return_attention=self.text.tokens == "words",
+        )
+        return results
+
+    def outputs(self, request: Request, result: Any) -> list[Output]:
+        """A batch has one length limit, so each sentence's own is applied afterwards."""
+        limit, outputs = length_limit(len(request.tokens) + self.text.src_eos), []
+        for rank, tokens in enumerate(result.hypotheses[: request.hypotheses]):
+            if SPECIALS[UNK] in tokens:
+                attention = result.attention[rank]
+                tokens = with_unknowns_copied(tokens, request.tokens, attention, self.text)
+            outputs.append(Output(tokens[:limit], result.scores[rank], len(tokens) >= limit))
+        return outputs
+
+
+def user_cache() -> Path:
+    """Not cache/, so that translating works from any folder and a read-only installation."""
+    return platformdirs.user_cache_path("dolmetsch") / "ctranslate2"
+
+
+def converted(folder: Path, model: Description, shortlist: bool, cache: Path) -> Path:
+    """The model's conversion, which is made once for each content."""
+    files = ["config.json", WEIGHTS_FILE, *[SHORTLIST_FILE] * shortlist]
+    with reading(folder, WEIGHTS_FILE):
+        digests = [sha256(folder / name) for name in files]
+    vocabs = model.text.src_vocab.itos, model.text.tgt_vocab.itos
+    key = CONVERSION_VERSION, ctranslate2.__version__, digests, vocabs
+    return cached_folder(
+        cache, key, lambda draft: inference.export_ctranslate2(folder, draft, shortlist=shortlist)
+    )
