@@ -7,12 +7,11 @@ import sys
 import time
 from contextlib import closing
 
-# These two packages load torch only when a part of them is used, so --help answers at once.
-import inference
-import training
+import training  # loads torch only when a part of it is used, so --help answers at once
 from data.sources import print_pairs
+from training import processes
 from training.interruptions import Watch, on_signals, smaller_batch, stop_now, telling_how_to_resume
-from training.records import describe_epoch, describe_scores, logging_to, write_history
+from training.records import describe_epoch, describe_scores, logging_to
 from training.schedule import learning_rate
 from training.settings import Arguments, parse_arguments
 from utils.console import log, set_up_console
@@ -26,10 +25,7 @@ def train(run: training.Run) -> None:
         while not run.is_over:
             train_loss = train_epoch(run, watch)
             row = validate(run, train_loss)
-            if row is progress.best:
-                inference.save_model(run.model, run.folder / "model")
-            write_history(run.folder, progress.history)
-            run.save_checkpoint()  # last, so that a run killed before it does the rest again
+            run.save_epoch()
             log.info(describe_epoch(row) + (" (best)" if row is progress.best else ""))
             watch.saved()
     if progress.step < progress.total_steps:
@@ -53,7 +49,7 @@ def train_epoch(run: training.Run, watch: Watch) -> float:
             meter.add(loss, tokens)
             stop_unless_finite(meter.loss, run)
             if log_every and progress.epoch_step % log_every == 0:
-                figures = training.describe_batch(run.trainer, batch, loss, tokens)
+                figures = training.describe_batch(run.trainer, batch[:2], loss, tokens)
                 log.info(f"  batch {progress.epoch_step}/{per_epoch}: {figures}")
     return meter.loss
 
@@ -61,11 +57,9 @@ def train_epoch(run: training.Run, watch: Watch) -> float:
 def validate(run: training.Run, train_loss: float) -> dict[str, float]:
     """End an epoch, and give its row of the history."""
     started = time.perf_counter()
-    val_loss = run.trainer.mean_loss(run.loader.batches("val"))
+    val_loss = processes.by_first(lambda: run.trainer.mean_loss(run.loader.batches("val")))
     stop_unless_finite(train_loss + val_loss, run)
-    scores = {"val_bleu": training.greedy_bleu(run)}
-    if run.config.training.compute_bleu:
-        scores["val_compute_bleu"] = training.published_bleu(run.trainer.model, run.loader)
+    scores = processes.by_first(lambda: training.greedy_scores(run))
     run.progress.train_seconds += time.perf_counter() - started
     return run.progress.end_epoch(train_loss=train_loss, val_loss=val_loss, **scores)
 
@@ -89,22 +83,27 @@ def set_up(arguments: Arguments) -> training.Run:
         return training.start_run(arguments.settings, arguments.out, name, fit_batch=fit_batch)
 
 
+def train_and_score(run: training.Run) -> None:
+    with (
+        logging_to(run.folder),
+        telling_how_to_resume(run.folder),
+        out_of_memory(smaller_batch(run.folder, run.config.data)),
+    ):
+        log.info(run.describe())
+        train(run)
+        results = processes.by_first(lambda: training.write_results(run))
+    if processes.rank() == 0:
+        print(describe_scores(results))
+
+
 def main() -> None:
     set_up_console()
     with plain_errors(), on_signals(stop_now):
         arguments = parse_arguments(sys.argv[1:])
         if arguments.dry_run:
             return print_pairs(arguments.settings.data)
-        run = set_up(arguments)
-        with (
-            logging_to(run.folder),
-            telling_how_to_resume(run.folder),
-            out_of_memory(smaller_batch(run.folder, run.config.data)),
-        ):
-            log.info(run.describe())
-            train(run)
-            results = training.write_results(run)
-        print(describe_scores(results))
+        with processes.joined():
+            train_and_score(set_up(arguments))
 
 
 if __name__ == "__main__":

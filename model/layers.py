@@ -37,7 +37,7 @@ def xavier_init(*modules: nn.Module) -> None:
 
 class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.training and self.p > 0 and inputs.device.type == "cpu":
+        if self.training and self.p > 0 and inputs.is_cpu and not torch.compiler.is_compiling():
             return dropout_from_bytes(inputs, self.p)
         return super().forward(inputs)
 

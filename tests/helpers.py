@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from config import EOS, PRESETS, ModelConfig
 from data.batching import pad
@@ -44,6 +45,30 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
 # The textbook systems learn more slowly than the others, and one has no attention.
 SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transformer": 80}
 ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]
+
+
+class Operators(TorchDispatchMode):
+    """Records what torch is asked to do."""
+
+    def __init__(self):
+        super().__init__()
+        self.called = []
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        self.called.append(operator.overloadpacket.__name__)
+        return operator(*args, **kwargs or {})
+
+    @property
+    def waiting(self):
+        """Those that make a host wait for a GPU."""
+        reads = {
+            "_local_scalar_dense",
+            "nonzero",
+            "masked_select",
+            "_pack_padded_sequence",
+            "equal",
+        }
+        return [name for name in self.called if name in reads]
 
 
 def random_model(architecture, vocab_size=12, **settings):

@@ -49,6 +49,14 @@ def test_a_model_learns_on_the_gpu_and_translates_on_both(preset, precision, tmp
 
 
 @cuda
+def test_a_compiled_run_learns_on_the_gpu(tmp_path):
+    settings = sample_settings("transformer") | {"data": "sample", "compile": True}
+    run = start_run(PRESETS["transformer"].updated(**settings), tmp_path)
+    train(run)
+    assert run.progress.best["val_bleu"] > SAMPLE_BLEU["transformer"] - 5
+
+
+@cuda
 def test_a_cpu_model_moves_to_the_gpu_and_back(preset, sample_runs, tmp_path):
     model = load_model(sample_runs(preset))
     translator = Translator(model, device="cuda")

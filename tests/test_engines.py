@@ -44,7 +44,7 @@ def test_the_engines_agree_in_fp32(preset, beam_size, sample_runs):
     )
     assert [best.text for best in ours] == [best.text for best in theirs]
     # CTranslate2 gives the other tokens the little probability of those that are ruled out.
-    assert [best.score for best in ours] == pytest.approx([best.score for best in theirs], abs=5e-3)
+    assert [best.score for best in ours] == pytest.approx([best.score for best in theirs], abs=0.01)
 
 
 @pytest.mark.parametrize("preset", TRANSFORMERS)

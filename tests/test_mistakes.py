@@ -108,7 +108,7 @@ def test_6_unk_matches_unk_only_in_the_published_figure(tmp_path):
     assert training.describe_batch(run.trainer, batch, torch.ones(()), 1).endswith("BLEU 0.0000")
     val = run.loader.corpus.val
     on_text = score_corpus(Translator(run.model).translate(val.sources), val.targets)["bleu"]
-    assert training.greedy_bleu(run) == on_text < 1
+    assert training.greedy_scores(run)["val_bleu"] == on_text < 1
 
 
 def test_7_the_transformer_decodes_under_the_causal_mask_of_its_training():

@@ -171,7 +171,7 @@ def test_a_finished_run_is_extended(command, refusal, tmp_path):
 
 def test_early_stopping_waits_its_patience_and_more_patience_goes_on(tmp_path, monkeypatch):
     scores = iter([5.0, 9.0, 7.0, 8.0, 10.0])
-    monkeypatch.setattr(training, "greedy_bleu", lambda _: next(scores))
+    monkeypatch.setattr(training, "greedy_scores", lambda _: {"val_bleu": next(scores)})
     run = finished(tiny_config("gru", epochs=5, patience=2), tmp_path)
     assert (len(run.progress.history), run.progress.best["epoch"]) == (4, 2)
     train(run := resume_run(tmp_path, patience=3))

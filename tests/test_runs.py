@@ -26,7 +26,7 @@ def test_the_best_model_is_kept_and_the_latest_is_in_the_checkpoint(tmp_path, mo
         biases.append(run.trainer.model.classifier.bias.detach().clone())
         return next(scores)
 
-    monkeypatch.setattr(training, "greedy_bleu", scripted_bleu)
+    monkeypatch.setattr(training, "greedy_scores", lambda run: {"val_bleu": scripted_bleu(run)})
     finished(tiny_config("gru", epochs=3), tmp_path)
     latest = torch.load(tmp_path / "checkpoint.pt", weights_only=True)["model"]
     assert torch.equal(load_model(tmp_path).network.classifier.bias, biases[1])

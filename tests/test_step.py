@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import pytest
 import torch
-from helpers import ATTENDING, random_model, random_sentences, same_weights
+from helpers import ATTENDING, Operators, random_model, random_sentences, same_weights
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from config import PAD, TrainingConfig
 from training import Trainer
@@ -118,17 +117,9 @@ def test_in_fp16_an_overflow_in_one_gradient_skips_the_whole_step():
 
 @pytest.mark.parametrize("architecture", ATTENDING)
 def test_the_step_reads_nothing_back_from_the_device(architecture):
-    """These operators make a host wait for a GPU. The one `nonzero` runs before the batch moves."""
-    called = []
-
-    class Recorder(TorchDispatchMode):
-        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-            called.append(operator.overloadpacket.__name__)
-            return operator(*args, **kwargs or {})
-
+    """The one `nonzero` runs before the batch moves."""
     trainer = trainer_for(architecture)
-    with Recorder():
+    with Operators() as operators:
         trainer.step(BATCH, 0.01)
-    waiting = {"_local_scalar_dense", "nonzero", "masked_select", "_pack_padded_sequence", "equal"}
-    assert [name for name in called if name in waiting] == ["nonzero"]
-    assert called.index("nonzero") < called.index("embedding")
+    assert operators.waiting == ["nonzero"]
+    assert operators.called.index("nonzero") < operators.called.index("embedding")

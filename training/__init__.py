@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from training.evaluation import greedy_bleu as greedy_bleu
+    from training.evaluation import greedy_scores as greedy_scores
     from training.evaluation import write_results as write_results
     from training.finetuning import fine_tuning_settings as fine_tuning_settings
     from training.meter import Meter as Meter
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 __getattr__ = lazy_exports(
     __name__,
     {
-        "evaluation": ["greedy_bleu", "write_results"],
+        "evaluation": ["greedy_scores", "write_results"],
         "finetuning": ["fine_tuning_settings"],
         "meter": ["Meter"],
         "run": ["Run"],

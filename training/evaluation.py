@@ -8,6 +8,7 @@ import torch
 from data import Corpus, Split
 from inference import TrainedModel, Translator, load_model
 from inference.folder import SHORTLIST_FILE
+from training import processes
 from training.records import versions
 from training.run import Run
 from training.textbook import published_bleu
@@ -21,10 +22,13 @@ def score(translator: Translator, split: Split) -> Scores:
     return score_corpus(translator.translate(split.sources), list(split.targets))
 
 
-def greedy_bleu(run: Run) -> float:
+def greedy_scores(run: Run) -> dict[str, float]:
     """Validation BLEU with a beam of 1, which ranks epochs at a fraction of the cost."""
     translator = Translator(run.model, device=str(run.trainer.device), beam_size=1, batch_size=256)
-    return score(translator, run.loader.corpus.val)["bleu"]
+    scores = {"val_bleu": score(translator, run.loader.corpus.val)["bleu"]}
+    if run.config.training.compute_bleu:
+        scores["val_compute_bleu"] = published_bleu(run.trainer.model, run.loader)
+    return scores
 
 
 def score_splits(model: TrainedModel, corpus: Corpus, device: torch.device) -> dict[str, Any]:
@@ -62,6 +66,7 @@ def write_results(run: Run) -> dict[str, Any]:
         "settings": run.config.settings(),
         "versions": versions(),
         "hardware": describe_hardware(trainer.device, trainer.dtype),
+        "processes": processes.count(),
     }
     if run.config.training.compute_bleu:
         results["val"]["compute_bleu"] = published_bleu(model.network, run.loader)

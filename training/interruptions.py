@@ -13,6 +13,7 @@ from pathlib import Path
 from types import FrameType
 
 from config import DataConfig
+from training import processes
 from utils.console import log
 from utils.errors import Stopped
 
@@ -50,12 +51,13 @@ class Watch:
         self.signal = number
 
     def is_time_to_save(self) -> bool:
-        return self.signal is not None or time.monotonic() - self.last_saved >= self.interval
+        is_due = self.signal is not None or time.monotonic() - self.last_saved >= self.interval
+        return bool(processes.largest(int(is_due)))
 
     def saved(self) -> None:
-        """Now that the checkpoint is written, stop if a signal has come."""
-        if self.signal is not None:
-            raise Stopped(self.signal)
+        """Now that the checkpoint is written, stop if a signal has come to any process."""
+        if number := processes.largest(int(self.signal or 0)):
+            raise Stopped(number)
         self.last_saved = time.monotonic()
 
 
@@ -79,5 +81,8 @@ def smaller_batch(folder: Path, config: DataConfig) -> str:
 
 def resume_command(folder: Path) -> str:
     program = ["python", sys.argv[0]] if sys.argv[0].endswith(".py") else [Path(sys.argv[0]).name]
+    if processes.count() > 1 and os.environ.get("LOCAL_WORLD_SIZE") == str(processes.count()):
+        script = [sys.argv[0]] if sys.argv[0].endswith(".py") else ["--no-python", *program]
+        program = ["torchrun", f"--nproc-per-node={processes.count()}", *script]
     words = [*program, "--resume", str(folder)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -6,7 +6,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
+from config import PAD
+from model import TranslationModel
+from utils.devices import to_device
+
 CHUNK_ROWS = 384
+
+
+class TeacherForcedLoss(nn.Module):
+    """A batch's summed loss. The decoder reads the reference, and predicts it one token ahead."""
+
+    def __init__(self, model: TranslationModel, smoothing: float) -> None:
+        super().__init__()
+        self.model, self.smoothing = model, smoothing
+
+    def forward(self, src: Tensor, tgt: Tensor) -> Tensor:
+        tgt_in, labels = tgt[:, :-1], tgt[:, 1:].flatten()
+        real = (labels != PAD).nonzero().flatten()  # found on the host, so no GPU is waited for
+        device = self.model.classifier.weight.device
+        src, tgt_in, labels, real = (
+            to_device(t, device) for t in (src, tgt_in, labels[real], real)
+        )
+        outputs = self.model.seq2seq(src, tgt_in).flatten(0, 1).index_select(0, real)
+        return classifier_loss(outputs, self.model.classifier, labels, self.smoothing)
 
 
 def classifier_loss(

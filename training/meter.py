@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from training import processes
 from training.checkpoint import Progress
 
 READ_EVERY = 10  # steps; reading the loss makes the host wait for the device
@@ -27,6 +28,7 @@ class Meter:
             smoothing=0.02,
             mininterval=1,
             leave=False,
+            disable=processes.rank() > 0,
         )
 
     def add(self, loss: Tensor, tokens: int) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from config import VERSION
+from training import processes
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import runs_dir, write_atomically
@@ -58,6 +59,9 @@ def new_run_folder(out: Path | None, name: str) -> Path:
 @contextmanager
 def logging_to(folder: Path) -> Iterator[None]:
     """Copy the log into the run's train.log, with the error that ends it if there is one."""
+    if processes.rank():
+        yield
+        return
     handler = logging.FileHandler(folder / "train.log", encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)

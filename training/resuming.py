@@ -12,7 +12,7 @@ BATCHES = ("batch_tokens", "batch_size", "accumulate")
 CHANGEABLE = (
     *LENGTHS,
     *BATCHES,
-    *("patience", "checkpoint_minutes", "log_every", "device", "precision", "data"),
+    *("patience", "checkpoint_minutes", "log_every", "device", "precision", "compile", "data"),
 )
 
 

@@ -10,8 +10,11 @@ import torch
 from config import Config
 from data import CorpusLoader
 from data.batching import Batch
-from inference import TrainedModel
+from inference import TrainedModel, save_model
+from training import processes
 from training.checkpoint import Checkpoint, Progress
+from training.records import write_history
+from training.static import StaticBatch
 from training.step import Trainer
 from utils.devices import describe_hardware
 
@@ -38,13 +41,13 @@ class Run:
         waited = len(progress.history) - progress.best["epoch"]
         return progress.step >= progress.total_steps or bool(patience and waited >= patience)
 
-    def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
+    def rest_of_epoch(self) -> tuple[Iterator[Batch | StaticBatch], int]:
         """The batches that are still to come, and how many a whole epoch has."""
         progress, done = self.progress, self.progress.epoch_step
         loader = self.loader.batches("train", len(progress.history), size=progress.update_size)
         # Starting a DataLoader draws from dropout's generator. An unbroken run does it only once.
         with torch.random.fork_rng(devices=[], enabled=done > 0):
-            batches = iter(loader)
+            batches = self.trainer.batches(loader, self.config.data, progress.update_size)
         return islice(batches, done, done + progress.total_steps - progress.step), len(loader)
 
     def describe(self) -> str:
@@ -55,9 +58,18 @@ class Run:
             f"{len(self.loader.corpus.train):,} pairs of {data.data}, with "
             f"{shape.src_vocab_size:,} and {shape.tgt_vocab_size:,} {data.tokens}.\n"
             f"{trainer.model.count_parameters():,} parameters, {self.progress.total_steps:,} steps "
-            f"in {hardware['precision']} on {hardware['device']} ({hardware['name']})."
+            f"in {hardware['precision']} on {hardware['device']} ({hardware['name']})"
+            f"{f', in {processes.count()} processes' * (processes.count() > 1)}."
         )
 
     def save_checkpoint(self) -> None:
         state = self.trainer.state_dict()
-        Checkpoint(self.config, self.loader.digest, self.progress, state).save(self.folder)
+        checkpoint = Checkpoint(self.config, self.loader.digest, self.progress, state)
+        processes.by_first(lambda: checkpoint.save(self.folder))
+
+    def save_epoch(self) -> None:
+        """The checkpoint comes last, so that a run killed before it does the rest again."""
+        if self.progress.history[-1] is self.progress.best:
+            processes.by_first(lambda: save_model(self.model, self.folder / "model"))
+        processes.by_first(lambda: write_history(self.folder, self.progress.history))
+        self.save_checkpoint()

@@ -13,7 +13,7 @@ from data import CorpusLoader
 from data.batching import Batch
 from inference import TrainedModel, load_model, save_model
 from model import TranslationModel
-from training import finetuning
+from training import finetuning, processes
 from training.checkpoint import Progress, load_checkpoint
 from training.embeddings import freeze_vectors, start_from_vectors
 from training.evaluation import score_splits
@@ -36,8 +36,8 @@ def start_run(
 ) -> Run:
     """The folder is made last, so that a mistake leaves none behind."""
     if out is not None:
-        refuse_to_overwrite(out)
-    choose_dtype(choose_device(config.training.device), config.training.precision)  # fail early
+        processes.by_first(lambda: refuse_to_overwrite(out))
+    choose_dtype(own_device(config), config.training.precision)  # fail early
     parent = load_model(config.training.init_from) if config.training.init_from else None
     if parent:
         finetuning.check_against(config, parent)
@@ -55,11 +55,15 @@ def start_run(
     if parent:
         finetuning.report_unseen(loader)
         trainer.model.load_state_dict(parent.network.state_dict())
-        progress.before = score_splits(parent, loader.corpus, trainer.device)
+        progress.before = processes.by_first(
+            lambda: score_splits(parent, loader.corpus, trainer.device)
+        )
         log.info(f"Before fine-tuning: validation BLEU {progress.before['val']['bleu']:.2f}")
-    run = Run(new_run_folder(out, name), config, loader, trainer, progress)
+    run = Run(
+        processes.by_first(lambda: new_run_folder(out, name)), config, loader, trainer, progress
+    )
     if parent:  # with its vocabularies here, the run no longer needs the parent
-        save_model(run.model, run.folder / "model")
+        processes.by_first(lambda: save_model(run.model, run.folder / "model"))
     run.save_checkpoint()
     return run
 
@@ -87,11 +91,11 @@ def resume_run(folder: Path, **settings: Any) -> Run:
     trainer = new_trainer(config)
     trainer.load_state_dict(checkpoint.trainer)
     run = Run(folder, config, loader, trainer, progress)
-    remove_drafts(folder)
+    processes.by_first(lambda: remove_drafts(folder))
     if run.is_over:
         log.info("The run is over. To extend it, raise --epochs, and --patience if it has one.")
     else:
-        (folder / "results.json").unlink(missing_ok=True)
+        processes.by_first(lambda: (folder / "results.json").unlink(missing_ok=True))
         if config != stored:
             run.save_checkpoint()
     return run
@@ -99,12 +103,23 @@ def resume_run(folder: Path, **settings: Any) -> Run:
 
 def new_loader(config: Config, parent: TrainedModel | None) -> CorpusLoader:
     text = parent.text if parent else None
-    return CorpusLoader(config.data, seed=config.training.seed, text=text)
+    seed = config.training.seed
+    return processes.once_on_each_machine(lambda: CorpusLoader(config.data, seed=seed, text=text))
+
+
+def own_device(config: Config) -> torch.device:
+    """Each of a machine's processes takes another GPU."""
+    device = choose_device(config.training.device)
+    if device.type == "cuda" and processes.count() > 1:
+        require(device.index is None, "Each process takes its own GPU; use --device cuda.")
+        device = choose_device(f"cuda:{processes.local_rank()}")
+        torch.cuda.set_device(device)
+    return device
 
 
 def new_trainer(config: Config) -> Trainer:
     keep_freed_memory()
-    device = choose_device(config.training.device)
+    device = own_device(config)
     torch.manual_seed(config.training.seed)
     model = TranslationModel(config.model)
     freeze_vectors(model.seq2seq, config.vectors)
@@ -130,8 +145,10 @@ def with_length(
     """The settings with --minutes turned into steps after those `done`, and the run's steps."""
     batches = loader.batches("train", size=update_size)
     if config.training.minutes:
+        # Compiling would fill the timing, so a compiled run ends ahead of its budget.
+        trainer = new_trainer(config.updated(compile=False))
         endless = chain.from_iterable(repeat(batches))
-        steps = done + steps_within(config.training.minutes, new_trainer(config), endless)
+        steps = done + steps_within(config.training.minutes, trainer, endless)
         config = config.updated(max_steps=min(steps, config.training.max_steps or steps))
     return config, count_steps(config.training, len(batches))
 
@@ -140,7 +157,8 @@ def steps_within(minutes: float, trainer: Trainer, batches: Iterator[Batch]) -> 
     """Time a throwaway trainer for a twentieth of the budget, or ten seconds if that is less."""
     float(trainer.step(next(batches), 0.0)[0])  # the first step is slow; reading waits for it
     steps, seconds, started = 0, 0.0, time.perf_counter()
-    while seconds < min(60 * minutes / 20, 10):
+    while processes.largest(int(seconds < min(60 * minutes / 20, 10))):
         float(trainer.step(next(batches), 0.0)[0])
         steps, seconds = steps + 1, time.perf_counter() - started
-    return max(1, int(0.95 * 60 * minutes * steps / seconds))  # the rest is for validation
+    steps = int(0.95 * 60 * minutes * steps / seconds)  # the rest is for validation
+    return processes.largest(max(1, steps))

@@ -1,0 +1,75 @@
+"""Two processes on loopback, as torchrun starts them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import ROOT, write_pairs
+from torch.testing import assert_close
+
+import train as script
+from data import load_sample
+from training.checkpoint import load_checkpoint
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+
+TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
+TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", ROOT / "train.py"
+
+
+@pytest.fixture
+def flags(tmp_path, few_pairs, empty_cache):
+    corpus = write_pairs(tmp_path / "pairs.tsv", load_sample().train.pairs())
+    tiny = "--preset", "transformer", "--hidden-size", 16, "--beam-size", 1, "--augment", 0
+    return *tiny, "--data", corpus, "--device", "cpu", "--precision", "fp32"
+
+
+def two_processes(*flags):
+    return subprocess.Popen(
+        list(map(str, [sys.executable, *TORCHRUN, *flags])),
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+
+
+def to_the_end(*flags):
+    process = two_processes(*flags)
+    out, err = process.communicate(timeout=200)
+    assert process.returncode == 0, err
+    return out, err
+
+
+def test_two_processes_give_the_updates_of_one(flags, command, tmp_path):
+    """The batches split unevenly, and the last leaves the second process no row."""
+    flags += "--dropout", 0, "--epochs", 1, "--clip-norm", 0, "--batch-size", 67
+    command(script, *flags, "--out", tmp_path / "one")
+    out, err = to_the_end(*flags, "--out", tmp_path / "two")
+    assert json.loads((tmp_path / "two" / "results.json").read_text())["train_pairs"] % 67 == 1
+    assert out.count("val: BLEU") == err.count("in 2 processes") == 1
+    one, two = (load_checkpoint(tmp_path / name) for name in ("one", "two"))
+    assert_close(two.trainer["model"], one.trainer["model"], atol=1e-4, rtol=0)
+    # Muon and AdamW hide a gradient's size, but their averages show it.
+    for ours, theirs in zip(two.trainer["optimizers"], one.trainer["optimizers"], strict=True):
+        assert_close(ours["state"], theirs["state"], atol=1e-6, rtol=1e-3)
+    assert two.progress.best["train_loss"] == pytest.approx(one.progress.best["train_loss"])
+
+
+def test_two_processes_prepare_once_and_resume_exactly(flags, tmp_path):
+    flags += "--epochs", 3, "--batch-size", 8, "--accumulate", 2
+    _, err = to_the_end(*flags, "--out", tmp_path / "whole")
+    assert err.count("Tokenizing") == 1
+    with two_processes(*flags, "--out", tmp_path / "broken") as process:
+        next(line for line in process.stderr if "validation loss" in line)
+        process.send_signal(signal.SIGTERM)
+        assert "torchrun --nproc-per-node=2" in process.stderr.read()
+    progress = load_checkpoint(tmp_path / "broken").progress
+    assert 0 < progress.step < progress.total_steps
+    to_the_end("--resume", tmp_path / "broken")
+    whole, broken = (load_checkpoint(tmp_path / n).trainer["model"] for n in ("whole", "broken"))
+    assert all(torch.equal(whole[name], broken[name]) for name in whole)
