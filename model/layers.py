@@ -27,6 +27,13 @@ class TokenEmbedding(nn.Embedding):
         self.weight[list(vectors)] = rows
 
 
+def in_autocast_format(inputs: Tensor) -> Tensor:
+    """Convert a residual stream once, instead of before each of its matrix products."""
+    if inputs.is_cpu and torch.is_autocast_enabled("cpu"):  # a GPU's norms would convert it back
+        return inputs.to(torch.get_autocast_dtype("cpu"))
+    return inputs
+
+
 def xavier_init(*modules: nn.Module) -> None:
     """Draw each matrix from U(±√(6 / (rows + columns))) (Glorot and Bengio, 2010)."""
     for module in modules:

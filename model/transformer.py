@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from config import PAD, ModelConfig
 from model.attention import Memory, MultiHeadAttention
 from model.interface import Hidden
-from model.layers import Dropout, TokenEmbedding
+from model.layers import Dropout, TokenEmbedding, in_autocast_format
 
 
 def add_positions(embedded: Tensor, start: int = 0) -> Tensor:
@@ -83,7 +83,7 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, src: Tensor) -> tuple[Tensor, None]:
         padding = (src == PAD)[:, None, None, :]  # the same for all heads and queries
-        x = self.dropout(add_positions(self.embedding(src)))
+        x = self.dropout(in_autocast_format(add_positions(self.embedding(src))))
         for layer in self.layers:
             x = layer(x, padding)
         return self.norm(x), None
@@ -148,7 +148,7 @@ class TransformerDecoder(nn.Module):
         positions = torch.arange(seen + tokens.size(1), device=tokens.device)
         # The causal mask. It hides the target's padding too, which follows every real token.
         future = positions > positions[seen:, None]  # (tgt_len, seen + tgt_len)
-        x = self.dropout(add_positions(self.embedding(tokens), seen))
+        x = self.dropout(in_autocast_format(add_positions(self.embedding(tokens), seen)))
         pasts = []
         for index, layer in enumerate(self.layers):
             past = state.pasts[index] if state.pasts else None

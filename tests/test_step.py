@@ -36,6 +36,36 @@ def test_the_chunked_loss_equals_cross_entropy(smoothing):
     assert_close(torch.autograd.grad(ours, inputs), torch.autograd.grad(plain, inputs))
 
 
+@pytest.mark.parametrize("sharpness", [1, 30])
+def test_the_chunked_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
+    torch.manual_seed(0)
+    outputs = (sharpness * torch.randn(CHUNK_ROWS + 5, 8)).requires_grad_()
+    labels, classifier = torch.randint(30, (len(outputs),)), torch.nn.Linear(8, 30)
+    with torch.autocast("cpu", torch.bfloat16):
+        ours = classifier_loss(outputs, classifier, labels, 0.1)
+    plain = cross_entropy(classifier(outputs), labels, reduction="sum", label_smoothing=0.1)
+    assert ours.item() == pytest.approx(plain.item(), rel=0.002)
+    gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
+    for left, right in zip(*gradients, strict=True):
+        assert (left - right).norm() < 0.03 * right.norm()
+
+
+def test_a_residual_stream_in_bf16_gives_nearly_the_gradient_of_one_in_fp32(monkeypatch):
+    def stream_and_gradient():
+        trainer = trainer_for("transformer", torch.bfloat16)
+        trainer.model.eval()
+        trainer.loss(BATCH)[0].backward()
+        with trainer.autocast():
+            stream = trainer.model.seq2seq(*BATCH)
+        return stream.dtype, torch.cat([w.grad.flatten() for w in trainer.model.parameters()])
+
+    dtype, ours = stream_and_gradient()
+    monkeypatch.setattr("model.transformer.in_autocast_format", lambda inputs: inputs)
+    plain_dtype, plain = stream_and_gradient()
+    assert (dtype, plain_dtype) == (torch.bfloat16, torch.float32)
+    assert (ours - plain).norm() < 0.1 * plain.norm()
+
+
 def test_the_loss_is_teacher_forced_and_ignores_padding(architecture):
     trainer, (src, tgt) = trainer_for(architecture), BATCH
     logits = trainer.model(src, tgt[:, :-1])

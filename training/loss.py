@@ -1,5 +1,6 @@
 """Label-smoothed cross-entropy (Szegedy et al., 2016), from the decoder's outputs."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -39,7 +40,10 @@ def classifier_loss(
         weight, bias = classifier.weight, classifier.bias
         loss: Tensor = ChunkedLoss.apply(outputs, weight, bias, labels, smoothing)  # type: ignore[no-untyped-call]
         return loss
-    return cross_entropy(classifier(outputs), labels, reduction="sum", label_smoothing=smoothing)
+    rows = CHUNK_ROWS if outputs.is_cpu else max(len(labels), 1)  # a GPU is best at one large job
+    plain = partial(cross_entropy, reduction="sum", label_smoothing=smoothing)
+    chunks = map(plain, map(classifier, outputs.split(rows)), labels.split(rows))
+    return torch.stack(list(chunks)).sum()
 
 
 class ChunkedLoss(torch.autograd.Function):
@@ -57,11 +61,14 @@ class ChunkedLoss(torch.autograd.Function):
         d_outputs, d_weight, d_bias = [], torch.zeros_like(weight), torch.zeros_like(bias)
         chunks = zip(outputs.split(CHUNK_ROWS), labels[:, None].split(CHUNK_ROWS), strict=True)
         for rows, wanted in chunks:
-            log_probs = linear(rows, weight, bias).log_softmax(-1, dtype=torch.float32)
-            loss -= (1 - smoothing) * log_probs.gather(1, wanted).sum()
-            loss -= smoothing * log_probs.mean(-1).sum()
-            d_logits = log_probs.exp_().sub_(smoothing / len(weight))
-            d_logits.scatter_add_(1, wanted, torch.full(wanted.shape, smoothing - 1.0))
+            logits = linear(rows, weight, bias)
+            probs = logits.softmax(-1)
+            # log p = logit - log Σ exp, at any token. The likeliest one's p cannot underflow.
+            loss += (logits.amax(-1).float() - probs.amax(-1).float().log()).sum()
+            loss -= (1 - smoothing) * logits.gather(1, wanted).float().sum()
+            loss -= smoothing * logits.mean(-1).float().sum()
+            d_logits = probs.sub_(smoothing / len(weight))
+            d_logits.scatter_add_(1, wanted, probs.new_full(wanted.shape, smoothing - 1.0))
             d_outputs.append(d_logits @ weight)
             d_weight += d_logits.T @ rows
             d_bias += d_logits.sum(0)
