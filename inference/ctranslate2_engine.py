@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ class CTranslate2Engine:
             fitting = MAX_BATCH_TOKENS // config.beam_size // (len(batch[-1].tokens) + 1)
             pending += self.submit(batch[: max(fitting, 1)], config)
         for request, result in zip(requests, pending, strict=True):
-            yield self.outputs(request, result.result())
+            yield self.outputs(request, result.result(), config.length_penalty)
 
     def submit(self, batch: Sequence[Request], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
@@ -70,8 +71,10 @@ class CTranslate2Engine:
             [[itos[i] for i in source[: len(source) - self.text.src_eos]] for source in sources],
             asynchronous=True,
             beam_size=config.beam_size,
-            num_hypotheses=max(request.hypotheses for request in batch),
-            length_penalty=config.length_penalty,
+            num_hypotheses=config.beam_size,
+            # With a penalty, it would stop once any `beam_size` hypotheses have ended, even if
+            # the likeliest is half-way. So the penalty is applied afterwards.
+            length_penalty=0,
             max_input_length=0,  # never cut a source
             max_decoding_length=min(length_limit(len(sources[-1])) + 1, POSITIONS),
             use_vmap=self.shortlist,
@@ -80,14 +83,16 @@ class CTranslate2Engine:
         )
         return results
 
-    def outputs(self, request: Request, result: Any) -> list[Output]:
+    def outputs(self, request: Request, result: Any, length_penalty: float) -> list[Output]:
         """A batch has one length limit, so each sentence's own is applied afterwards."""
         limit, outputs = length_limit(len(request.tokens) + self.text.src_eos), []
-        for rank, tokens in enumerate(result.hypotheses[: request.hypotheses]):
+        beam = zip(result.hypotheses, result.scores, count())
+        scored = [(total / (len(t) + 1) ** length_penalty, t, place) for t, total, place in beam]
+        for score, tokens, place in sorted(scored, reverse=True)[: request.hypotheses]:
             if SPECIALS[UNK] in tokens:
-                attention = result.attention[rank]
+                attention = result.attention[place]
                 tokens = with_unknowns_copied(tokens, request.tokens, attention, self.text)
-            outputs.append(Output(tokens[:limit], result.scores[rank], len(tokens) >= limit))
+            outputs.append(Output(tokens[:limit], score, len(tokens) >= limit))
         return outputs
 
 

@@ -33,7 +33,9 @@ def test_every_format_version_has_a_fixture():
 @stored
 def test_a_stored_model_translates_as_it_did(run):
     expected = json.loads((run / "expected.json").read_bytes())
-    ((found,),) = Translator(run, device="cpu").translate_n_best([expected["source"]], 1)
+    translator = Translator(run, device="cpu", engine="torch")
+    ((found,),) = translator.translate_n_best([expected["source"]], 1)
+    assert Translator(run, device="cpu").translate(expected["source"]) == expected["text"]
     assert found.text == expected["text"]
     assert found.score == pytest.approx(expected["score"], abs=1e-4)
 
