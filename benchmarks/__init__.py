@@ -1,0 +1,1 @@
+"""Speed and memory. Each module's first lines say how to run it."""

@@ -1,0 +1,1 @@
+"""JoeyNMT and eole, set to do the same work as this project."""

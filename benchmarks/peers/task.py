@@ -1,0 +1,98 @@
+"""What every toolkit is given: the corpus, the vocabularies, the shape and the batch size."""
+
+import json
+import subprocess
+import sys
+import venv
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from benchmarks.timing import Command
+from config import PRESETS, SPECIALS, Config, flag
+from data import CorpusLoader
+from data.pipeline import SUBWORD_FILE
+from utils.cache import cached_folder
+from utils.files import cache_dir
+
+# As near to the presets as all three can come. The peers have no --augment, and differ in how
+# they build a bidirectional encoder.
+SHAPES: dict[str, dict[str, Any]] = {
+    "transformer": {"augment": 0.0, "src_fold_case": False},
+    "lstm": {
+        "bidirectional": False,
+        "encoder_residual": False,
+        "context_rnn": False,
+        "encoder_layers": 2,
+        "decoder_layers": 2,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    preset: str
+    settings: Mapping[str, Any]  # over the preset's
+    folder: Path  # train and val, each as .de and .en, and vocab.de and vocab.en
+
+    @classmethod
+    def prepare(cls, preset: str, **changes: Any) -> "Task":
+        """Words are split beforehand, and subwords by each toolkit with the one model."""
+        settings = SHAPES[preset] | changes
+        loader = CorpusLoader(PRESETS[preset].updated(**settings).data)
+        text = loader.text
+
+        def write(folder: Path) -> None:
+            text.save(folder)
+            for side, lang, vocab in (("src", "de", text.src_vocab), ("tgt", "en", text.tgt_vocab)):
+                write_lines(folder / f"vocab.{lang}", vocab.itos[len(SPECIALS) :])
+                for name, split in (("train", loader.corpus.train), ("val", loader.corpus.val)):
+                    lines: Iterable[str] = split.sources if side == "src" else split.targets
+                    if text.tokens == "words":
+                        lines = map(" ".join, map(loader.tokenizer[side], lines))
+                    write_lines(folder / f"{name}.{lang}", lines)
+
+        folder = cached_folder(cache_dir() / "peers" / "corpora", loader.digest, write)
+        return cls(preset, settings, folder.resolve())
+
+    @property
+    def config(self) -> Config:
+        return PRESETS[self.preset].updated(**self.settings)
+
+    @property
+    def subwords(self) -> str | None:
+        return str(self.folder / SUBWORD_FILE) if self.config.data.tokens == "subwords" else None
+
+    def own_command(self, out: Path) -> Command:
+        flags = [
+            flag(name if value else f"no_{name}")
+            if isinstance(value, bool)
+            else f"{flag(name)}={value}"
+            for name, value in self.settings.items()
+        ]
+        preset = "--preset", self.preset, "--device", "cpu"
+        return [sys.executable, "train.py", *preset, *flags, "--out", out]
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+
+
+def write_yaml(path: Path, settings: Mapping[str, Any]) -> Path:
+    path.write_text(json.dumps(settings, indent=2), encoding="utf-8")  # JSON is YAML too
+    return path
+
+
+def environment(name: str, *requirements: str) -> Path:
+    """The programs of a peer's own environment, which gets the same torch as this one."""
+    folder = (cache_dir() / "peers" / name).resolve()
+    wanted = [f"torch=={version('torch').split('+')[0]}", *requirements]
+    record = folder / "installed.txt"
+    if not record.exists() or record.read_text().split() != wanted:
+        print(f"Installing {' '.join(wanted)} into {folder}", file=sys.stderr)
+        venv.create(folder, clear=True, with_pip=True)
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *wanted], check=True)
+        write_lines(record, wanted)
+    return folder / "bin"

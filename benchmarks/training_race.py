@@ -1,0 +1,84 @@
+"""Training beside JoeyNMT and eole, which are installed into cache/peers at their first use.
+
+    python -m benchmarks.training_race transformer  # target tokens a second
+    python -m benchmarks.training_race lstm
+    python -m benchmarks.training_race bleu         # seconds to a validation BLEU of 35
+
+Needs Multi30k, PyPI, Linux or macOS, and nothing else running.
+"""
+
+import argparse
+import math
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import harmonic_mean
+from typing import Any
+
+from benchmarks.peers import eole, joeynmt
+from benchmarks.peers.task import SHAPES, Task
+from benchmarks.timing import logged, race
+
+PEERS = {"eole": eole, "JoeyNMT": joeynmt}
+NEVER = 1_000_000  # steps between validations
+GOAL = 35.0
+RECIPES: dict[str, dict[str, Any]] = {
+    "dolmetsch": {"epochs": 3, "batch_tokens": 2000, "dropout": 0.0},
+    "eole": {"max_steps": 1500, "batch_tokens": 1500, "learning_rate": 3e-3, "warmup_steps": 200},
+    "JoeyNMT": {"max_steps": 3000, "learning_rate": 3e-3, "warmup_steps": 200},
+}
+VALIDATE_EVERY = {"eole": 250, "JoeyNMT": 300}  # steps; about an epoch
+
+
+def rate(name: str, preset: str) -> float:
+    """As each toolkit logs it: real target tokens a second, without start-up or validation."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if name in PEERS:
+            task = Task.prepare(preset, warmup_steps=20)
+            command = PEERS[name].train(task, Path(scratch), 50, 10, NEVER)
+            _, *warm = (value for _, value in logged(command, PEERS[name].RATE))
+            return harmonic_mean(warm)
+        command = Task.prepare(preset).own_command(Path(scratch))
+        with closing(logged(command, r"step 1\d\d/.* ([\d,]+) tokens/s")) as log:
+            return next(log)[1]  # over its first hundred steps, the cold ones too
+
+
+def seconds_to_goal(name: str, patience: float) -> float:
+    """From the start of the process until it logs a greedy validation BLEU of GOAL."""
+    task = Task.prepare("transformer", **RECIPES[name])
+    with tempfile.TemporaryDirectory() as scratch:
+        command, pattern = task.own_command(Path(scratch)), r"epoch \d+.* BLEU ([\d.]+)"
+        if name in PEERS:
+            steps, every = task.config.training.max_steps, VALIDATE_EVERY[name]
+            command = PEERS[name].train(task, Path(scratch), steps, every, every)
+            pattern = PEERS[name].BLEU
+        with closing(logged(command, pattern)) as log:
+            for seconds, bleu in log:
+                print(f"  {name} after {seconds:.0f} s: {bleu:.2f}", file=sys.stderr)
+                if bleu >= GOAL:
+                    return seconds
+                if seconds > patience:
+                    break
+    return math.inf
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Training beside JoeyNMT and eole.")
+    parser.add_argument("work", choices=[*SHAPES, "bleu"])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--give-up", type=float, default=60, help="minutes, on the way to BLEU 35")
+    arguments = parser.parse_args()
+    measure: Callable[[str], float] = partial(rate, preset=arguments.work)
+    unit = "target tokens/s"
+    if arguments.work == "bleu":
+        measure, unit = partial(seconds_to_goal, patience=60 * arguments.give_up), "s"
+    names = "dolmetsch", *arguments.peers
+    race({name: partial(measure, name) for name in names}, arguments.rounds, unit)
+
+
+if __name__ == "__main__":
+    main()
