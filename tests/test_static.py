@@ -58,6 +58,16 @@ def test_each_shape_is_one_graph_with_dropout_too(graphs, tmp_path):
     assert graphs.frame_count == len({batch.src.shape for batch in batches}) < len(batches)
 
 
+def test_only_the_compiled_step_fuses_its_attention(graphs, tmp_path):
+    plain, static = both(tmp_path)
+    with Operators() as operators:
+        plain.trainer.step(next(plain.rest_of_epoch()[0]), 0.01)
+    static.trainer.step(next(static.rest_of_epoch()[0]), 0.01)
+    assert not any("scaled_dot_product" in name for name in operators.called)
+    targets = [node.target for node in graphs.graphs[0].graph.nodes]
+    assert targets.count(torch.nn.functional.scaled_dot_product_attention) == 3
+
+
 def test_neither_batching_nor_the_step_reads_from_the_device(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda function, **_: function)
     _, run = both(tmp_path)
