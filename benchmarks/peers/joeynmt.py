@@ -68,17 +68,20 @@ def model(shape: ModelConfig) -> dict[str, Any]:
         "dropout": shape.dropout,
         "embeddings": {"embedding_dim": shape.hidden_size, "scale": True},
     }
+    encoder = {}
     if shape.is_transformer:
         stack |= {"type": "transformer", "layer_norm": "pre", "num_heads": shape.heads}
         stack |= {"ff_size": shape.feed_forward_size}
     else:
-        stack |= {"type": "recurrent", "rnn_type": "lstm", "bidirectional": shape.bidirectional}
+        stack |= {"type": "recurrent", "rnn_type": "lstm"}
         stack |= {"attention": "luong", "input_feeding": shape.input_feeding, "init_hidden": "last"}
+        # Its encoder fails in one direction, so it reads both ways at half the width.
+        encoder = {"bidirectional": True, "hidden_size": shape.hidden_size // 2}
     return {
         "initializer": "xavier_uniform",
         "embed_initializer": "xavier_uniform",
         "tied_embeddings": shape.share_embeddings,
         "tied_softmax": shape.tie_classifier,
-        "encoder": stack | {"num_layers": shape.encoder_layers},
+        "encoder": stack | encoder | {"num_layers": shape.encoder_layers},
         "decoder": stack | {"num_layers": shape.decoder_layers},
     }
