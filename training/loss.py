@@ -57,8 +57,12 @@ class ChunkedLoss(torch.autograd.Function):
     def forward(
         ctx: Any, outputs: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float
     ) -> Tensor:
-        loss = torch.zeros(())
-        d_outputs, d_weight, d_bias = [], torch.zeros_like(weight), torch.zeros_like(bias)
+        # The smoothing's share is linear in the logits, so it needs no pass over them.
+        share, total = smoothing / len(weight), outputs.sum(0, dtype=weight.dtype)
+        loss = -share * ((total * weight).sum() + len(outputs) * bias.sum())
+        d_weight = (-share * total).repeat(len(weight), 1)
+        d_bias = torch.full_like(bias, -share * len(outputs))
+        d_outputs = []
         chunks = zip(outputs.split(CHUNK_ROWS), labels[:, None].split(CHUNK_ROWS), strict=True)
         for rows, wanted in chunks:
             logits = linear(rows, weight, bias)
@@ -66,13 +70,12 @@ class ChunkedLoss(torch.autograd.Function):
             # log p = logit - log Σ exp, at any token. The likeliest one's p cannot underflow.
             loss += (logits.amax(-1).float() - probs.amax(-1).float().log()).sum()
             loss -= (1 - smoothing) * logits.gather(1, wanted).float().sum()
-            loss -= smoothing * logits.mean(-1).float().sum()
-            d_logits = probs.sub_(smoothing / len(weight))
-            d_logits.scatter_add_(1, wanted, probs.new_full(wanted.shape, smoothing - 1.0))
+            # In bf16, scatter_add_ would copy the whole chunk to fp32 and back.
+            d_logits = probs.scatter_(1, wanted, probs.gather(1, wanted) - (1 - smoothing))
             d_outputs.append(d_logits @ weight)
             d_weight += d_logits.T @ rows
             d_bias += d_logits.sum(0)
-        ctx.save_for_backward(torch.cat(d_outputs), d_weight, d_bias)
+        ctx.save_for_backward(torch.cat(d_outputs) - share * weight.sum(0), d_weight, d_bias)
         return loss
 
     @staticmethod
