@@ -11,6 +11,8 @@ from config import BOS, EOS, PAD, LengthFormula, length_limit
 from inference.penalties import length_divisor, uncovered
 from model import DecoderState
 
+BLOCK = 64  # words, in top_of_many
+
 
 class Searchable(Protocol):
     """All that the search knows of a model."""
@@ -108,11 +110,25 @@ def continuations(
 
     At the length limit there is only <EOS>. A finished hypothesis repeats it, at no cost.
     """
-    gains, words = log_probs.topk(min(count, log_probs.size(-1)))
+    gains, words = top_of_many(log_probs, min(count, log_probs.size(-1)))
     ending = torch.full_like(gains, -math.inf)
     ending[:, :, 0] = log_probs[:, :, end_symbol].masked_fill(finished, 0.0)
     must_end = (finished | at_limit[:, None])[:, :, None]
     return torch.where(must_end, ending, gains), words.masked_fill(must_end, end_symbol)
+
+
+def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """scores.topk(count). A CPU is faster if it looks only in the blocks with the best maxima."""
+    size = scores.size(-1)
+    whole = size - size % BLOCK
+    if not scores.is_cpu or whole <= count * BLOCK:
+        return scores.topk(count)
+    blocks = scores[..., :whole].unflatten(-1, (-1, BLOCK)).amax(-1).topk(count).indices
+    in_blocks = (blocks[..., None] * BLOCK + torch.arange(BLOCK)).flatten(-2)
+    left_over = torch.arange(whole, size).expand(*scores.shape[:-1], -1)
+    candidates = torch.cat([in_blocks, left_over], -1)
+    best, places = scores.gather(-1, candidates).topk(count)
+    return best, candidates.gather(-1, places)
 
 
 def hypotheses(tokens: Tensor, scores: Tensor, end_symbol: int) -> list[Hypothesis]:

@@ -10,6 +10,7 @@ from helpers import ATTENDING, random_model, random_sentences
 from config import BOS, EOS, PAD, SPECIALS, UNK
 from data import TextPipeline, Vocab
 from inference import beam_search
+from inference.search import top_of_many
 from inference.unknowns import with_unknowns_copied
 
 SRC = random_sentences([5, 1, 3])
@@ -127,3 +128,12 @@ def test_an_unknown_takes_the_most_attended_word_once_and_never_the_end():
     assert copies("a b new", "? x ?") == "new x b"
     assert copies("a", "? ?") == "a a"
     assert copies("a b c d", "? ?", src_inverse=True, src_eos=False) == "a c"
+
+
+@pytest.mark.parametrize("size", [5, 320, 384, 447, 6195])
+def test_the_top_of_many_is_the_plain_top(size):
+    scores = torch.randn(7, 3, size, generator=torch.Generator().manual_seed(size))
+    scores[0, 0, -3:] += 10  # past the last whole block
+    scores[1, 0, :5] += 10  # all in one block
+    for found, plain in zip(top_of_many(scores, 5), scores.topk(5), strict=True):
+        assert torch.equal(found, plain)
