@@ -15,6 +15,7 @@ from utils.languages import UNSPACED, UNSPACED_CHARACTER
 # Unicode keeps these noncharacters for a program's own use. One in a user's text is kept too.
 PLACEHOLDERS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
 PLACEHOLDER = regex.compile(f"[{PLACEHOLDERS}]")
+WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
 
 Span = tuple[int, int]  # the start and end of a stretch of text
 
@@ -110,7 +111,7 @@ def mend(translation: str, source: str) -> tuple[str, int]:
         surplus.append(match[1])
         return ""
 
-    translation = regex.sub(f" ?([{PLACEHOLDERS}])", keep_first, translation).strip()
+    translation = WITH_ITS_BLANK.sub(keep_first, translation).strip()
     for placeholder in missing:
         translation = insert(placeholder, translation, source)
     return translation, len(missing) + len(surplus)

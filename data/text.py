@@ -13,7 +13,7 @@ from pathlib import Path
 from config import MAX_LINE_CHARACTERS
 from utils.errors import DolmetschError
 
-BLOCK_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 18
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
 

@@ -38,7 +38,8 @@ def split_sentences(line: str, lang: str, lexicon: Lexicon) -> list[str]:
     for sentence in sentencex.segment(base_language(lang), line):
         at = line.index(sentence.strip(), at) + len(sentence.strip())
         ends.append(at)
-    inside = {at for span in code_spans(line) for at in range(span[0] + 1, span[1])}
+    spans = code_spans(line) if ends[1:] else ()
+    inside = {at for start, end in spans for at in range(start + 1, end)}
     cuts = [at for at in ends[:-1] if at not in inside and not is_ordinal(line, at, lexicon)]
     parts = (line[start:end].strip() for start, end in pairwise([0, *cuts, len(line)]))
     return [part for part in parts if part]
