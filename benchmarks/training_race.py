@@ -25,10 +25,11 @@ from benchmarks.timing import logged, race
 PEERS = {"eole": eole, "JoeyNMT": joeynmt}
 NEVER = 1_000_000  # steps between validations
 GOAL = 35.0
+ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 3e-3, "warmup_steps": 200}
 RECIPES: dict[str, dict[str, Any]] = {
-    "dolmetsch": {"epochs": 3, "batch_tokens": 2000, "dropout": 0.0},
-    "eole": {"max_steps": 1500, "batch_tokens": 1500, "learning_rate": 3e-3, "warmup_steps": 200},
-    "JoeyNMT": {"max_steps": 3000, "learning_rate": 3e-3, "warmup_steps": 200},
+    "dolmetsch": {"preset": "lstm", "max_steps": 480, "batch_tokens": 1000, "warmup_steps": 30},
+    "eole": ADAM | {"max_steps": 1500, "batch_tokens": 1500},
+    "JoeyNMT": ADAM | {"max_steps": 3000},
 }
 VALIDATE_EVERY = {"eole": 250, "JoeyNMT": 300}  # steps; about an epoch
 
@@ -37,18 +38,18 @@ def rate(name: str, preset: str) -> float:
     """As each toolkit logs it: real target tokens a second, without start-up or validation."""
     with tempfile.TemporaryDirectory() as scratch:
         if name in PEERS:
-            task = Task.prepare(preset, warmup_steps=20)
+            task = Task.prepare(preset, **SHAPES[preset], warmup_steps=20)
             command = PEERS[name].train(task, Path(scratch), 50, 10, NEVER)
             _, *warm = (value for _, value in logged(command, PEERS[name].RATE))
             return harmonic_mean(warm)
-        command = Task.prepare(preset).own_command(Path(scratch))
+        command = Task.prepare(preset, **SHAPES[preset]).own_command(Path(scratch))
         with closing(logged(command, r"step 1\d\d/.* ([\d,]+) tokens/s")) as log:
             return next(log)[1]  # over its first hundred steps, the cold ones too
 
 
 def seconds_to_goal(name: str, patience: float) -> float:
     """From the start of the process until it logs a greedy validation BLEU of GOAL."""
-    task = Task.prepare("transformer", **RECIPES[name])
+    task = Task.prepare(**RECIPES[name], dropout=0.0)  # so few epochs cannot overfit
     with tempfile.TemporaryDirectory() as scratch:
         command, pattern = task.own_command(Path(scratch)), r"epoch \d+.* BLEU ([\d.]+)"
         if name in PEERS:

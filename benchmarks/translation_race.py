@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.peers import joeynmt
-from benchmarks.peers.task import Task, write_lines
+from benchmarks.peers.task import SHAPES, Task, write_lines
 from benchmarks.timing import Command, race, seconds
 from data.multi30k import load_multi30k
 from data.tokenizers import WordTokenizer
@@ -62,7 +62,7 @@ def file(scratch: Path, rounds: int) -> None:
 
 
 def recurrent(scratch: Path, rounds: int) -> None:
-    task = Task.prepare("lstm", max_steps=RECURRENT_STEPS)
+    task = Task.prepare("lstm", **SHAPES["lstm"], max_steps=RECURRENT_STEPS)
     theirs = joeynmt.train(task, scratch, RECURRENT_STEPS, RECURRENT_STEPS, RECURRENT_STEPS)
     for command in (task.own_command(scratch / "own"), theirs):
         seconds(command, Path(os.devnull), scratch / "out")

@@ -38,9 +38,8 @@ class Task:
     folder: Path  # train and val, each as .de and .en, and vocab.de and vocab.en
 
     @classmethod
-    def prepare(cls, preset: str, **changes: Any) -> "Task":
+    def prepare(cls, preset: str, **settings: Any) -> "Task":
         """Words are split beforehand, and subwords by each toolkit with the one model."""
-        settings = SHAPES[preset] | changes
         loader = CorpusLoader(PRESETS[preset].updated(**settings).data)
         text = loader.text
 
