@@ -35,7 +35,9 @@ def test_a_stored_model_translates_as_it_did(run):
     expected = json.loads((run / "expected.json").read_bytes())
     translator = Translator(run, device="cpu", engine="torch")
     ((found,),) = translator.translate_n_best([expected["source"]], 1)
-    assert Translator(run, device="cpu").translate(expected["source"]) == expected["text"]
+    # A fixture is barely trained, so its words are near ties, which int8 breaks by CPU.
+    by_default_engine = Translator(run, device="cpu", precision="fp32")
+    assert by_default_engine.translate(expected["source"]) == expected["text"]
     assert found.text == expected["text"]
     assert found.score == pytest.approx(expected["score"], abs=1e-4)
 

@@ -109,7 +109,14 @@ def test_after_sigkill_the_resume_flag_alone_is_enough(command, tmp_path, monkey
     assert_same_run(tmp_path / "whole", tmp_path / "killed")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM])
+def number(request):
+    """A signal that is heeded, though a shell's background job starts with SIGINT ignored."""
+    previous = signal.signal(request.param, lambda *_: None)
+    yield request.param
+    signal.signal(request.param, previous)
+
+
 def test_a_signal_saves_and_prints_the_command(number, command, capsys, tmp_path, monkeypatch):
     at_step(monkeypatch, 2, lambda: signal.raise_signal(number))
     with pytest.raises(SystemExit, match=str(128 + number)):
