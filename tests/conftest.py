@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import sys
@@ -22,6 +23,8 @@ settings.load_profile("seeded")
 # Tiny models gain nothing from a second thread, and the other core has its own tests.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+# With torch and spaCy loaded, each full collection walks through a million objects.
+gc.set_threshold(50_000, 20, 100)
 
 MULTI30K = os.environ.get("DOLMETSCH_MULTI30K")
 
@@ -87,6 +90,7 @@ def sample_runs(tmp_path_factory, worker_id):
 
 def train_on_sample(preset, folder):
     flags = "--data", "sample", "--preset", preset, "--out", str(folder), "--device", "cpu"
+    drawings = []
     with (
         pytest.MonkeyPatch.context() as patch,
         redirect_stdout(io.StringIO()) as out,
@@ -94,8 +98,9 @@ def train_on_sample(preset, folder):
     ):
         patch.setattr(log, "handlers", [])
         patch.setattr(sys, "argv", ["train.py", *flags])
-        patch.setattr(records, "plot_curves", plot_curves)  # even if the first to ask has none
+        patch.setattr(records, "plot_curves", lambda *arguments: drawings.append(arguments))
         train.main()
+    plot_curves(*drawings[-1])  # each would replace the one before
     assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
     assert "tokens/s" in err.getvalue()
 
