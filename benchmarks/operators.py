@@ -33,7 +33,7 @@ def training(preset: str) -> Callable[[], object]:
 
 def search(model: str) -> Callable[[], object]:
     torch.set_num_threads(1)  # the profiler would not see the other cores' batches
-    lines = load_multi30k().val.sources[:SENTENCES]
+    lines = list(islice(load_multi30k().val.sources, SENTENCES))
     return lambda: Translator(model, device="cpu", engine="torch").translate(lines)
 
 
