@@ -95,7 +95,8 @@ def translation(scratch: Path, _preset: str) -> None:
     for size in (10_000, 1_000_000):
         lines = (f"{n}: {line}\n" for n, line in zip(range(size), cycle(sentences)))
         files = "--input", write(scratch / "in.txt", lines), "--output", scratch / "out.txt"
-        _, peak, _ = measure(scratch, "translate.py", "--model", "pretrained", *files)
+        model = "--model", "pretrained", "--engine", "torch"
+        _, peak, _ = measure(scratch, "translate.py", *model, *files)
         print(f"{size:,} lines: peak {peak:.2f} GB")
 
 
