@@ -34,7 +34,8 @@ def training(preset: str) -> Callable[[], object]:
 def search(model: str) -> Callable[[], object]:
     torch.set_num_threads(1)  # the profiler would not see the other cores' batches
     lines = list(islice(load_multi30k().val.sources, SENTENCES))
-    return lambda: Translator(model, device="cpu", engine="torch").translate(lines)
+    translator = Translator(model, device="cpu", engine="torch")
+    return lambda: translator.translate(lines)
 
 
 def main() -> None:
