@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy, linear
 
 from config import PAD
 from model import TranslationModel
+from model.layers import in_autocast_format
 from utils.devices import to_device
 
 CHUNK_ROWS = 384
@@ -62,20 +63,21 @@ class ChunkedLoss(torch.autograd.Function):
         loss = -share * ((total * weight).sum() + len(outputs) * bias.sum())
         d_weight = (-share * total).repeat(len(weight), 1)
         d_bias = torch.full_like(bias, -share * len(outputs))
-        d_outputs = []
-        chunks = zip(outputs.split(CHUNK_ROWS), labels[:, None].split(CHUNK_ROWS), strict=True)
-        for rows, wanted in chunks:
+        d_outputs, shift = [], share * weight.sum(0)
+        outputs, weight, bias = map(in_autocast_format, (outputs, weight, bias))
+        for rows, columns in zip(outputs.split(CHUNK_ROWS), labels.split(CHUNK_ROWS), strict=True):
+            wanted = torch.arange(len(rows)), columns
             logits = linear(rows, weight, bias)
             probs = logits.softmax(-1)
             # log p = logit - log Σ exp, at any token. The likeliest one's p cannot underflow.
             loss += (logits.amax(-1).float() - probs.amax(-1).float().log()).sum()
-            loss -= (1 - smoothing) * logits.gather(1, wanted).float().sum()
-            # In bf16, scatter_add_ would copy the whole chunk to fp32 and back.
-            d_logits = probs.scatter_(1, wanted, probs.gather(1, wanted) - (1 - smoothing))
+            loss -= (1 - smoothing) * logits[wanted].float().sum()
+            d_logits = probs
+            d_logits[wanted] -= 1 - smoothing  # in bf16, scatter_ would copy the whole chunk
             d_outputs.append(d_logits @ weight)
             d_weight += d_logits.T @ rows
             d_bias += d_logits.sum(0)
-        ctx.save_for_backward(torch.cat(d_outputs) - share * weight.sum(0), d_weight, d_bias)
+        ctx.save_for_backward(torch.cat(d_outputs) - shift, d_weight, d_bias)
         return loss
 
     @staticmethod
