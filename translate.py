@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import json
 import sys
@@ -51,7 +52,7 @@ class Arguments:
     engine: Engine = "auto"
     """What runs the model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
     precision: EnginePrecision = "auto"
-    """auto is int8 with ctranslate2, and fp32 with torch."""
+    """auto is int8 with ctranslate2, and fp32 with torch. int8 is faster, and for a CPU."""
     shortlist: tyro.conf.FlagCreatePairsOff[bool] = False
     """Score only the tokens that a batch's sources can lead to. Faster; needs ctranslate2."""
     device: str = "auto"
@@ -158,6 +159,7 @@ def export(arguments: Arguments, out: Path) -> None:
 
 def main() -> None:
     set_up_console()
+    gc.set_threshold(50_000)  # by default it would walk all of torch and spaCy again and again
     with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
         arguments = tyro.cli(Arguments)
         if arguments.export_ctranslate2:

@@ -70,6 +70,7 @@ def recurrent(scratch: Path, rounds: int) -> None:
     words = list(map(" ".join, map(WordTokenizer("de"), lines)))
     entrants: dict[str, tuple[Command, Sequence[str]]] = {
         "translate.py": ([*TRANSLATE, scratch / "own"], lines),
+        "--precision int8": ([*TRANSLATE, scratch / "own", "--precision", "int8"], lines),
         "JoeyNMT": (joeynmt.translate(scratch), words),
     }
     race_on_files(entrants, scratch, rounds)

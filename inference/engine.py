@@ -49,16 +49,19 @@ def open_engine(
     )
     require(
         precision in get_args(EnginePrecision),
-        f"--precision must be auto or fp32, not {precision!r}.",
+        f"--precision must be auto, fp32 or int8, not {precision!r}.",
     )
     require(not (shortlist and engine == "torch"), "--shortlist needs --engine ctranslate2.")
+    if precision == "int8":
+        require(device in ("auto", "cpu"), "--precision int8 is for a CPU; use --device cpu.")
+        device = "cpu"
     if engine == "ctranslate2" or shortlist:
         reason = obstacle(model, wanted, device)
         require(not reason, f"CTranslate2 {reason}; use --engine torch, without --shortlist.")
     elif engine == "torch" or obstacle(model, wanted, device) or is_for_gpu(device):
         from inference.torch_engine import TorchEngine
 
-        return TorchEngine(model, device)
+        return TorchEngine(model, device, precision)
     from inference.ctranslate2_engine import CTranslate2Engine
 
     assert isinstance(model, Path)

@@ -6,22 +6,28 @@ from pathlib import Path
 
 import torch
 
-from config import BOS, UNK, Engine, SearchConfig
+from config import BOS, UNK, Engine, EnginePrecision, SearchConfig
 from data.batching import batch_bounds, pad
 from inference.engine import MAX_BATCH_TOKENS, Output, Request
+from inference.int8 import in_int8
 from inference.search import beam_search, length_limits
 from inference.trained import TrainedModel, load_model
 from inference.unknowns import with_unknowns_copied
+from utils.console import log
 from utils.devices import choose_device, keep_freed_memory, on_each_core
 
 
 class TorchEngine:
     name: Engine = "torch"
 
-    def __init__(self, model: Path | TrainedModel, device: str) -> None:
+    def __init__(self, model: Path | TrainedModel, device: str, precision: EnginePrecision) -> None:
         self.device = choose_device(device)
         model = load_model(model) if isinstance(model, Path) else model
         self.network, self.text = model.network.to(self.device), model.text
+        if precision == "int8" and torch.cpu._is_vnni_supported():
+            self.network = in_int8(self.network)
+        elif precision == "int8":  # torch would multiply in a plain loop
+            log.warning("This CPU has no AVX512-VNNI, so torch works in fp32, which is faster.")
         keep_freed_memory()
 
     def search(

@@ -1,0 +1,84 @@
+"""A decoder and classifier that multiply in int8, for a search on a CPU (Wu et al., 2016).
+
+Each row of the weights, and of the inputs, is rounded to 255 levels on a scale of its own.
+"""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from model import TranslationModel
+from model.interface import Hidden
+
+
+def in_int8(network: TranslationModel) -> TranslationModel:
+    """A copy. The encoder stays as it is, since it runs once and not for each hypothesis."""
+    network = copy.deepcopy(network)
+    network.add_module("classifier", Int8Linear(network.classifier.weight, network.classifier.bias))
+    for parent in list(network.seq2seq.get_submodule("decoder").modules()):
+        for name, layer in list(parent.named_children()):
+            if isinstance(layer, nn.Linear):
+                parent.add_module(name, Int8Linear(layer.weight, layer.bias))
+            elif isinstance(layer, nn.RNNBase):
+                parent.add_module(name, Int8RNN(layer))
+    return network
+
+
+def quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Whole numbers from -127 to 127, and each row's scale, (rows, 1)."""
+    scales = rows.abs().amax(1, keepdim=True).clamp_min_(1e-20) / 127
+    return (rows / scales).round_().to(torch.int8), scales
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.levels, self.scales = (part.T for part in quantize(weight.detach()))
+        self.bias = torch.zeros(len(weight)) if bias is None else bias.detach()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        levels, scales = quantize(inputs.flatten(0, -2))
+        whole = torch._int_mm(levels, self.levels)
+        products = whole.view(torch.float32).copy_(whole).mul_(scales)  # converted where they lie
+        torch.addcmul(self.bias, products, self.scales, out=products)
+        return products.view(*inputs.shape[:-1], -1)
+
+
+class Int8RNN(nn.Module):
+    """Stands in for a one-way nn.LSTM or nn.GRU, with the equations of their manuals."""
+
+    def __init__(self, rnn: nn.RNNBase) -> None:
+        super().__init__()
+        self.num_layers, self.hidden_size = rnn.num_layers, rnn.hidden_size
+        self.is_lstm = isinstance(rnn, nn.LSTM)
+        self.layers = [
+            (Int8Linear(w_x, b_x), Int8Linear(w_h, b_h)) for w_x, w_h, b_x, b_h in rnn.all_weights
+        ]
+
+    def forward(self, inputs: Tensor, hidden: Hidden | None) -> tuple[Tensor, Hidden]:
+        if hidden is None:
+            zeros = inputs.new_zeros(self.num_layers, len(inputs), self.hidden_size)
+            hidden = (zeros, zeros) if self.is_lstm else zeros
+        states = list(zip(*hidden, strict=True) if self.is_lstm else zip(hidden))
+        step = lstm_step if self.is_lstm else gru_step
+        for layer, (of_input, of_state) in enumerate(self.layers):
+            outputs = []
+            for x in of_input(inputs).unbind(1):
+                states[layer] = step(x, of_state(states[layer][0]), states[layer][-1])
+                outputs.append(states[layer][0])
+            inputs = torch.stack(outputs, 1)
+        parts = [torch.stack(part) for part in zip(*states, strict=True)]
+        return inputs, (parts[0], parts[1]) if self.is_lstm else parts[0]
+
+
+def lstm_step(from_input: Tensor, from_state: Tensor, c: Tensor) -> tuple[Tensor, ...]:
+    i, f, g, o = (from_input + from_state).chunk(4, 1)
+    c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+    return o.sigmoid() * c.tanh(), c
+
+
+def gru_step(from_input: Tensor, from_state: Tensor, h: Tensor) -> tuple[Tensor, ...]:
+    (x_r, x_z, x_n), (h_r, h_z, h_n) = from_input.chunk(3, 1), from_state.chunk(3, 1)
+    new = (x_n + (x_r + h_r).sigmoid() * h_n).tanh()
+    return (new.lerp(h, (x_z + h_z).sigmoid()),)
