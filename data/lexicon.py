@@ -24,6 +24,7 @@ RARE = 20  # a model learns to spell what it has seen this often
 SHORTEST_PART = 3  # of a compound
 SHORTEST_BOUND_FORM = 4
 ENDINGS = 4
+ORDINARY = regex.compile(rf"(?V1)[\p{{LC}}--\p{{Extended_Pictographic}}]{{1,{LONGEST_WORD}}}")
 
 
 def key(word: str) -> str:
@@ -75,6 +76,11 @@ class Lexicon:
     @cached_property
     def spelling(self) -> dict[str, str]:
         return {key(word): word for word in self.words}
+
+    @cached_property
+    def ordinary(self) -> frozenset[str]:
+        """The words of plain letters, as they are usually written. They need no closer look."""
+        return frozenset(filter(ORDINARY.fullmatch, self.words))
 
     @cached_property
     def characters(self) -> frozenset[str]:
@@ -134,7 +140,8 @@ class Lexicon:
 
     def in_usual_case(self, text: str) -> str:
         """Undo CAPITALS, and Title Case if the whole text is in it."""
-        titled = sum(word.istitle() and self.is_lower(word) for word in WORD.findall(text)[1:])
+        words = WORD.findall(text)
+        titled = sum(word.istitle() and self.is_lower(word) for word in words[1:])
         is_title = titled > sum(word.islower() and len(word) > 3 for word in text.split())
 
         def recase(match: regex.Match[str]) -> str:
@@ -147,7 +154,7 @@ class Lexicon:
             usual = usual or word
             return usual if match.start() else usual[0].upper() + usual[1:]
 
-        return WORD.sub(recase, text)
+        return WORD.sub(recase, text) if is_title or any(map(str.isupper, words)) else text
 
     def is_lower(self, word: str) -> bool:
         """Whether this word is known, and has a capital only at the start of a sentence."""

@@ -34,6 +34,7 @@ MARKUP = regex.compile(
 CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}]*")
 TRAILING = regex.compile(r"(?r)[.,;:!?…'\p{Pi}\p{Pf}]*$")
 CODE = regex.compile(r"://|[@_\\=]|\w\w\.[a-z]{2}|^[/~#]\w|/\w+/\w+\.")
+HINT_OF_CODE = regex.compile(r"[@_\\=/~#]|\.[a-z]")  # most sentences have none, and are spared CODE
 VERBATIM = regex.compile(
     rf"[\p{{N}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{PLACEHOLDERS}]"
 )
@@ -44,7 +45,7 @@ GAP = regex.compile(r",? |\S?")  # spans as close as this become one: 3,5 and An
 def code_spans(text: str) -> Iterator[Span]:
     """Markup, template variables, addresses, paths and identifiers."""
     yield from (match.span() for match in MARKUP.finditer(text))
-    for match in CHUNK.finditer(text):
+    for match in CHUNK.finditer(text) if HINT_OF_CODE.search(text) else ():
         if CODE.search(match[0]):
             chunk = TRAILING.sub("", match[0])
             for opening, closing in ("()", "[]"):
@@ -57,6 +58,8 @@ def word_spans(text: str, lexicon: Lexicon, unseen: Container[str]) -> Iterator[
     """Numbers, emoji, names, and words with a character that the model has never seen."""
     name_end = None
     for match in WORD.finditer(text):
+        if match[0] in lexicon.ordinary and not unseen:
+            continue
         word, (start, end) = match[0], match.span()
         if number := NUMBER_BEFORE_WORD.match(word):
             yield start, start + number.end()

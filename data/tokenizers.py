@@ -91,10 +91,10 @@ class WordTokenizer:
     """
 
     def __init__(self, lang: str) -> None:
-        self.split = spacy_tokenizer(lang)
+        self.lang = lang
 
     def __call__(self, text: str) -> list[str]:
-        words = split_words(self.split, text)
+        words = split_words(spacy_tokenizer(self.lang), text)
         tokens = [word.replace(JOINER, ESCAPE) for word, _ in words]
         for index, ((left, blank), (right, _)) in enumerate(pairwise(words)):
             if blank:

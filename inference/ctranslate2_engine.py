@@ -24,6 +24,7 @@ from utils.files import sha256
 CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
 POSITIONS = 8192  # more tokens than the longest piece of a sentence can have
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
+MOST_SHORTLISTED_ROWS = 16  # a batch's list grows with each of its sentences
 
 
 class CTranslate2Engine:
@@ -56,8 +57,9 @@ class CTranslate2Engine:
         self, requests: Sequence[Request], config: SearchConfig, batch_size: int
     ) -> Iterator[list[Output]]:
         pending: list[Any] = []
+        rows = min(batch_size, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
         while len(pending) < len(requests):
-            batch = requests[len(pending) : len(pending) + min(batch_size, MOST_ROWS)]
+            batch = requests[len(pending) : len(pending) + rows]
             fitting = MAX_BATCH_TOKENS // config.beam_size // (len(batch[-1].tokens) + 1)
             pending += self.submit(batch[: max(fitting, 1)], config)
         for request, result in zip(requests, pending, strict=True):

@@ -65,7 +65,12 @@ def masked_pieces(sentence: str, text: TextPipeline) -> Iterator[Sentence]:
 
 def readable_tokens(sentence: Sentence, text: TextPipeline) -> list[str]:
     """What the model reads. One that copies unknown words reads a placeholder as such a word."""
-    masked = WORD.sub(lambda word: split_compound(word[0], text), sentence.masked)
+    masked = " ".join(
+        chunk
+        if chunk.isalpha() and is_known(chunk, text)
+        else WORD.sub(lambda word: split_compound(word[0], text), chunk)
+        for chunk in sentence.masked.split(" ")
+    )
     if text.tokens == "subwords" and not text.has_placeholders:
         masked = PLACEHOLDER.sub("", masked)
     return text.source_tokens(masked)
