@@ -25,13 +25,14 @@ from benchmarks.timing import logged, race
 PEERS = {"eole": eole, "JoeyNMT": joeynmt}
 NEVER = 1_000_000  # steps between validations
 GOAL = 35.0
-ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 3e-3, "warmup_steps": 200}
+ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 2e-3, "warmup_steps": 150}
+SMALL = {"preset": "lstm", "hidden_size": 128, "tgt_top_k": 4000, "batch_tokens": 1000}
 RECIPES: dict[str, dict[str, Any]] = {
-    "dolmetsch": {"preset": "lstm", "max_steps": 480, "batch_tokens": 1000, "warmup_steps": 30},
-    "eole": ADAM | {"max_steps": 1500, "batch_tokens": 1500},
+    "dolmetsch": SMALL | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30},
+    "eole": ADAM | {"max_steps": 1150, "batch_tokens": 1500},
     "JoeyNMT": ADAM | {"max_steps": 3000},
 }
-VALIDATE_EVERY = {"eole": 250, "JoeyNMT": 300}  # steps; about an epoch
+VALIDATE_EVERY = {"eole": 575, "JoeyNMT": 300}  # steps
 
 
 def rate(name: str, preset: str) -> float:
@@ -53,8 +54,9 @@ def seconds_to_goal(name: str, patience: float) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         command, pattern = task.own_command(Path(scratch)), r"epoch \d+.* BLEU ([\d.]+)"
         if name in PEERS:
-            steps, every = task.config.training.max_steps, VALIDATE_EVERY[name]
-            command = PEERS[name].train(task, Path(scratch), steps, every, every)
+            steps, every = RECIPES[name]["max_steps"], VALIDATE_EVERY[name]
+            train = partial(eole.train, quick=True) if name == "eole" else joeynmt.train
+            command = train(task, Path(scratch), steps, every, every)
             pattern = PEERS[name].BLEU
         with closing(logged(command, pattern)) as log:
             for seconds, bleu in log:

@@ -15,7 +15,10 @@ RATE = r"\d+/ *(\d+) tok/s"
 BLEU = r"validation BLEU: ([\d.]+)"
 
 
-def train(task: Task, out: Path, steps: int, report_every: int, validate_every: int) -> Command:
+def train(
+    task: Task, out: Path, steps: int, report_every: int, validate_every: int, quick: bool = False
+) -> Command:
+    """With `quick`, it learns in far fewer steps, but its model is less like ours."""
     config = task.config
     settings: dict[str, Any] = {
         "seed": config.training.seed,
@@ -53,6 +56,11 @@ def train(task: Task, out: Path, steps: int, report_every: int, validate_every: 
             "valid_steps": validate_every,
         },
     }
+    if quick:
+        settings["model"]["rope_config"] = {}
+        settings["model"]["embeddings"] |= {"position_encoding_type": "Rotary", "normalize": True}
+        settings["training"] |= {"param_init_method": "normal", "param_init": 0.03}
+        settings["training"]["use_amp"] = False  # with it, rotary positions fail in validation
     if task.subwords:
         models = {"src_subword_model": task.subwords, "tgt_subword_model": task.subwords}
         settings |= {"transforms": ["sentencepiece"]}
