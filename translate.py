@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import gc
 import io
-import json
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import cast
 
@@ -16,66 +14,18 @@ import tyro
 from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, EnginePrecision, SearchConfig, check_encoding, check_n_best, require
-from data.text import line_blocks, open_bytes, stream_lines
+from config import require
+from data.corpus import unequal_files
+from data.text import line_blocks, open_bytes, read_lines, stream_lines
+from inference.inspection import Step
+from inference.options import Arguments
+from inference.output import Found, as_json, as_rows, score_as_json
 from utils.console import log, set_up_console
 from utils.errors import out_of_memory, plain_errors
-from utils.streams import is_same_file, open_output
+from utils.plots import MOST_MAPS, plot_attention
+from utils.streams import open_output
 
-
-@dataclass(frozen=True)
-class Arguments:
-    """Translate text from the arguments, a file or standard input, a line for a line."""
-
-    text: tyro.conf.Positional[tuple[str, ...]] = ()
-    """Lines, each in its own quotes."""
-    input: Path | None = None
-    """A text file, gzipped or not."""
-    encoding: str = "utf-8"
-    """The encoding of --input or standard input. The output is always UTF-8."""
-    output: Path | None = None
-    """The file to write, instead of standard output."""
-    model: str | None = None
-    """A run's folder, its model/, or pretrained. By default the newest run, else pretrained."""
-    beam_size: int | None = None
-    """Hypotheses kept for each sentence; 1 is greedy search. By default the model's."""
-    length_penalty: float | None = None
-    """Scores are divided by the length to this power. By default the model's."""
-    coverage_penalty: float | None = None
-    """The weight of the penalty for unattended source tokens. By default the model's."""
-    batch_size: int = 64
-    """Sentences translated together."""
-    n_best: int = 1
-    """Give this many translations of each line, as rows of line number, score and text."""
-    json: tyro.conf.FlagCreatePairsOff[bool] = False
-    """Give a JSON object for each line, with its translations and their scores."""
-    engine: Engine = "auto"
-    """What runs the model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
-    precision: EnginePrecision = "auto"
-    """auto is int8 with ctranslate2, and fp32 with torch. int8 is faster, and for a CPU."""
-    shortlist: tyro.conf.FlagCreatePairsOff[bool] = False
-    """Score only the tokens that a batch's sources can lead to. Faster; needs ctranslate2."""
-    device: str = "auto"
-    """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
-    export_ctranslate2: Path | None = None
-    """Instead of translating, write the model to this folder, for stock CTranslate2."""
-
-
-def check(arguments: Arguments) -> None:
-    """Refuse what can be refused before a model is loaded."""
-    require(not (arguments.text and arguments.input), "Give sentences or --input, not both.")
-    # Python hands over an argument's undecodable bytes as lone surrogates.
-    is_text = not any("\ud800" <= char <= "\udfff" for char in "".join(arguments.text))
-    require(is_text, "An argument is not valid text; set the terminal to UTF-8, or use --input.")
-    check_encoding(arguments.encoding)
-    check_n_best(arguments.n_best)
-    SearchConfig(beam_size=1 if arguments.beam_size is None else arguments.beam_size)
-    if output := arguments.output:
-        require(output.parent.is_dir(), f"--output: there is no folder {output.parent}; make it.")
-    require(
-        arguments.text or not is_same_file(arguments.input or sys.stdin, output or sys.stdout),
-        "The output would overwrite the input; name another file.",
-    )
+Blocks = Iterable[list[str]]
 
 
 def count_lines(arguments: Arguments) -> int | None:
@@ -100,48 +50,83 @@ def read_input(arguments: Arguments) -> Iterator[list[str]]:
         yield from line_blocks(stdin, "Standard input", arguments.encoding)
 
 
-def format_result(
-    arguments: Arguments, number: int, source: str, found: Sequence[inference.Translation]
-) -> str:
-    if arguments.json:
-        translations = [translation._asdict() for translation in found]
-        return json.dumps({"source": source, "translations": translations}, ensure_ascii=False)
-    if arguments.n_best > 1:
-        return "\n".join(f"{number}\t{score:.4f}\t{text}" for text, score in found)
-    return found[0].text
-
-
-def translate(arguments: Arguments) -> None:
-    check(arguments)
-    total = count_lines(arguments)
-    folder = inference.find_model(arguments.model)
+def open_translator(arguments: Arguments) -> inference.Translator:
     translator = inference.Translator(
-        folder,
+        arguments.model,
         device=arguments.device,
-        engine=arguments.engine,
+        engine="torch" if arguments.score else arguments.engine,
         beam_size=arguments.beam_size,
         length_penalty=arguments.length_penalty,
         coverage_penalty=arguments.coverage_penalty,
         batch_size=arguments.batch_size,
         precision=arguments.precision,
         shortlist=arguments.shortlist,
+        glossary=arguments.glossary,
+        glossary_encoding=arguments.encoding,
+        sampling=arguments.sampling,
+        mbr=arguments.mbr,
     )
-    text, engine = translator.text, translator.engine.name
-    log.info(f"Translating {text.src_lang} to {text.tgt_lang}, on {engine}, with {folder}")
+    require(
+        translator.attends or not (arguments.plot_attention or arguments.alignments),
+        "The model has no attention, which --plot-attention and --alignments need.",
+    )
+    log.info(f"Translating {translator.describe()}")
+    return translator
+
+
+def translations(translator: inference.Translator, arguments: Arguments) -> Blocks:
+    details = arguments.token_probabilities, arguments.alignments
+    numbers, maps = count(1), list[Step]()
+    for lines in read_input(arguments):
+        results: Sequence[Found]
+        if any(details) or (arguments.plot_attention and len(maps) <= MOST_MAPS):
+            results = inspected = translator.inspect(lines, arguments.n_best)
+            maps = [*maps, *(s for best, *_ in inspected for s in best.sentences)][: MOST_MAPS + 1]
+        else:
+            results = translator.translate_n_best(lines, arguments.n_best)
+        if arguments.json or any(details):
+            yield [as_json(lines[at], results[at], *details) for at in range(len(lines))]
+        elif arguments.n_best > 1:
+            yield [as_rows(next(numbers), found) for found in results]
+        else:
+            yield [found[0].text for found in results]
+    if arguments.plot_attention:
+        drawn = [(step.source_tokens, step.tokens, step.attention or []) for step in maps]
+        plot_attention(drawn, arguments.plot_attention)
+
+
+def scores(translator: inference.Translator, arguments: Arguments, path: Path) -> Blocks:
+    """Both sides are read first, so that unequal ones get no scores."""
+    sources = [line for lines in read_input(arguments) for line in lines]
+    targets = read_lines(path, arguments.encoding)
+    if len(sources) != len(targets):
+        raise unequal_files(arguments.input or "The input", len(sources), path, len(targets))
+    pairs = zip(sources, targets, strict=True)
+    while block := list(islice(pairs, 2000)):
+        found = translator.score(*zip(*block, strict=True))
+        if arguments.json or arguments.token_probabilities:
+            yield [score_as_json(*pair, score) for pair, score in zip(block, found, strict=True)]
+        else:
+            yield [f"{score.score:.4f}" for score in found]
+
+
+def translate(arguments: Arguments) -> None:
+    arguments.check()
+    total = count_lines(arguments)
+    translator = open_translator(arguments)
+    given = arguments.score
+    blocks = scores(translator, arguments, given) if given else translations(translator, arguments)
     # A bar would tear the lines that someone types, or reads as they come.
     is_typed = not (arguments.input or arguments.text) and sys.stdin.isatty()
     is_watched = is_typed or (not arguments.output and sys.stdout.isatty())
-    numbers = count(1)
     with (
         open_output(arguments.output) as output,
         tqdm(total=total, unit=" lines", delay=1, disable=is_watched) as bar,
     ):
-        for lines in read_input(arguments):
-            results = translator.translate_n_best(lines, arguments.n_best)
-            for source, found in zip(lines, results, strict=True):
-                output.write(f"{format_result(arguments, next(numbers), source, found)}\n".encode())
+        for results in blocks:
+            output.write("".join(f"{result}\n" for result in results).encode())
             output.flush()
-            bar.update(len(lines))
+            bar.update(len(results))
     if translator.cut_short:
         log.warning(
             f"The length limit ended the translation of {translator.cut_short:,} sentences, "
@@ -152,7 +137,8 @@ def translate(arguments: Arguments) -> None:
 def export(arguments: Arguments, out: Path) -> None:
     has_text = arguments.text or arguments.input or arguments.output
     require(not has_text, "--export-ctranslate2 translates nothing; give the text in another call.")
-    folder = inference.find_model(arguments.model)
+    require(len(arguments.model) < 2, "CTranslate2 runs no ensemble; export one --model.")
+    folder = inference.find_model(*arguments.model)
     inference.export_ctranslate2(folder, out)
     log.info(f"Exported {folder} to {out}")
 

@@ -28,7 +28,9 @@ class Lines(Collection[str]):
         return any(line == own for own in self)
 
 
-def unequal_files(src_path: Path, sources: int, tgt_path: Path, targets: int) -> DolmetschError:
+def unequal_files(
+    src_path: Path | str, sources: int, tgt_path: Path | str, targets: int
+) -> DolmetschError:
     return DolmetschError(
         f"{src_path} has {sources:,} lines but {tgt_path} has {targets:,}; "
         "the files must match line by line."

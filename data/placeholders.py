@@ -85,14 +85,27 @@ def is_name(word: str, lexicon: Lexicon, after_name: bool) -> bool:
     return after_name or not lexicon.parts(word)
 
 
-def find_spans(text: str, lexicon: Lexicon, unseen: Container[str] = ()) -> list[Span]:
-    """All that must not be translated in a sentence, in order."""
+def find_spans(
+    text: str, lexicon: Lexicon, unseen: Container[str] = (), terms: Sequence[Span] = ()
+) -> list[Span]:
+    """All that a model must not translate in a sentence, in order.
+
+    Each of a glossary's `terms` is a span by itself, unless it is a part of an address or code.
+    """
+    code = list(code_spans(text))
+    found = [*code, *word_spans(text, lexicon, unseen)]
+    if terms:
+        in_code = {at for start, end in code for at in range(start + 1, end)}
+        terms = [term for term in terms if in_code.isdisjoint(term)]
+        in_terms = {at for term in terms for at in range(*term)}
+        found = [span for span in found if span[0] not in in_terms]
     spans: list[Span] = []
-    for start, end in sorted([*code_spans(text), *word_spans(text, lexicon, unseen)]):
-        if spans and GAP.fullmatch(text[spans[-1][1] : start]):
-            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+    for span in sorted([*found, *terms]):
+        is_close = spans and GAP.fullmatch(text[spans[-1][1] : span[0]])
+        if is_close and span not in terms and spans[-1] not in terms:
+            spans[-1] = spans[-1][0], max(span[1], spans[-1][1])
         else:
-            spans.append((start, end))
+            spans.append(span)
     return spans
 
 

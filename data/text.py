@@ -98,5 +98,5 @@ def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
             yield from lines
 
 
-def read_lines(path: Path) -> list[str]:
-    return list(stream_lines(path))
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    return list(stream_lines(path, encoding))

@@ -90,11 +90,12 @@ class CTranslate2Engine:
         limit, outputs = length_limit(len(request.tokens) + self.text.src_eos), []
         beam = zip(result.hypotheses, result.scores, count())
         scored = [(total / (len(t) + 1) ** length_penalty, t, place) for t, total, place in beam]
-        for score, tokens, place in sorted(scored, reverse=True)[: request.hypotheses]:
+        for score, written, place in sorted(scored, reverse=True)[: request.hypotheses]:
+            tokens = written
             if SPECIALS[UNK] in tokens:
                 attention = result.attention[place]
                 tokens = with_unknowns_copied(tokens, request.tokens, attention, self.text)
-            outputs.append(Output(tokens[:limit], score, len(tokens) >= limit))
+            outputs.append(Output(tokens[:limit], score, len(tokens) >= limit, written[:limit]))
         return outputs
 
 

@@ -4,12 +4,12 @@ Nothing in it is code or a pickle.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from config import SPECIALS, ModelConfig, SearchConfig
+from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.pipeline import TextPipeline, source_specials
 from utils.errors import DolmetschError
 from utils.files import runs_dir
@@ -69,6 +69,35 @@ def read_description(folder: Path) -> Description:
         text = TextPipeline.load(folder, *langs, **tokenizer)
         check_vocabularies(text, shape)
     return Description(shape, text, search)
+
+
+def check_ensemble(names: Sequence[object], texts: Sequence[TextPipeline]) -> None:
+    """Its members must read a source alike, and mean the same token by an index."""
+
+    def traits(text: TextPipeline) -> dict[str, object]:
+        return {
+            "languages": (text.src_lang, text.tgt_lang),
+            "vocabularies": (text.src_vocab.itos, text.tgt_vocab.itos),
+            **{flag(name): value for name, value in text.settings().items()},
+        }
+
+    first = traits(texts[0])
+    for name, text in zip(names[1:], texts[1:], strict=True):
+        for trait in (trait for trait, value in traits(text).items() if value != first[trait]):
+            raise DolmetschError(
+                f"{names[0]} and {name} differ in their {trait}, but the models of an ensemble "
+                "must share a vocabulary. Train them on one corpus, with the same text settings."
+            )
+
+
+def read_history(part: Path) -> list[dict[str, float]]:
+    """The metrics.jsonl of the run that this model/ or test.hyp is a part of, if any."""
+    path = part.parent / "metrics.jsonl"
+    if part.name not in ("model", "test.hyp") or not path.is_file():
+        return []
+    with reading(part.parent, path.name):
+        rows = map(json.loads, path.read_bytes().splitlines())
+        return [{name: row[name] for name in ("step", "val_loss", "val_bleu")} for row in rows]
 
 
 def read_shortlist(folder: Path) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import regex
 import sentencex
 
+from data.glossary import Glossary
 from data.lexicon import WORD, Lexicon
 from data.pipeline import TextPipeline
 from data.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, code_spans, find_spans, mask
@@ -17,28 +18,35 @@ BREAKS = [regex.compile(p) for p in (r"[,;:.!?…–—] |[,、;:]", " ", rf"[{U
 NO_BLANK_AFTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3001-\u303f\uff01-\uff1f]")
 ORDINAL = regex.compile(r"(?<=\d\. )")
 
+Piece = tuple[str, list[str]]  # masked text, and what its placeholders stand for
+
 
 class Sentence(NamedTuple):
     masked: str  # with a placeholder for each of `kept`
     kept: list[str]
+    restored: list[str]  # what comes back in place of each: itself, or a glossary's term
 
     @property
     def has_words(self) -> bool:
         return any(char.isalpha() for char in self.masked)
 
 
-def split_line(line: str, text: TextPipeline) -> list[Sentence]:
+def split_line(line: str, text: TextPipeline, glossary: Glossary) -> list[Sentence]:
     """A normalised line's sentences, masked, with each that is overlong in pieces."""
-    sentences = split_sentences(line, text.src_lang, text.lexicon)
-    return [piece for sentence in sentences for piece in masked_pieces(sentence, text)]
+    sentences = split_sentences(line, text.src_lang, text.lexicon, glossary)
+    return [
+        Sentence(masked, kept, [glossary.get(span) or span for span in kept])
+        for sentence in sentences
+        for masked, kept in masked_pieces(sentence, text, glossary)
+    ]
 
 
-def split_sentences(line: str, lang: str, lexicon: Lexicon) -> list[str]:
+def split_sentences(line: str, lang: str, lexicon: Lexicon, glossary: Glossary) -> list[str]:
     ends, at = [], 0
     for sentence in sentencex.segment(base_language(lang), line):
         at = line.index(sentence.strip(), at) + len(sentence.strip())
         ends.append(at)
-    spans = code_spans(line) if ends[1:] else ()
+    spans = [*code_spans(line), *glossary.find(line)] if ends[1:] else ()
     inside = {at for start, end in spans for at in range(start + 1, end)}
     cuts = [at for at in ends[:-1] if at not in inside and not is_ordinal(line, at, lexicon)]
     parts = (line[start:end].strip() for start, end in pairwise([0, *cuts, len(line)]))
@@ -51,12 +59,34 @@ def is_ordinal(line: str, at: int, lexicon: Lexicon) -> bool:
     return bool(following and following[0] in lexicon and not lexicon.is_lower(following[0]))
 
 
-def masked_pieces(sentence: str, text: TextPipeline) -> Iterator[Sentence]:
+def with_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> tuple[str, list[Span]]:
+    """The sentence in the case that the model expects, and what is to be masked in it."""
+    terms = glossary.find(sentence)
     if not text.src_fold_case:
-        sentence = text.lexicon.in_usual_case(sentence)
-    spans = find_spans(sentence, text.lexicon, text.unseen_characters(sentence))
+        usual = text.lexicon.in_usual_case(sentence)
+        # A term in capitals must stay one.
+        if usual != sentence and len(usual_terms := glossary.find(usual)) >= len(terms):
+            sentence, terms = usual, usual_terms
+    spans = find_spans(sentence, text.lexicon, text.unseen_characters(sentence), terms)
     if not text.has_placeholders:  # such a model does better with a token that it knows
-        spans = [span for span in spans if not is_one_token(sentence[slice(*span)], text)]
+        spans = [s for s in spans if s in terms or not is_one_token(sentence[slice(*s)], text)]
+    return sentence, spans
+
+
+def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:
+    """A given pair's tokens, with placeholders for what the target has kept of the source."""
+    source, spans = with_spans(source, text, Glossary())
+    shared: list[Span] = []
+    for start, end in spans if text.has_placeholders else ():
+        copy = regex.search(rf"(?<!\w){regex.escape(source[start:end])}(?!\w)", target)
+        if copy and len(shared) < len(PLACEHOLDERS):
+            target = mask(target, [copy.span()], PLACEHOLDERS[len(shared)])
+            shared.append((start, end))
+    return readable_tokens(Sentence(mask(source, shared), [], []), text), text.tgt_tokenizer(target)
+
+
+def masked_pieces(sentence: str, text: TextPipeline, glossary: Glossary) -> Iterator[Piece]:
+    sentence, spans = with_spans(sentence, text, glossary)
     longest = text.lexicon.longest
     if masked_length(sentence, spans) > longest:
         longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
@@ -97,12 +127,12 @@ def is_one_token(span: str, text: TextPipeline) -> bool:
     return len(tokens) == 1 and tokens[0] in text.src_vocab
 
 
-def pieces(sentence: str, spans: Sequence[Span], longest: int) -> Iterator[Sentence]:
+def pieces(sentence: str, spans: Sequence[Span], longest: int) -> Iterator[Piece]:
     """Halve a sentence until each piece is short enough, and has placeholders enough."""
     fits = masked_length(sentence, spans) <= longest and len(spans) <= len(PLACEHOLDERS)
     cut = None if fits else middle(sentence, spans)
     if cut is None:
-        yield Sentence(mask(sentence, spans).strip(), [sentence[slice(*span)] for span in spans])
+        yield mask(sentence, spans).strip(), [sentence[slice(*span)] for span in spans]
     else:
         yield from pieces(sentence[:cut], [span for span in spans if span[0] < cut], longest)
         later = [(start - cut, end - cut) for start, end in spans if start >= cut]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from model.ensemble import Ensemble as Ensemble
     from model.gnmt import GNMTDecoder as GNMTDecoder
     from model.gnmt import GNMTEncoder as GNMTEncoder
     from model.interface import DecoderState as DecoderState
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __getattr__ = lazy_exports(
     __name__,
     {
+        "ensemble": ["Ensemble"],
         "gnmt": ["GNMTDecoder", "GNMTEncoder"],
         "interface": ["DecoderState"],
         "layers": ["TokenEmbedding"],

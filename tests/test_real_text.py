@@ -61,7 +61,7 @@ def test_a_line_without_words_is_copied(bundled):
 
 def test_a_paragraph_is_its_sentences_joined(bundled):
     sentences = ["Ein Hund rennt!", "Der 2. Mann liest am 3. Mai z. B. ein Buch.", "Wer lacht?"]
-    assert len(split_line(" ".join(sentences), bundled.text)) == 3
+    assert len(split_line(" ".join(sentences), bundled.text, bundled.glossary)) == 3
     assert bundled.translate(" ".join(sentences)) == " ".join(bundled.translate(sentences))
 
 
@@ -79,7 +79,7 @@ LINES = st.lists(st.sampled_from([*SCRAPS, "🍏", "…", PLACEHOLDERS[0]])).map
 
 @given(line=LINES)
 def test_splitting_and_masking_lose_no_character(bundled, line):
-    parts = split_line(normalize(line), bundled.text)
+    parts = split_line(normalize(line), bundled.text, bundled.glossary)
     whole = "".join(unmask(part.masked, part.kept) for part in parts)
     assert whole.replace(" ", "") == normalize(line).replace(" ", "")
 

@@ -1,27 +1,96 @@
-"""Pictures of a run."""
+"""Pictures of a run, and of a model's attention. matplotlib is loaded only to draw one."""
 
 import io
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from utils.console import log
+from utils.errors import DolmetschError
 from utils.files import write_atomically
 
+MOST_MAPS = 8
+CELL = 0.26  # inches
+LONGEST_SIDE = 25  # inches; the cells of a longer sentence shrink
 
-def plot_curves(history: Sequence[Mapping[str, float]], path: Path) -> None:
-    """Draw the losses and validation BLEU from the rows of metrics.jsonl."""
+History = Sequence[Mapping[str, float]]  # the rows of metrics.jsonl
+AttentionMap = tuple[Sequence[str], Sequence[str], Sequence[Sequence[float]]]
+
+
+@contextmanager
+def drawing(picture: io.BytesIO, kind: str, width: float, height: float) -> Iterator[Any]:
+    """A figure, in which a dollar sign is no formula. In an SVG file, text stays text."""
+    from matplotlib import rc_context
     from matplotlib.figure import Figure  # not pyplot, which would look for a screen
 
-    figure = Figure(figsize=(9, 3.5), layout="constrained")
-    loss, bleu = figure.subplots(1, 2)
-    steps = [row["step"] for row in history]
-    loss.plot(steps, [row["train_loss"] for row in history], "o-", label="training")
-    loss.plot(steps, [row["val_loss"] for row in history], "o-", label="validation")
-    loss.set(xlabel="step", ylabel="smoothed cross-entropy per token")
-    loss.legend()
-    bleu.plot(steps, [row["val_bleu"] for row in history], "o-", color="C1")
-    bleu.set(xlabel="step", ylabel="validation BLEU (greedy)")
-    for axes in (loss, bleu):
+    plain = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
+    with rc_context(plain), warnings.catch_warnings(record=True) as caught:  # type: ignore[arg-type]
+        warnings.simplefilter("always")
+        figure = Figure(figsize=(width, height), layout="constrained")
+        yield figure
+        figure.savefig(picture, format=kind, dpi=120)
+    if kind != "svg" and any("missing from" in str(warning.message) for warning in caught):
+        log.warning("The font lacks some characters. An .svg file leaves them to its viewer.")
+
+
+def label(text: str, longest: int = 24) -> str:
+    text = "".join(char if char.isprintable() else "�" for char in text)
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def plot_curves(history: History, path: Path) -> None:
+    """Draw the losses and validation BLEU."""
+    with drawing(picture := io.BytesIO(), "png", 9, 3.5) as figure:
+        loss, bleu = curve_axes(figure, "smoothed cross-entropy per token")
+        steps = [row["step"] for row in history]
+        loss.plot(steps, [row["train_loss"] for row in history], "o-", label="training")
+        loss.plot(steps, [row["val_loss"] for row in history], "o-", label="validation")
+        loss.legend()
+        bleu.plot(steps, [row["val_bleu"] for row in history], "o-", color="C1")
+    write_atomically(path, picture.getvalue())
+
+
+def overlaid_curves(histories: Sequence[tuple[str, History]]) -> bytes:
+    """Several runs' validation loss and BLEU, as an SVG picture."""
+    with drawing(picture := io.BytesIO(), "svg", 9, 3.5) as figure:
+        panels = curve_axes(figure, "validation loss per token")
+        for axes, figures in zip(panels, ("val_loss", "val_bleu"), strict=True):
+            for _, rows in histories:
+                axes.plot([row["step"] for row in rows], [row[figures] for row in rows], "o-")
+        legend = panels[1].legend(panels[1].lines, ["-"] * len(histories))
+        for entry, (name, _) in zip(legend.texts, histories, strict=True):
+            entry.set_text(label(name[::-1], 40)[::-1])  # a path's end tells it apart
+    return picture.getvalue()
+
+
+def curve_axes(figure: Any, loss_name: str) -> Any:
+    panels = figure.subplots(1, 2)
+    for axes, name in zip(panels, (loss_name, "validation BLEU (greedy)"), strict=True):
+        axes.set(xlabel="step", ylabel=name)
         axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, dpi=120)
+    return panels
+
+
+def plot_attention(maps: Sequence[AttentionMap], path: Path) -> None:
+    """A heat map for each of the first few (source tokens, target tokens, weights)."""
+    if not maps:
+        raise DolmetschError(f"The input has no words, so there is nothing to draw in {path}.")
+    if len(maps) > MOST_MAPS:
+        log.warning(f"{path} shows only the first {MOST_MAPS} sentences.")
+    maps = maps[:MOST_MAPS]
+    cell = min(CELL, LONGEST_SIDE / max(len(side) for each in maps for side in each))
+    width = 3.5 + cell * max(len(source) for source, _, _ in maps)
+    heights = [1.5 + cell * len(target) for _, target, _ in maps]
+    with drawing(picture := io.BytesIO(), path.suffix[1:].lower(), width, sum(heights)) as figure:
+        panels = figure.subplots(len(maps), squeeze=False, height_ratios=heights)[:, 0]
+        for axes, (source, target, weights) in zip(panels, maps, strict=True):
+            image = axes.imshow(weights, cmap="Blues", vmin=0, vmax=1)
+            axes.xaxis.tick_top()
+            slanted = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
+            axes.set_xticks(range(len(source)), list(map(label, source)), **slanted)
+            axes.set_yticks(range(len(target)), list(map(label, target)))
+            axes.tick_params(length=0, labelsize=10 * cell / CELL)
+        figure.colorbar(image, ax=panels[0], label="attention", shrink=0.8)
     write_atomically(path, picture.getvalue())

@@ -4,11 +4,12 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from config import require
 from utils.files import replacing
 
 
@@ -19,6 +20,15 @@ def is_same_file(*ends: Path | TextIO) -> bool:
     except OSError:
         return False
     return stat.S_ISREG(first.st_mode) and os.path.samestat(first, second)
+
+
+def check_output(flag: str, path: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written."""
+    if path:
+        require(path.parent.is_dir(), f"{flag}: there is no folder {path.parent}; make it.")
+        require(not path.is_dir(), f"{flag}: {path} is a folder; name a file.")
+        is_read = any(is_same_file(path, other) for other in inputs if other)
+        require(not is_read, "The output would overwrite the input; name another file.")
 
 
 @contextmanager

@@ -11,6 +11,14 @@ from utils.languages import is_language, is_variant, other_names
 ROLES = ({"source", "src"}, {"target", "tgt", "trg"})
 
 
+class WrongColumns(DolmetschError):
+    """The remedy is for a corpus. Another kind of table keeps only the cause."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
+
+
 class Columns:
     def __init__(self, path: Path, config: DataConfig) -> None:
         self.path, self.langs = path, (config.src_lang, config.tgt_lang)
@@ -32,9 +40,9 @@ class Columns:
             if sources and targets and sources != targets:
                 if len(sources + targets) > 2 and not self.numbers:
                     listed = ", ".join(row[at] for at in sources + targets)
-                    raise DolmetschError(
-                        f"{self.path} has several columns for one language ({listed}); "
-                        "choose two with --columns."
+                    raise WrongColumns(
+                        f"{self.path} has several columns for one language ({listed}).",
+                        "Choose two with --columns.",
                     )
                 return self.numbers or sources + targets
         return []
@@ -55,7 +63,8 @@ class Columns:
             raise self.absent_from(row)
 
     def absent_from(self, row: Sequence[str]) -> DolmetschError:
-        return DolmetschError(
+        return WrongColumns(
             f"{self.path} does not have both {' and '.join(self.given or self.langs)} among "
-            f"{[cell[:30] for cell in row[:10]]}; set --src-lang and --tgt-lang, or --columns."
+            f"{[cell[:30] for cell in row[:10]]}.",
+            "Set --src-lang and --tgt-lang, or --columns.",
         )

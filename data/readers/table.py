@@ -9,12 +9,13 @@ from typing import Any
 
 from config import MAX_LINE_CHARACTERS, DataConfig
 from data.cleaning import Report
-from data.readers.columns import Columns
+from data.readers.columns import Columns, WrongColumns
 from data.text import stream_lines
 from utils.errors import DolmetschError
 
 HEAD = 100  # the rows that show a file's delimiter, header and width
 TITLE_ROWS = 10
+TOO_WIDE = "more cells than the other rows (--columns keeps them)"
 Row = tuple[int, list[str]]  # the number of the line on which it ends, and its cells
 
 
@@ -42,10 +43,11 @@ def read_table(
             report.drop("above the header", f"line {number}")
         del head[: top + 1]
     if max(source, target) >= width:
-        raise DolmetschError(
-            f"{path} has no column {max(source, target) + 1}. Each row must hold a sentence and "
-            f"its translation, parted by {'a comma or semicolon' if is_csv else 'a tab'}. "
-            "For one file a language, give --data their folder."
+        raise WrongColumns(
+            f"{path} has no column {max(source, target) + 1}.",
+            "Each row must hold a sentence and its translation, parted by "
+            f"{'a comma or semicolon' if is_csv else 'a tab'}. "
+            "For one file a language, give --data their folder.",
         )
     report.notes.append(
         f"The source is column {source + 1} and the target column {target + 1}"
@@ -53,7 +55,7 @@ def read_table(
     )
     for number, cells in chain(head, rows):
         if any(cell.strip() for cell in cells[width:]) and not config.columns:
-            report.drop("more cells than the other rows (--columns keeps them)", f"line {number:,}")
+            report.drop(TOO_WIDE, f"line {number:,}")
         elif cells != header:
             cells += [""] * (width - len(cells))
             yield cells[source], cells[target]

@@ -1,0 +1,117 @@
+"""translate.py's flags, and the mistakes in them that need no model to be seen."""
+
+import sys
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from config import (
+    Engine,
+    EnginePrecision,
+    SamplingConfig,
+    SearchConfig,
+    check_encoding,
+    check_n_best,
+    flag,
+    require,
+)
+from utils.streams import check_output, is_same_file
+
+Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
+PICTURES = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Translate text from the arguments, a file or standard input, a line for a line."""
+
+    text: tyro.conf.Positional[tuple[str, ...]] = ()
+    """Lines, each in its own quotes."""
+    input: Path | None = None
+    """A text file, gzipped or not."""
+    encoding: str = "utf-8"
+    """The encoding of standard input and of the files that are read. The output is UTF-8."""
+    output: Path | None = None
+    """The file to write, instead of standard output."""
+    model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
+    """A run's folder, its model/, or pretrained. By default the newest run, else pretrained.
+    Several make an ensemble."""
+    beam_size: int | None = None
+    """Hypotheses kept for each sentence; 1 is greedy search. By default the model's."""
+    length_penalty: float | None = None
+    """Scores are divided by the length to this power. By default the model's."""
+    coverage_penalty: float | None = None
+    """The weight of the penalty for unattended source tokens. By default the model's."""
+    batch_size: int = 64
+    """Sentences translated together."""
+    n_best: int = 1
+    """Give this many translations of each line, as rows of line number, score and text."""
+    glossary: Path | None = None
+    """A TSV or CSV file of terms, each with the translation that it must get."""
+    mbr: int | None = None
+    """Of this many hypotheses or samples, take the one most like the others by chrF."""
+    sample: Switch = False
+    """Draw translations at random. Each of the next three flags does so too."""
+    temperature: float | None = None
+    """Below 1, samples keep to the likelier tokens; above 1, they stray."""
+    top_k: int | None = None
+    """Sample from this many of the likeliest tokens."""
+    top_p: float | None = None
+    """Sample from the fewest tokens whose probabilities add up to this."""
+    seed: int = 1
+    """The same seed and input give the same samples."""
+    json: Switch = False
+    """Give a JSON object for each line, with its translations and their scores."""
+    token_probabilities: Switch = False
+    """Give JSON, with each token and its probability."""
+    alignments: Switch = False
+    """Give JSON, with the source word that each word comes from."""
+    plot_attention: Path | None = None
+    """Draw the attention of up to 8 sentences into this .png, .svg or .pdf file."""
+    score: Path | None = None
+    """Instead of translating, score this file's lines as translations of the input's."""
+    engine: Engine = "auto"
+    """What runs the model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
+    precision: EnginePrecision = "auto"
+    """auto is int8 with ctranslate2, and fp32 with torch. int8 is faster, and for a CPU."""
+    shortlist: Switch = False
+    """Score only the tokens that a batch's sources can lead to. Faster; needs ctranslate2."""
+    device: str = "auto"
+    """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
+    export_ctranslate2: Path | None = None
+    """Instead of translating, write the model to this folder, for stock CTranslate2."""
+
+    @property
+    def sampling(self) -> SamplingConfig | None:
+        given = {each.name: getattr(self, each.name) for each in fields(SamplingConfig)}
+        given = {name: value for name, value in given.items() if value is not None}
+        return SamplingConfig(**given) if self.sample or given.keys() - {"seed"} else None
+
+    def check(self) -> None:
+        require(not (self.text and self.input), "Give sentences or --input, not both.")
+        # Python hands over an argument's undecodable bytes as lone surrogates.
+        is_text = not any("\ud800" <= char <= "\udfff" for char in "".join(self.text))
+        require(
+            is_text, "An argument is not valid text; set the terminal to UTF-8, or use --input."
+        )
+        check_encoding(self.encoding)
+        check_n_best(self.n_best)
+        SearchConfig(beam_size=1 if self.beam_size is None else self.beam_size)
+        read = [self.score, self.glossary, self.input]
+        check_output("--output", self.output, read)
+        check_output("--plot-attention", self.plot_attention, read)
+        require(
+            self.text or not is_same_file(self.input or sys.stdin, self.output or sys.stdout),
+            "The output would overwrite the input; name another file.",
+        )
+        require(
+            not self.plot_attention or self.plot_attention.suffix.lower() in PICTURES,
+            f"--plot-attention takes a file name that ends in one of {', '.join(PICTURES)}.",
+        )
+        if self.score:
+            require(not self.sampling and self.n_best == 1, "--score gives one score for a line.")
+            for name in ("glossary", "mbr", "alignments", "plot_attention", "shortlist"):
+                require(not getattr(self, name), f"--score searches nothing; drop {flag(name)}.")
+            require(self.engine != "ctranslate2", "--score needs --engine torch.")
