@@ -15,22 +15,27 @@ STEMS = {"train": ("train",), "val": ("val", "valid", "dev"), "test": ("test",)}
 
 def find_splits(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
     """The source's and the target's file, for each split that is there."""
-    files = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
-    langs = config.src_lang, config.tgt_lang
     splits: dict[str, list[Path]] = {}
     for split, stems in STEMS.items():
         for stem in stems:
-            found = [find_file(files, f"{stem}.{lang}".lower()) for lang in langs]
-            paths = [path for path in found if path]
-            if len(paths) < 2 and (paths or split == "train"):
-                listed = ", ".join(sorted(path.name for path in files.values())[:10]) or "no file"
-                raise DolmetschError(
-                    f"{folder} has no {stem}.{langs[found.index(None)]}, but {listed}. Add it, "
-                    "set --src-lang and --tgt-lang, or give --data one file of pairs."
-                )
+            paths = find_split(folder, stem, config, is_needed=split == "train")
             if paths and splits.setdefault(split, paths) != paths:
                 log.warning(f"Leaving out {paths[0]}, as {splits[split][0].name} is there too.")
     return splits
+
+
+def find_split(folder: Path, stem: str, config: DataConfig, *, is_needed: bool) -> list[Path]:
+    files = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
+    langs = config.src_lang, config.tgt_lang
+    found = [find_file(files, f"{stem}.{lang}".lower()) for lang in langs]
+    paths = [path for path in found if path]
+    if len(paths) < 2 and (paths or is_needed):
+        listed = ", ".join(sorted(path.name for path in files.values())[:10]) or "no file"
+        raise DolmetschError(
+            f"{folder} has no {stem}.{langs[found.index(None)]}, but {listed}. Add it, "
+            "set --src-lang and --tgt-lang, or give --data one file of pairs."
+        )
+    return paths
 
 
 def find_file(files: dict[str, Path], name: str) -> Path | None:
