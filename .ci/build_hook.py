@@ -11,7 +11,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-MODULES = ("config", "train", "translate")
+MODULES = ("config", "train", "translate", "evaluate", "serve")
 PACKAGES = ("data", "inference", "model", "training", "utils")
 OWN = "|".join(MODULES + PACKAGES)
 INIT = '''"""Neural machine translation in PyTorch."""
@@ -53,6 +53,7 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
         build_data["force_include"] |= {
             self.scratch.name: "dolmetsch",
             str(root / "model" / "pretrained"): "dolmetsch/model/pretrained",
+            str(root / "inference" / "service" / "page"): "dolmetsch/inference/service/page",
         }
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

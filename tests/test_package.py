@@ -7,7 +7,7 @@ from hatchling.builders.wheel import WheelBuilder
 from helpers import ROOT, run_python
 
 LEVELS = {"config": 0, "utils": 1, "data": 2, "model": 2, "inference": 3, "training": 4}
-LEVELS |= {"train": 5, "translate": 5}
+LEVELS |= {"train": 5, "translate": 5, "evaluate": 5, "serve": 5}
 
 
 def imported_names(source):

@@ -28,6 +28,13 @@ def is_language(code: str) -> bool:
     return bool(is_code) and localedata.exists(base_language(code))
 
 
+def english_name(code: str) -> str:
+    from babel import Locale
+
+    name = Locale("en").languages.get(base_language(code), code)
+    return name if code in (name, base_language(code)) else f"{name} ({code})"
+
+
 def other_names(code: str, *in_languages: str) -> set[str]:
     """In lower case: deu, ger, german and deutsch for de."""
     from babel import Locale, core, localedata

@@ -1,0 +1,1 @@
+"""The HTTP service behind serve.py: LibreTranslate's API, and a page."""
