@@ -12,6 +12,7 @@ from data.placeholders import Span
 from data.readers.columns import WrongColumns
 from data.readers.table import TOO_WIDE, read_table
 from data.text import normalize
+from utils.console import log
 from utils.errors import DolmetschError
 
 LONGEST_TERM = 200  # characters
@@ -65,6 +66,8 @@ class Glossary:
                 f"{path} has more cells in {place} than in the others; "
                 "put a term with a comma in quotation marks."
             )
+        if report.dropped:
+            log.warning(f"{path} has a header, so the rows above it are not read as terms.")
         if not glossary.entries:
             raise DolmetschError(f"{path} has no terms; give it a term and its translation a row.")
         return glossary

@@ -5,7 +5,7 @@
 The method is that of Crego et al. (2016). It needs nothing of the search or the engine.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 
 import regex
 
@@ -86,7 +86,7 @@ def is_name(word: str, lexicon: Lexicon, after_name: bool) -> bool:
 
 
 def find_spans(
-    text: str, lexicon: Lexicon, unseen: Container[str] = (), terms: Sequence[Span] = ()
+    text: str, lexicon: Lexicon, unseen: Container[str] = (), terms: Collection[Span] = ()
 ) -> list[Span]:
     """All that a model must not translate in a sentence, in order.
 
@@ -96,7 +96,7 @@ def find_spans(
     found = [*code, *word_spans(text, lexicon, unseen)]
     if terms:
         in_code = {at for start, end in code for at in range(start + 1, end)}
-        terms = [term for term in terms if in_code.isdisjoint(term)]
+        terms = {term for term in terms if in_code.isdisjoint(term)}
         in_terms = {at for term in terms for at in range(*term)}
         found = [span for span in found if span[0] not in in_terms]
     spans: list[Span] = []

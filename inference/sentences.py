@@ -61,12 +61,12 @@ def is_ordinal(line: str, at: int, lexicon: Lexicon) -> bool:
 
 def with_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> tuple[str, list[Span]]:
     """The sentence in the case that the model expects, and what is to be masked in it."""
-    terms = glossary.find(sentence)
+    terms = set(glossary.find(sentence))
     if not text.src_fold_case:
         usual = text.lexicon.in_usual_case(sentence)
         # A term in capitals must stay one.
         if usual != sentence and len(usual_terms := glossary.find(usual)) >= len(terms):
-            sentence, terms = usual, usual_terms
+            sentence, terms = usual, set(usual_terms)
     spans = find_spans(sentence, text.lexicon, text.unseen_characters(sentence), terms)
     if not text.has_placeholders:  # such a model does better with a token that it knows
         spans = [s for s in spans if s in terms or not is_one_token(sentence[slice(*s)], text)]

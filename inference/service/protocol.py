@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
+from starlette.requests import ClientDisconnect
 
 from data.cleaning import NOT_TEXT
 from inference.inspection import Inspection
@@ -47,10 +48,13 @@ def documented(fields: type[Detect]) -> dict[str, Any]:
 async def read_fields(request: Request, max_bytes: int) -> dict[str, Any]:
     """From the query string, and from a body in JSON or as a form."""
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > max_bytes:
-            raise HTTPException(413, f"The request is over the limit of {max_bytes:,} bytes.")
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > max_bytes:
+                raise HTTPException(413, f"The request is over the limit of {max_bytes:,} bytes.")
+    except ClientDisconnect:
+        raise HTTPException(400, "Invalid request: it was broken off") from None
 
     async def again() -> dict[str, Any]:
         return {"type": "http.request", "body": bytes(body)}
