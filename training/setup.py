@@ -24,7 +24,7 @@ from training.schedule import count_steps
 from training.settings import LENGTHS
 from training.step import Trainer
 from utils.console import log
-from utils.devices import choose_device, choose_dtype, keep_freed_memory
+from utils.devices import choose_device, choose_dtype, keep_few_kernels, keep_freed_memory
 from utils.errors import DolmetschError
 from utils.files import remove_drafts
 
@@ -119,6 +119,7 @@ def own_device(config: Config) -> torch.device:
 
 def new_trainer(config: Config) -> Trainer:
     keep_freed_memory()
+    keep_few_kernels()
     device = own_device(config)
     torch.manual_seed(config.training.seed)
     model = TranslationModel(config.model)
