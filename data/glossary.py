@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from config import DataConfig
-from data.cleaning import Report
+from data.cleaning import Report, quote
 from data.lexicon import WORD, key
 from data.placeholders import Span
 from data.readers.columns import WrongColumns
@@ -70,6 +70,8 @@ class Glossary:
             log.warning(f"{path} has a header, so the rows above it are not read as terms.")
         if not glossary.entries:
             raise DolmetschError(f"{path} has no terms; give it a term and its translation a row.")
+        first = next(row for row in rows if any(map(str.strip, row)))
+        log.info(f"The glossary begins with {quote(*first)}.")  # so that swapped columns are seen
         return glossary
 
     def get(self, text: str) -> str | None:
