@@ -60,7 +60,8 @@ class Glossary:
                 f"{error.cause} A glossary has a term and its translation in each row, parted by a "
                 f"tab or, in a CSV file, a comma. A header may name them {src_lang} and {tgt_lang}."
             ) from None
-        glossary = cls((row for row in rows if any(map(str.strip, row))), str(path))
+        rows = [row for row in rows if any(map(str.strip, row))]
+        glossary = cls(rows, str(path))
         if place := report.first_dropped.get(TOO_WIDE):
             raise DolmetschError(
                 f"{path} has more cells in {place} than in the others; "
@@ -70,8 +71,7 @@ class Glossary:
             log.warning(f"{path} has a header, so the rows above it are not read as terms.")
         if not glossary.entries:
             raise DolmetschError(f"{path} has no terms; give it a term and its translation a row.")
-        first = next(row for row in rows if any(map(str.strip, row)))
-        log.info(f"The glossary begins with {quote(*first)}.")  # so that swapped columns are seen
+        log.info(f"The glossary begins with {quote(*rows[0])}.")  # so that swapped columns are seen
         return glossary
 
     def get(self, text: str) -> str | None:

@@ -85,7 +85,7 @@ def inspect(
     )
     steps, links = list[Step](), list[Link]()
     for sentence, candidate in choice.parts:
-        read = readable_tokens(sentence, text) if candidate.output else []
+        read = readable_tokens(sentence.masked, text) if candidate.output else []
         written = candidate.output.tokens if candidate.output else []
         of_read = sources.advance(sentence.masked, sentence.kept, read)
         of_written = targets.advance(candidate.text, sentence.restored, written)

@@ -82,7 +82,7 @@ def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str]
         if copy and len(shared) < len(PLACEHOLDERS):
             target = mask(target, [copy.span()], PLACEHOLDERS[len(shared)])
             shared.append((start, end))
-    return readable_tokens(Sentence(mask(source, shared), [], []), text), text.tgt_tokenizer(target)
+    return readable_tokens(mask(source, shared), text), text.tgt_tokenizer(target)
 
 
 def masked_pieces(sentence: str, text: TextPipeline, glossary: Glossary) -> Iterator[Piece]:
@@ -93,13 +93,13 @@ def masked_pieces(sentence: str, text: TextPipeline, glossary: Glossary) -> Iter
     yield from pieces(sentence, spans, longest)
 
 
-def readable_tokens(sentence: Sentence, text: TextPipeline) -> list[str]:
+def readable_tokens(masked: str, text: TextPipeline) -> list[str]:
     """What the model reads. One that copies unknown words reads a placeholder as such a word."""
     masked = " ".join(
         chunk
         if chunk.isalpha() and is_known(chunk, text)
         else WORD.sub(lambda word: split_compound(word[0], text), chunk)
-        for chunk in sentence.masked.split(" ")
+        for chunk in masked.split(" ")
     )
     if text.tokens == "subwords" and not text.has_placeholders:
         masked = PLACEHOLDER.sub("", masked)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, overload
 
 from config import (
+    EOS,
+    SPECIALS,
     MAX_BEAM_SIZE,
     MAX_LINE_CHARACTERS,
     MAX_SCORED_TOKENS,
@@ -138,7 +140,7 @@ class Translator:
         lines = normalized(lines)
         found = self._choices(lines, n_best)
         pairs = [
-            (readable_tokens(sentence, self.text), candidate.output.written)
+            (readable_tokens(sentence.masked, self.text), candidate.output.written)
             for choices in found
             for choice in choices
             for sentence, candidate in choice.parts
@@ -163,7 +165,7 @@ class Translator:
                 )
         readings = self._torch.force(pairs, self.search)
         return [
-            PairScore(score, sum(log_probabilities), [*tokens, "<EOS>"], log_probabilities)
+            PairScore(score, sum(log_probabilities), [*tokens, SPECIALS[EOS]], log_probabilities)
             for (_, tokens), (score, log_probabilities, _) in zip(pairs, readings, strict=True)
         ]
 
@@ -195,7 +197,7 @@ class Translator:
             if sentence.has_words:
                 # Mending may put any hypothesis of the beam first.
                 is_open = PLACEHOLDER.search(masked) and not self.sampling
-                tokens = readable_tokens(sentence, self.text)
+                tokens = readable_tokens(masked, self.text)
                 hypotheses = search.beam_size if is_open else wanted
                 requests[masked, number] = Request(tokens, hypotheses, number)
         order = sorted(requests, key=lambda key: len(requests[key].tokens))

@@ -14,8 +14,8 @@ ROLES = ({"source", "src"}, {"target", "tgt", "trg"})
 class WrongColumns(DolmetschError):
     """The remedy is for a corpus. Another kind of table keeps only the cause."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(f"{cause} {remedy}".strip())
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause} {remedy}")
         self.cause = cause
 
 
