@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from config import PAD
 from data.batching import Pairs, Sentences
 from model import TranslationModel
+from training.loss import TeacherForcedLoss, logits_loss
+from training.regularizers import NO_REGULARIZERS, Regularizers
 from utils.devices import to_device
 
 MOST_SHAPES = 32  # beyond its limit torch.compile gives up, and its own is 8
@@ -66,23 +67,24 @@ class StaticBatches:
             yield StaticBatch(src, tgt, len(batch), int(labels.sum()))
 
 
-class StaticLoss(nn.Module):
+class StaticLoss(TeacherForcedLoss):
     """The summed loss, with logits at the padding too, since picking tokens would vary a shape."""
 
-    def __init__(self, model: TranslationModel, smoothing: float) -> None:
-        super().__init__()
-        self.model, self.smoothing = model, smoothing
-
     def forward(self, src: Tensor, tgt: Tensor) -> Tensor:
-        logits, labels = self.model(src, tgt[:, :-1]).flatten(0, 1), tgt[:, 1:].flatten()
-        return cross_entropy(
-            logits, labels, ignore_index=PAD, reduction="sum", label_smoothing=self.smoothing
-        )
+        noisy, labels = self.regularizers.noisy, tgt[:, 1:].flatten()
+        logits = self.model(noisy(src), noisy(tgt[:, :-1]))
+        logits = logits.reshape(self.regularizers.passes, len(labels), -1)
+        return logits_loss(logits, labels, self.smoothing, self.regularizers.consistency)
 
 
-def compiled_loss(model: TranslationModel, smoothing: float, replay: bool) -> nn.Module:
+def compiled_loss(
+    model: TranslationModel,
+    smoothing: float,
+    replay: bool,
+    regularizers: Regularizers = NO_REGULARIZERS,
+) -> nn.Module:
     """With `replay`, CUDA graphs launch the kernels. They overwrite their last results."""
     torch._dynamo.config.recompile_limit = MOST_SHAPES
-    loss = StaticLoss(model, smoothing)
+    loss = StaticLoss(model, smoothing, regularizers)
     loss.compile(fullgraph=True, dynamic=False, mode="reduce-overhead" if replay else None)
     return loss
