@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple, overload
 
 from config import (
     EOS,
-    SPECIALS,
     MAX_BEAM_SIZE,
     MAX_LINE_CHARACTERS,
     MAX_SCORED_TOKENS,
+    SPECIALS,
     Engine,
     EnginePrecision,
     SamplingConfig,
