@@ -23,7 +23,7 @@ class Arguments:
 
     settings: Annotated[Config, tyro.conf.arg(name="")]
     preset: str = "lstm"
-    """The recipe to start from: lstm, gru, transformer, hybrid, gnmt, classic-lstm or
+    """The recipe to start from: lstm, gru, transformer, hybrid, best, gnmt, classic-lstm or
     classic-transformer."""
     config: Path | None = None
     """A TOML file of settings, named as these flags are, such as: hidden_size = 256"""
