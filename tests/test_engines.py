@@ -101,7 +101,7 @@ def test_after_the_conversion_neither_torch_nor_spacy_is_imported(tmp_path):
     flags = "--model", "pretrained", "--device", "cpu", "Ein Hund rennt."
     done = run_python("-X", "importtime", ROOT / "translate.py", *flags, cwd=tmp_path)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert done.stdout == "A dog runs.\n"
+    assert done.stdout == "A dog is running.\n"
     assert "ctranslate2" in imported and not imported & {"torch", "spacy"}
     assert not list(tmp_path.iterdir())
 

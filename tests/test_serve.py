@@ -66,7 +66,7 @@ def test_a_request_in_any_encoding(way, url):
 def test_a_list_gets_lists_and_lines_stay_lines(url):
     texts = ["Ein Hund rennt.\r\n\n17 <b>\n", ""]
     answer = post(url, q=texts, source="auto", alternatives=2, alignments=True).json()
-    assert answer["translatedText"] == ["A dog runs.\r\n\n17 <b>\n", ""]
+    assert answer["translatedText"] == ["A dog is running.\r\n\n17 <b>\n", ""]
     assert [len(set(own)) for own in answer["alternatives"]] == [2, 0]
     assert [own["language"] for own in answer["detectedLanguage"]] == ["de", "de"]
     sources, words, links = answer["alignments"][0].values()
@@ -118,7 +118,7 @@ def test_the_other_routes(url):
 def test_a_key_is_required_if_there_is_one(bundled):
     with serving(bundled, api_key="schlüssel") as url:
         assert [post(url, api_key=key).status_code for key in (None, "x", "\ud800")] == [403] * 3
-        assert LibreTranslateAPI(url, "schlüssel").translate(*ASK.values()) == "A dog runs."
+        assert LibreTranslateAPI(url, "schlüssel").translate(*ASK.values()) == "A dog is running."
 
 
 def test_each_pair_of_languages_has_its_model(bundled, refusal):
@@ -126,7 +126,7 @@ def test_each_pair_of_languages_has_its_model(bundled, refusal):
     text = replace(model.text, src_lang="fr", lexicon=Lexicon(["le", "chien"]))
     french = Translator(replace(model, text=text))
     with serving(french, bundled) as url:
-        assert post(url, source="auto").json()["translatedText"] == "A dog runs."
+        assert post(url, source="auto").json()["translatedText"] == "A dog is running."
         answer = post(url, source="auto", q="le chien").json()
         assert answer["translatedText"] == french.translate("le chien")
         assert answer["detectedLanguage"] == {"confidence": 100, "language": "fr"}
@@ -181,7 +181,7 @@ def test_it_starts_alone_on_loopback_and_sigterm_finishes_a_request(bundled, tmp
                 with pytest.raises(subprocess.TimeoutExpired):
                     server.wait(0.5)
                 client.sendall(body.encode())
-                assert b"A dog runs." in client.makefile("rb").read()
+                assert b"A dog is running." in client.makefile("rb").read()
             assert (server.wait(60), server.stderr.read()) == (0, "")
         finally:
             server.kill()

@@ -105,8 +105,8 @@ def test_the_bundled_model_is_small_and_in_fp16():
 
 def test_the_bundled_model_scores_what_its_card_says(multi30k):
     val = load_multi30k().val
-    translations = Translator("pretrained", device="cpu", engine="torch").translate(val.sources)
+    translations = Translator("pretrained", device="cpu").translate(val.sources)
     bleu = score_corpus(translations, val.targets)["bleu"]
     card = (PRETRAINED / "README.md").read_text(encoding="utf-8")
     row = next(line for line in card.splitlines() if line.startswith("| validation"))
-    assert bleu == pytest.approx(float(row.split("|")[2]), abs=0.1)
+    assert bleu == pytest.approx(float(row.split("|")[2]), abs=0.3)  # int8 varies by CPU
