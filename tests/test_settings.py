@@ -4,6 +4,7 @@ import re
 from dataclasses import fields
 
 import pytest
+from helpers import FIXTURES
 
 from config import PRESETS, Config, SettingError
 from training.settings import parse_arguments
@@ -27,6 +28,12 @@ def test_a_flag_beats_the_file_which_beats_the_preset(tmp_path):
     path.write_bytes(b"\xef\xbb\xbfheads = 2\r\nlearning-rate = 1\r\n[model]\r\ndropout = 0.3\r\n")
     config = parse("--heads", 8, "--config", path, "--preset", "transformer")
     assert config == PRESETS["transformer"].updated(heads=8, learning_rate=1, dropout=0.3)
+
+
+def test_fine_tuning_decays_no_weights_whatever_the_preset(preset):
+    parent = FIXTURES / "format-1" / "transformer"
+    training = parse("--preset", preset, "--init-from", parent).training
+    assert (training.weight_decay, training.embedding_decay) == (0, 0)
 
 
 def test_the_sample_shrinks_a_preset_unless_told_otherwise():
