@@ -19,6 +19,7 @@ COLUMNS: dict[str, Callable[[Any], str]] = {
     "Parameters": lambda run: f"{run['parameters'] / 1e6:.1f}M",
     "Training": lambda run: f"{run['train_seconds'] / 60:.1f} min",
     "On": lambda run: re.sub(r"\(\w+\)| Processor.*", "", run["hardware"]["name"]),
+    "In": lambda run: run["hardware"]["precision"],
     "Beam": lambda run: str(run["settings"]["beam_size"]),
     "Validation BLEU": lambda run: f"{run['val']['bleu']:.2f}",
     "Test BLEU": lambda run: f"{run['test']['bleu']:.2f}",
