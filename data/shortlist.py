@@ -12,7 +12,7 @@ from data.placeholders import PLACEHOLDERS
 
 ALWAYS = ""  # the entry whose tokens are on every list
 COMMON = 100  # target tokens in that entry
-CANDIDATES = 10  # in each other one
+CANDIDATES = 20  # in each other one
 BLOCK_CELLS = 6_000_000  # pairs of tokens that are aligned at a time; it bounds the memory
 
 
