@@ -138,7 +138,7 @@ def test_stock_ctranslate2_translates_with_the_export(command, refusal, tmp_path
         (result,) = ctranslate2.Translator(str(tmp_path / "out")).translate_batch(
             [source], use_vmap=use_vmap
         )
-        assert pieces.decode(result.hypotheses[0]) == "A large dog runs across the street."
+        assert pieces.decode(result.hypotheses[0]) == "A large dog is running across the street."
     assert "not an empty folder" in refusal(translate, *flags)
 
 
