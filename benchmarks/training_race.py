@@ -28,7 +28,8 @@ GOAL = 35.0
 ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 2e-3, "warmup_steps": 150}
 SMALL = {"preset": "lstm", "hidden_size": 128, "tgt_top_k": 4000, "batch_tokens": 1000}
 RECIPES: dict[str, dict[str, Any]] = {
-    "dolmetsch": SMALL | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30},
+    "dolmetsch": SMALL
+    | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30, "embedding_decay": 0.0},
     "eole": ADAM | {"max_steps": 1150, "batch_tokens": 1500},
     "JoeyNMT": ADAM | {"max_steps": 3000},
 }

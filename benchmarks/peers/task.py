@@ -17,16 +17,17 @@ from data.pipeline import SUBWORD_FILE
 from utils.cache import cached_folder
 from utils.files import cache_dir
 
-# As near to the presets as all three can come. The peers have no --augment, and differ in how
-# they build a bidirectional encoder.
+# As near to the presets as all three can come. The peers have no --augment or --embedding-decay,
+# and differ in how they build a bidirectional encoder.
 SHAPES: dict[str, dict[str, Any]] = {
-    "transformer": {"augment": 0.0, "src_fold_case": False},
+    "transformer": {"augment": 0.0, "src_fold_case": False, "embedding_decay": 0.0},
     "lstm": {
         "bidirectional": False,
         "encoder_residual": False,
         "context_rnn": False,
         "encoder_layers": 2,
         "decoder_layers": 2,
+        "embedding_decay": 0.0,
     },
 }
 
