@@ -16,7 +16,7 @@ from data.pipeline import SUBWORD_FILE
 from data.tokenizers import SubwordTokenizer
 from inference.ctranslate2_engine import POSITIONS
 from inference.trained import TrainedModel, load_model
-from model.transformer import add_positions
+from model.positions import add_positions
 
 NEVER = -1e4  # a logit that no search chooses, and that fp16 can hold
 
@@ -73,11 +73,16 @@ def transformer_spec(model: TrainedModel) -> Any:
 def set_stack(spec: Any, embedding_spec: Any, stack: Any) -> None:
     """An encoder or a decoder. CTranslate2 keeps the projections of one input in one matrix."""
     embedding_spec.weight = joined(stack.embedding.weight)
-    zeros = torch.zeros(1, POSITIONS, stack.embedding.embedding_dim)
-    spec.position_encodings.encodings = joined(add_positions(zeros)[0])  # its own sines differ
+    if not stack.rotary:
+        zeros = torch.zeros(POSITIONS, stack.embedding.embedding_dim)
+        spec.position_encodings.encodings = joined(add_positions(zeros))  # its own sines differ
     spec.layer_norm = norm_spec(stack.norm)
     for layer_spec, layer in zip(spec.layer, stack.layers, strict=True):
         own = layer.self_attention
+        if own.rotary:  # a rotary_dim of 0 turns the whole head
+            layer_spec.self_attention = specs.attention_spec.MultiHeadAttentionSpec(
+                self_attention=True, rotary_dim=0, rotary_interleave=False
+            )
         set_block(
             layer_spec.self_attention,
             layer.self_norm,

@@ -14,7 +14,7 @@ from data.pipeline import TextPipeline, source_specials
 from utils.errors import DolmetschError
 from utils.files import runs_dir
 
-FORMAT_VERSION = 3  # earlier ones have no lexicon, and fewer settings, whose defaults they meant
+FORMAT_VERSION = 4  # earlier ones meant the defaults of later settings; 1 and 2 have no lexicon
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
 WEIGHTS_FILE = "model.safetensors"
 SHORTLIST_FILE = "shortlist.json"  # a model is whole without it

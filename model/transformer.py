@@ -9,15 +9,7 @@ from config import PAD, ModelConfig
 from model.attention import Memory, MultiHeadAttention
 from model.interface import Hidden
 from model.layers import Dropout, TokenEmbedding, in_autocast_format
-
-
-def add_positions(embedded: Tensor, start: int = 0) -> Tensor:
-    """Add sin(p / 10000^(2i/d)) to the first half of the width, and the cosines to the second."""
-    _, length, size = embedded.shape
-    positions = torch.arange(start, start + length, device=embedded.device)
-    rates = torch.pow(10000.0, -torch.arange(0, size, 2, device=embedded.device) / size)
-    angles = positions[:, None] * rates  # (length, size / 2)
-    return embedded + torch.cat([angles.sin(), angles.cos()], dim=-1)[:, :size]
+from model.positions import add_positions
 
 
 class FeedForward(nn.Module):
@@ -61,7 +53,9 @@ class EncoderLayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.self_norm = AddAndNorm(config)
-        self.self_attention = MultiHeadAttention(config.hidden_size, config.heads)
+        self.self_attention = MultiHeadAttention(
+            config.hidden_size, config.heads, rotary=config.rotary
+        )
         self.feed_forward_norm = AddAndNorm(config)
         self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
 
@@ -75,7 +69,7 @@ class EncoderLayer(nn.Module):
 class TransformerEncoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.output_size = config.hidden_size
+        self.output_size, self.rotary = config.hidden_size, config.rotary
         self.embedding = TokenEmbedding(config.src_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
@@ -83,7 +77,8 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, src: Tensor) -> tuple[Tensor, None]:
         padding = (src == PAD)[:, None, None, :]  # the same for all heads and queries
-        x = self.dropout(in_autocast_format(add_positions(self.embedding(src))))
+        x = self.embedding(src)
+        x = self.dropout(in_autocast_format(x if self.rotary else add_positions(x)))
         for layer in self.layers:
             x = layer(x, padding)
         return self.norm(x), None
@@ -93,7 +88,9 @@ class DecoderLayer(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None) -> None:
         super().__init__()
         self.self_norm = AddAndNorm(config)
-        self.self_attention = MultiHeadAttention(config.hidden_size, config.heads)
+        self.self_attention = MultiHeadAttention(
+            config.hidden_size, config.heads, rotary=config.rotary
+        )
         self.cross_norm = AddAndNorm(config)
         self.cross_attention = MultiHeadAttention(config.hidden_size, config.heads, memory_size)
         self.feed_forward_norm = AddAndNorm(config)
@@ -132,6 +129,7 @@ class TransformerState:
 class TransformerDecoder(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
+        self.rotary = config.rotary
         self.embedding = TokenEmbedding(config.tgt_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)
         layers = [DecoderLayer(config, memory_size) for _ in range(config.decoder_layers)]
@@ -148,7 +146,8 @@ class TransformerDecoder(nn.Module):
         positions = torch.arange(seen + tokens.size(1), device=tokens.device)
         # The causal mask. It hides the target's padding too, which follows every real token.
         future = positions > positions[seen:, None]  # (tgt_len, seen + tgt_len)
-        x = self.dropout(in_autocast_format(add_positions(self.embedding(tokens), seen)))
+        x = self.embedding(tokens)
+        x = self.dropout(in_autocast_format(x if self.rotary else add_positions(x, seen)))
         pasts = []
         for index, layer in enumerate(self.layers):
             past = state.pasts[index] if state.pasts else None

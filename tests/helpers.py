@@ -40,6 +40,7 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
         "decoder_layers": 2,
         "attention_type": "multi-head",
     },
+    "rotary": {"encoder": "transformer", "decoder": "transformer", "rotary": True},
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
 del ARCHITECTURES["best"]  # it is transformer with one more layer

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from config import PAD
 from model import DecoderWrapper
 from model.attention import Memory, attend, make_attention
+from model.positions import rotate
 
 SRC, TGT = random_sentences([5]), random_sentences([4], seed=1)
 SCORES = {
@@ -50,6 +51,21 @@ def test_multi_head_attention_equals_torchs():
     padding = torch.tensor([[False, False, False, True, True]])
     expected = theirs(queries, outputs, outputs, key_padding_mask=padding)
     assert_close(ours(queries, ours.remember(outputs), padding), expected)
+
+
+def test_a_rotation_is_a_product_with_a_complex_unit():
+    torch.manual_seed(0)
+    inputs = torch.randn(2, 3, 4)
+    angles = torch.tensor([[5.0], [6.0], [7.0]]) * torch.tensor([1, 0.01])
+    turned = torch.complex(*inputs.chunk(2, -1)) * torch.exp(1j * angles)
+    assert_close(rotate(inputs, start=5), torch.cat([turned.real, turned.imag], -1))
+
+
+@pytest.mark.parametrize("rotary", [True, False])
+def test_only_a_rotary_encoder_reads_a_shifted_sentence_alike(rotary):
+    encoder = random_model("rotary", rotary=rotary).seq2seq.encoder
+    shifted = encoder(nn.functional.pad(SRC, (3, 0), value=PAD))[0][:, 3:]
+    assert torch.allclose(shifted, encoder(SRC)[0], atol=1e-4) == rotary
 
 
 def test_input_feeding_gives_each_output_to_the_next_step():

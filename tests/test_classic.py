@@ -14,7 +14,7 @@ from config import BOS, EOS, PAD, PRESETS, SPECIALS, UNK
 from data import Corpus, LoadEnglishGermanDataset, Split, load_sample
 from inference import greedy_decode, load_model
 from model import Seq2Seq, TranslationModel
-from model.transformer import add_positions
+from model.positions import add_positions
 from training import Trainer, describe_batch
 from training.schedule import learning_rate
 from training.settings import parse_arguments

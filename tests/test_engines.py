@@ -15,6 +15,7 @@ from data import load_multi30k, load_sample
 from data.shortlist import ALWAYS, learn_shortlist
 from inference import Translator, load_model, save_model
 from inference import ctranslate2_engine as engine
+from model import TranslationModel
 from utils import score_corpus
 from utils.devices import on_each_core
 
@@ -60,6 +61,15 @@ def test_they_agree_on_random_weights_with_unknowns_and_up_to_the_limit(
     ours, theirs = on_both(tmp_path, beam_size=1)
     assert ours.translate(LINES[-8:]) == theirs.translate(LINES[-8:])
     assert ours.cut_short == theirs.cut_short > 0
+
+
+def test_they_agree_on_rotary_positions(tmp_path):
+    model = load_model("pretrained")  # random weights would write the same at any position
+    network = TranslationModel(replace(model.network.config, rotary=True))
+    network.load_state_dict(model.network.state_dict())
+    save_model(replace(model, network=network), tmp_path)
+    ours, theirs = on_both(tmp_path, beam_size=1)
+    assert ours.translate(LINES[:20]) == theirs.translate(LINES[:20])
 
 
 def test_in_int8_a_batch_changes_nothing():

@@ -74,6 +74,7 @@ ANY_SHAPE = st.fixed_dictionaries(
             ["bidirectional", "encoder_residual", "input_feeding", "context_rnn", "post_norm"],
             st.booleans(),
         ),
+        "rotary": st.booleans(),
     },
 )
 

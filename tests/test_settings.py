@@ -78,6 +78,8 @@ def test_help_names_every_preset(capsys):
         ("--preset transformer --attention-type additive", "has its own attention"),
         ("--preset transformer --src-vectors de.vec", "--no-share-embeddings"),
         ("--freeze-tgt-vectors", "give --tgt-vectors too"),
+        ("--rotary", "needs --encoder transformer"),
+        ("--preset transformer --rotary --hidden-size 12", "twice --heads 4"),
     ],
 )
 def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message, capsys):

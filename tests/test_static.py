@@ -50,8 +50,8 @@ def test_the_compiled_step_gives_the_plain_gradients(graphs, tmp_path):
         assert_close(*([weight.grad for weight in run.trainer.model.parameters()] for run in runs))
 
 
-def test_each_shape_is_one_graph_with_dropout_and_the_regularizers_too(graphs, tmp_path):
-    _, run = both(tmp_path, batch_tokens=200, token_dropout=0.1, consistency=2.0)
+def test_each_shape_is_one_graph_with_the_regularizers_and_rotary_positions_too(graphs, tmp_path):
+    _, run = both(tmp_path, batch_tokens=200, token_dropout=0.1, consistency=2.0, rotary=True)
     batches = list(run.rest_of_epoch()[0])
     for batch in batches:
         run.trainer.step(batch, 0.01)

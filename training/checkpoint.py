@@ -12,7 +12,7 @@ from config import Config
 from utils.errors import DolmetschError
 from utils.files import write_atomically
 
-FORMAT_VERSION = 4  # earlier ones have fewer fields, and meant the defaults of the others
+FORMAT_VERSION = 5  # earlier ones have fewer fields, and meant the defaults of the others
 CHECKPOINT_FILE = "checkpoint.pt"
 LEAST_BLEU = 2.0  # below it, BLEU comes of chance matches and smoothing
 
