@@ -11,13 +11,13 @@ from typing import NamedTuple, get_args
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, check_encoding, require
-from data.testsets import TestSet, load_test_set, read_aligned, read_test_set
+from data.corpora.testsets import TestSet, load_test_set, read_aligned, read_test_set
 from inference.folder import read_description, read_history
-from utils.comparison import Scored, compare
 from utils.console import log, set_up_console
 from utils.errors import out_of_memory, plain_errors
+from utils.scoring.comparison import Scored, compare
+from utils.scoring.tables import FORMATS
 from utils.streams import check_output, open_output
-from utils.tables import FORMATS
 
 
 class System(NamedTuple):
@@ -109,8 +109,8 @@ def translations(name: str, sources: Collection[str], arguments: argparse.Namesp
 def write_report(
     arguments: argparse.Namespace, test: TestSet, scored: list[Scored], outputs: Sequence[list[str]]
 ) -> None:
-    from utils.analysis import Analysis
-    from utils.report import report
+    from utils.scoring.analysis import Analysis
+    from utils.scoring.report import report
 
     histories = [
         (name, history)

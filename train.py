@@ -8,12 +8,18 @@ import time
 from contextlib import closing
 
 import training  # loads torch only when a part of it is used, so --help answers at once
-from data.sources import print_pairs
-from training import processes
-from training.interruptions import Watch, on_signals, smaller_batch, stop_now, telling_how_to_resume
-from training.records import describe_epoch, describe_scores, logging_to
+from data.corpora.sources import print_pairs
+from training import distributed
+from training.runs.interruptions import (
+    Watch,
+    on_signals,
+    smaller_batch,
+    stop_now,
+    telling_how_to_resume,
+)
+from training.runs.records import describe_epoch, describe_scores, logging_to
+from training.runs.settings import Arguments, parse_arguments
 from training.schedule import learning_rate
-from training.settings import Arguments, parse_arguments
 from utils.console import log, set_up_console
 from utils.errors import DolmetschError, out_of_memory, plain_errors
 
@@ -57,9 +63,9 @@ def train_epoch(run: training.Run, watch: Watch) -> float:
 def validate(run: training.Run, train_loss: float) -> dict[str, float]:
     """End an epoch, and give its row of the history."""
     started = time.perf_counter()
-    val_loss = processes.by_first(lambda: run.trainer.mean_loss(run.loader.batches("val")))
+    val_loss = distributed.on_rank_zero(lambda: run.trainer.mean_loss(run.loader.batches("val")))
     stop_unless_finite(train_loss + val_loss, run)
-    scores = processes.by_first(lambda: training.greedy_scores(run))
+    scores = distributed.on_rank_zero(lambda: training.greedy_scores(run))
     run.progress.train_seconds += time.perf_counter() - started
     return run.progress.end_epoch(train_loss=train_loss, val_loss=val_loss, **scores)
 
@@ -91,8 +97,8 @@ def train_and_score(run: training.Run) -> None:
     ):
         log.info(run.describe())
         train(run)
-        results = processes.by_first(lambda: training.write_results(run))
-    if processes.rank() == 0:
+        results = distributed.on_rank_zero(lambda: training.write_results(run))
+    if distributed.rank() == 0:
         print(describe_scores(results))
 
 
@@ -102,7 +108,7 @@ def main() -> None:
         arguments = parse_arguments(sys.argv[1:])
         if arguments.dry_run:
             return print_pairs(arguments.settings.data)
-        with processes.joined():
+        with distributed.joined():
             train_and_score(set_up(arguments))
 
 

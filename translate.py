@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import require
-from data.corpus import unequal_files
+from data.corpora.corpus import unequal_files
 from data.text import line_blocks, open_bytes, read_lines, stream_lines
 from inference.inspection import Step
 from inference.options import Arguments

@@ -16,17 +16,17 @@ PACKAGES = ("data", "inference", "model", "training", "utils")
 OWN = "|".join(MODULES + PACKAGES)
 INIT = '''"""Neural machine translation in PyTorch."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
 from config import VERSION as __version__
-from utils.lazy import lazy_exports
 
-if TYPE_CHECKING:
-    from inference import Translator as Translator
-    from utils import DolmetschError as DolmetschError
-
-__getattr__ = lazy_exports(__name__, {"inference": ["Translator"], "utils": ["DolmetschError"]})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 '''
+STUB = """from .inference import Translator as Translator
+from .utils import DolmetschError as DolmetschError
+
+__version__: str
+"""
 
 
 def prefix_imports(source: str) -> str:
@@ -43,17 +43,22 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
             )
         root = Path(self.root)
         files = [root / f"{name}.py" for name in MODULES]
-        files += [path for name in PACKAGES for path in (root / name).rglob("*.py")]
+        files += [
+            path
+            for name in PACKAGES
+            for path in (root / name).rglob("*")
+            if path.suffix in (".py", ".pyi", ".html", ".css", ".js", ".jinja")
+        ]
         sources = {path.relative_to(root): path.read_text(encoding="utf-8") for path in files}
         self.scratch = tempfile.TemporaryDirectory()
-        for name, source in (sources | {Path("__init__.py"): INIT, Path("py.typed"): ""}).items():
+        sources |= {Path("__init__.py"): INIT, Path("__init__.pyi"): STUB, Path("py.typed"): ""}
+        for name, source in sources.items():
             copy = self.scratch.name / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_text(prefix_imports(source), encoding="utf-8")
         build_data["force_include"] |= {
             self.scratch.name: "dolmetsch",
             str(root / "model" / "pretrained"): "dolmetsch/model/pretrained",
-            str(root / "inference" / "service" / "page"): "dolmetsch/inference/service/page",
         }
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -12,7 +12,7 @@ from typing import get_args
 from config import Engine
 from data import Corpus, load_multi30k
 from data.alignment import NOWHERE, align
-from data.lexicon import WORD, key
+from data.masking.lexicon import WORD, key
 from inference import Translator
 from utils import score_corpus
 

@@ -19,7 +19,7 @@ from config import PAD, Config
 from data import CorpusLoader
 from inference import load_model
 from model import TranslationModel
-from training.settings import parse_arguments
+from training.runs.settings import parse_arguments
 from utils.devices import choose_device, choose_dtype, keep_freed_memory
 
 TRAIN = Path(__file__).resolve().parent.parent / "train.py"

@@ -9,13 +9,12 @@ from pathlib import Path
 from torch.utils.data import DataLoader
 
 from config import BOS, EOS, PAD, PRESETS, DataConfig
-from data.augmentation import augment
 from data.batching import Indices, LengthBuckets, Pairs, Sentences, Shuffled, collate
-from data.corpus import Corpus
-from data.lexicon import Lexicon
+from data.corpora.corpus import Corpus
+from data.corpora.sources import load_corpus
+from data.masking.augmentation import augment
+from data.masking.lexicon import Lexicon
 from data.pipeline import SAMPLE_PAIRS, STORED_SETTINGS, TextPipeline
-from data.shortlist import learn_shortlist
-from data.sources import load_corpus
 from utils.cache import cached_folder
 from utils.console import log
 from utils.files import cache_dir, hash_json
@@ -84,11 +83,11 @@ class CorpusLoader:
     def pairs(self, split: str) -> Pairs:
         return Pairs(*(Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt")))
 
-    def shortlist(self) -> dict[str, list[str]]:
-        """Learned from the training pairs, or from an even sample of very many."""
+    def token_pairs(self) -> list[tuple[list[str], list[str]]]:
+        """The training pairs as tokens, or an even sample of very many."""
         pairs, src, tgt = self.pairs("train"), self.src_vocab.itos, self.tgt_vocab.itos
         rows = (pairs[row] for row in range(0, len(pairs), len(pairs) // SAMPLE_PAIRS + 1))
-        return learn_shortlist([([src[i] for i in s], [tgt[i] for i in t[1:-1]]) for s, t in rows])
+        return [([src[i] for i in s], [tgt[i] for i in t[1:-1]]) for s, t in rows]
 
     def batches(self, split: str, first_epoch: int = 0, *, size: int | None = None) -> Batches:
         """The batches of "train", shuffled anew on each pass, or of "val" or "test".

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from config import BOS, EOS, SPECIALS, UNK, DataConfig
-from data.corpus import Split
-from data.lexicon import Lexicon
-from data.placeholders import PLACEHOLDERS
+from data.corpora.corpus import Split
+from data.masking.lexicon import Lexicon
+from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer, WordTokenizer
 from data.vocab import Vocab, frequent_tokens
 from utils.console import log
+from utils.errors import DolmetschError
 from utils.files import write_atomically, write_json
 
 SUBWORD_FILE = "sentencepiece.model"
@@ -39,6 +40,7 @@ class TextPipeline:
     src_eos: bool = True
     src_fold_case: bool = False
     lexicon: Lexicon = field(default_factory=Lexicon)
+    capitalizes: bool = True  # whether the corpus's targets begin with a capital if sources do
 
     @classmethod
     def learn(cls, config: DataConfig, sources: Collection[str], targets: Collection[str]) -> Self:
@@ -101,6 +103,17 @@ class TextPipeline:
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in STORED_SETTINGS}
+
+    @property
+    def directions(self) -> list[tuple[str, str]]:
+        """Each source and target language that the model translates between, the default first."""
+        return [(self.src_lang, self.tgt_lang)]
+
+    def for_direction(self, src_lang: str | None = None, tgt_lang: str | None = None) -> Self:
+        """The pipeline of the first direction that has these languages. None stands for any."""
+        if src_lang not in (None, self.src_lang) or tgt_lang not in (None, self.tgt_lang):
+            raise DolmetschError(f"The model translates only {self.src_lang} to {self.tgt_lang}.")
+        return self
 
     @property
     def tokens(self) -> str:

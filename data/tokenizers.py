@@ -14,7 +14,7 @@ import regex
 import sentencepiece
 
 from config import BOS, EOS, PAD, SPECIALS, UNK
-from data.placeholders import PLACEHOLDERS
+from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
 from utils.languages import UNSPACED, base_language

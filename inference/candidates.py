@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from data.masking.placeholders import mend, unmask
 from data.pipeline import TextPipeline
-from data.placeholders import mend, unmask
-from inference.engine import Output
+from inference.engines.interface import Output
 from inference.sentences import Sentence, join, with_capital
 
 FAULT_PENALTY = 1.0  # off the score, for each placeholder that is lost, repeated or invented
@@ -45,7 +45,7 @@ def as_candidates(outputs: Iterable[Output], masked: str, text: TextPipeline) ->
 
 def by_agreement(candidates: Sequence[Candidate]) -> list[Candidate]:
     """The different ones, each scored by its expected chrF."""
-    from inference.mbr import expected_chrf
+    from inference.search.mbr import expected_chrf
 
     scores = expected_chrf([candidate.text for candidate in candidates])
     scored = (old._replace(score=new) for old, new in zip(candidates, scores, strict=True))

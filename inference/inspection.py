@@ -10,12 +10,12 @@ from itertools import accumulate, product
 from typing import NamedTuple
 
 from config import EOS, SPECIALS
-from data.lexicon import WORD
+from data.masking.lexicon import WORD
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, unmask
 from data.pipeline import TextPipeline
-from data.placeholders import PLACEHOLDER, PLACEHOLDERS, unmask
 from data.tokenizers import Tokenizer
 from inference.candidates import Candidate, Choice
-from inference.engine import Reading
+from inference.engines.interface import ForcedScore
 from inference.sentences import Sentence, readable_tokens
 
 Link = tuple[int, int]  # a source word's position, and a target word's
@@ -76,7 +76,7 @@ class WordFinder:
 
 
 def inspect(
-    line: str, choice: Choice, readings: Iterator[Reading], text: TextPipeline
+    line: str, choice: Choice, readings: Iterator[ForcedScore], text: TextPipeline
 ) -> Inspection:
     """Takes one of `readings` for each of the choice's candidates that a model wrote."""
     sources, targets = (
@@ -101,7 +101,11 @@ def inspect(
 
 
 def as_step(
-    sentence: Sentence, read: list[str], candidate: Candidate, reading: Reading, text: TextPipeline
+    sentence: Sentence,
+    read: list[str],
+    candidate: Candidate,
+    reading: ForcedScore,
+    text: TextPipeline,
 ) -> Step:
     assert candidate.output
     end, attention = [SPECIALS[EOS]], None

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import regex
 import sentencex
 
-from data.glossary import Glossary
-from data.lexicon import WORD, Lexicon
+from data.masking.glossary import Glossary
+from data.masking.lexicon import WORD, Lexicon
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, code_spans, find_spans, mask
 from data.pipeline import TextPipeline
-from data.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, code_spans, find_spans, mask
 from utils.languages import UNSPACED, base_language
 
 # Where an overlong sentence is cut, best first: after a clause, a word, or any character.

@@ -22,8 +22,8 @@ from config import (
     check_n_best,
     require,
 )
-from data.glossary import Glossary
-from data.placeholders import PLACEHOLDER
+from data.masking.glossary import Glossary
+from data.masking.placeholders import PLACEHOLDER
 from data.text import line_too_long, normalize
 from inference.candidates import (
     Candidate,
@@ -33,14 +33,14 @@ from inference.candidates import (
     by_agreement,
     drawn_choices,
 )
-from inference.engine import Request, open_engine
+from inference.engines.interface import Request, open_engine
 from inference.folder import Description, check_ensemble, find_model, read_description
 from inference.inspection import Inspection, inspect
 from inference.sentences import Sentence, masked_pair, readable_tokens, split_line
 from utils.errors import DolmetschError
 
 if TYPE_CHECKING:  # these load torch
-    from inference.torch_engine import TorchEngine
+    from inference.engines.torch_engine import TorchEngine
     from inference.trained import TrainedModel
 
     Model = str | Path | TrainedModel
@@ -171,7 +171,7 @@ class Translator:
 
     @cached_property
     def _torch(self) -> TorchEngine:
-        from inference.torch_engine import TorchEngine
+        from inference.engines.torch_engine import TorchEngine
 
         return (
             self.engine if isinstance(self.engine, TorchEngine) else TorchEngine(self.models, "cpu")

@@ -1,31 +1,6 @@
 """Tensors to tensors: encoders, decoders, attention, and the models made of them."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from utils.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from model.ensemble import Ensemble as Ensemble
-    from model.gnmt import GNMTDecoder as GNMTDecoder
-    from model.gnmt import GNMTEncoder as GNMTEncoder
-    from model.interface import DecoderState as DecoderState
-    from model.layers import TokenEmbedding as TokenEmbedding
-    from model.recurrent import DecoderWrapper as DecoderWrapper
-    from model.recurrent import Encoder as Encoder
-    from model.seq2seq import Seq2Seq as Seq2Seq
-    from model.seq2seq import TranslationModel as TranslationModel
-    from model.transformer import TransformerDecoder as TransformerDecoder
-    from model.transformer import TransformerEncoder as TransformerEncoder
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "ensemble": ["Ensemble"],
-        "gnmt": ["GNMTDecoder", "GNMTEncoder"],
-        "interface": ["DecoderState"],
-        "layers": ["TokenEmbedding"],
-        "recurrent": ["DecoderWrapper", "Encoder"],
-        "seq2seq": ["Seq2Seq", "TranslationModel"],
-        "transformer": ["TransformerDecoder", "TransformerEncoder"],
-    },
-)
+# Each name in __init__.pyi is imported at its first use, so that torch loads only when needed.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -81,7 +81,9 @@ class GNMTDecoder(nn.Module):
         self.norm = nn.LayerNorm(size)
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> GNMTState:
-        return GNMTState(padding, self.attention.remember(outputs), [None] * (1 + len(self.layers)))
+        return GNMTState(
+            padding, self.attention.project_keys_values(outputs), [None] * (1 + len(self.layers))
+        )
 
     def forward(self, tokens: Tensor, state: GNMTState) -> tuple[Tensor, GNMTState]:
         x, hidden = run_rnn(self.bottom, self.dropout(self.embedding(tokens)), state.hiddens[0])

@@ -140,7 +140,7 @@ class DecoderWrapper(nn.Module):
             self.norm = nn.LayerNorm(hidden_size)
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> RecurrentState:
-        memory = None if self.attention is None else self.attention.remember(outputs)
+        memory = None if self.attention is None else self.attention.project_keys_values(outputs)
         hidden = None if final is None else map_hidden(self.fit_depth, final)
         feed = outputs.new_zeros(len(outputs), 1, self.feed_size) if self.feed_size else None
         return RecurrentState(padding, memory, hidden, feed=feed)

@@ -61,7 +61,9 @@ class EncoderLayer(nn.Module):
 
     def forward(self, x: Tensor, padding: Tensor) -> Tensor:
         inputs = self.self_norm.before(x)
-        attended, _ = self.self_attention(inputs, self.self_attention.remember(inputs), padding)
+        attended, _ = self.self_attention(
+            inputs, self.self_attention.project_keys_values(inputs), padding
+        )
         x = self.self_norm.after(x, attended)
         return self.feed_forward_norm.after(x, self.feed_forward(self.feed_forward_norm.before(x)))
 
@@ -101,7 +103,7 @@ class DecoderLayer(nn.Module):
     ) -> tuple[Tensor, Memory, Tensor]:
         """The outputs, the past with these tokens added, and the attention to the source."""
         inputs = self.self_norm.before(x)
-        present = self.self_attention.remember(inputs)
+        present = self.self_attention.project_keys_values(inputs)
         past = present if past is None else past.extended(present)
         attended, _ = self.self_attention(inputs, past, future)
         x = self.self_norm.after(x, attended)
@@ -138,7 +140,7 @@ class TransformerDecoder(nn.Module):
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> TransformerState:
         layers = (layer for layer in self.layers if isinstance(layer, DecoderLayer))
-        sources = [layer.cross_attention.remember(outputs) for layer in layers]
+        sources = [layer.cross_attention.project_keys_values(outputs) for layer in layers]
         return TransformerState(padding[:, None, None, :], sources, [])
 
     def forward(self, tokens: Tensor, state: TransformerState) -> tuple[Tensor, TransformerState]:

@@ -12,8 +12,8 @@ from hypothesis import settings
 
 import train
 from config import PRESETS
-from data import sample
-from training import records
+from data.corpora import sample
+from training.runs import records
 from utils.console import log
 from utils.plots import plot_curves
 

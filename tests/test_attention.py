@@ -35,7 +35,7 @@ def test_each_kind_follows_its_equation(kind):
     attention, _ = make_attention(kind, 4, 8)
     queries, outputs = torch.randn(1, 2, 4), torch.randn(1, 5, 8)
     padding = torch.tensor([[False, False, False, True, True]])
-    contexts, _ = attention(queries, attention.remember(outputs), padding)
+    contexts, _ = attention(queries, attention.project_keys_values(outputs), padding)
     for query, context in zip(queries[0], contexts[0], strict=True):
         scores = torch.stack([SCORES[kind](attention, query, key) for key in outputs[0, :3]])
         assert_close(context, scores.softmax(0) @ outputs[0, :3])
@@ -50,7 +50,7 @@ def test_multi_head_attention_equals_torchs():
     queries, outputs = torch.randn(1, 2, 4), torch.randn(1, 5, 8)
     padding = torch.tensor([[False, False, False, True, True]])
     expected = theirs(queries, outputs, outputs, key_padding_mask=padding)
-    assert_close(ours(queries, ours.remember(outputs), padding), expected)
+    assert_close(ours(queries, ours.project_keys_values(outputs), padding), expected)
 
 
 def test_a_rotation_is_a_product_with_a_complex_unit():

@@ -16,8 +16,8 @@ from inference import greedy_decode, load_model
 from model import Seq2Seq, TranslationModel
 from model.positions import add_positions
 from training import Trainer, describe_batch
+from training.runs.settings import parse_arguments
 from training.schedule import learning_rate
-from training.settings import parse_arguments
 from utils import compute_bleu
 
 SPLIT = Split(["Ein Hund rennt.", "Ein Kind.", "Ein Hund."], ["A dog runs.", "A child.", "A dog."])

@@ -10,7 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from data import Split, load_multi30k, load_sample
-from data import multi30k as source
+from data.corpora import multi30k as source
 from utils import DolmetschError
 
 

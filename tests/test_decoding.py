@@ -17,9 +17,9 @@ import translate
 from config import BOS, EOS, PAD, SamplingConfig, SearchConfig
 from data import load_sample
 from inference import Translator, beam_search, load_model
-from inference.forced import force
-from inference.mbr import pairwise_chrf
-from inference.sampling import narrowed, sample
+from inference.search.forced import force
+from inference.search.mbr import pairwise_chrf
+from inference.search.sampling import sample, top_k_top_p
 from model import Ensemble
 from utils import DolmetschError
 
@@ -88,7 +88,7 @@ def test_mbr_takes_the_candidate_most_like_the_others(sampling):
     ],
 )
 def test_the_distribution_is_narrowed(settings, expected):
-    probs = narrowed(torch.tensor([0.1, 0.4, 0.2, 0.3]).log(), SamplingConfig(**settings))
+    probs = top_k_top_p(torch.tensor([0.1, 0.4, 0.2, 0.3]).log(), SamplingConfig(**settings))
     assert_close(probs, torch.tensor(expected) / sum(expected))
 
 

@@ -12,9 +12,9 @@ from helpers import FIXTURES, ROOT, run_python
 import translate
 from config import BOS, PAD, UNK
 from data import load_multi30k, load_sample
-from data.shortlist import ALWAYS, learn_shortlist
 from inference import Translator, load_model, save_model
-from inference import ctranslate2_engine as engine
+from inference.engines import ctranslate2_engine as engine
+from inference.engines.shortlist import ALWAYS, learn_shortlist
 from model import TranslationModel
 from utils import score_corpus
 from utils.devices import on_each_core
@@ -153,7 +153,7 @@ def test_stock_ctranslate2_translates_with_the_export(command, refusal, tmp_path
 
 
 def test_a_shortlist_has_common_tokens_and_each_words_translation(monkeypatch):
-    monkeypatch.setattr("data.shortlist.COMMON", 1)
+    monkeypatch.setattr("inference.engines.shortlist.COMMON", 1)
     pairs = [("der Hund", "the dog"), ("der Ball", "the ball"), ("Hund", "dog"), ("der", "the")]
     shortlist = learn_shortlist([(source.split(), target.split()) for source, target in pairs])
     assert shortlist == {ALWAYS: ["the"], "Ball": ["ball"], "Hund": ["dog"]}

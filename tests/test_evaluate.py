@@ -11,9 +11,9 @@ from helpers import FIXTURES, run_python
 
 import evaluate
 from data import load_multi30k, load_sample
-from utils.analysis import Analysis
-from utils.comparison import moses_tokens
-from utils.report import marked
+from utils.scoring.analysis import Analysis
+from utils.scoring.comparison import moses_tokens
+from utils.scoring.report import marked
 
 REFERENCES = list(load_sample().val.targets[:40])
 ODD_NAME = "_a&b$c$ #1.txt"

@@ -10,7 +10,8 @@ from helpers import FIXTURES, same_weights
 
 from inference import Translator, folder, load_model, save_model
 from train import train
-from training import checkpoint, resume_run
+from training import resume_run
+from training.runs import checkpoint
 from utils import DolmetschError
 
 STORED = sorted(FIXTURES.glob("format-*/*"))

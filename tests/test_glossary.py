@@ -3,7 +3,7 @@
 import pytest
 
 import translate
-from data.glossary import Glossary
+from data.masking.glossary import Glossary
 from inference import Translator
 from utils import DolmetschError
 

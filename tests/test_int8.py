@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import translate
 from data import load_sample
 from inference import Translator, load_model
-from inference.int8 import Int8Linear, Int8RNN, in_int8
+from inference.engines.int8 import Int8Linear, Int8RNN, in_int8
 
 
 def test_a_product_is_near_the_plain_one_whatever_the_other_rows():

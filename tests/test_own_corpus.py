@@ -9,9 +9,9 @@ from helpers import FIXTURES, write_pairs
 import train
 from config import FINE_TUNING_SETTINGS, DataConfig
 from data import load_sample
-from data.sources import load_corpus
+from data.corpora.sources import load_corpus
 from inference import Translator, load_model
-from training.checkpoint import Progress
+from training.runs.checkpoint import Progress
 from utils import score_corpus
 
 pytestmark = pytest.mark.usefixtures("no_curves")

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from data import load_sample
 from data.alignment import align
-from data.augmentation import augment
-from data.lexicon import Lexicon
-from data.placeholders import PLACEHOLDER, PLACEHOLDERS, find_spans, mask, mend, unmask
+from data.masking.augmentation import augment
+from data.masking.lexicon import Lexicon
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, find_spans, mask, mend, unmask
 
 A, B, C = PLACEHOLDERS[:3]
 LEXICON = Lexicon.learn(

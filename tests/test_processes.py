@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import train as script
 from data import load_sample
-from training.checkpoint import load_checkpoint
+from training.runs.checkpoint import load_checkpoint
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from config import DataConfig
-from data.cleaning import Report
-from data.own import all_kept_pairs, find_files, kept_pairs
+from data.corpora.cleaning import Report
+from data.corpora.user_files import all_kept_pairs, find_files, kept_pairs
 from data.text import normalize
 from utils import DolmetschError
 

@@ -7,7 +7,7 @@ from helpers import FIXTURES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data.placeholders import PLACEHOLDER, PLACEHOLDERS, unmask
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, unmask
 from data.text import normalize
 from inference import Translator
 from inference.sentences import split_line

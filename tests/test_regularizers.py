@@ -9,9 +9,9 @@ from torch.testing import assert_close
 
 from config import BOS, EOS, PAD, UNK, TrainingConfig
 from training import Trainer
+from training.fast.static import StaticLoss
 from training.loss import CHUNK_ROWS, TeacherForcedLoss, classifier_loss, logits_loss
 from training.regularizers import Regularizers, drop_tokens
-from training.static import StaticLoss
 
 BATCH = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
 

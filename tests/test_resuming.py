@@ -18,7 +18,7 @@ from data import load_sample
 from inference import load_model
 from train import train
 from training import Trainer, resume_run, start_run
-from training.checkpoint import load_checkpoint
+from training.runs.checkpoint import load_checkpoint
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("few_pairs", "no_curves")

@@ -10,8 +10,8 @@ from helpers import ATTENDING, random_model, random_sentences
 from config import BOS, EOS, PAD, SPECIALS, UNK
 from data import TextPipeline, Vocab
 from inference import beam_search
-from inference.search import top_of_many
-from inference.unknowns import with_unknowns_copied
+from inference.engines.unknowns import with_unknowns_copied
+from inference.search.beam import top_of_many
 
 SRC = random_sentences([5, 1, 3])
 

@@ -18,7 +18,7 @@ from libretranslatepy import LibreTranslateAPI
 from serving import serving
 
 import serve
-from data.lexicon import Lexicon
+from data.masking.lexicon import Lexicon
 from inference import Translator, load_model
 from inference.service.batcher import Batcher
 

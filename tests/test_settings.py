@@ -7,7 +7,7 @@ import pytest
 from helpers import FIXTURES
 
 from config import PRESETS, Config, SettingError
-from training.settings import parse_arguments
+from training.runs.settings import parse_arguments
 
 
 def parse(*argv):

@@ -14,7 +14,7 @@ from config import MAX_LINE_CHARACTERS, PRESETS, SAMPLE_SETTINGS, UNK
 from data import Corpus, CorpusLoader, Split, load_multi30k, load_sample
 from inference import TrainedModel, Translator, find_model, load_model
 from inference.folder import PRETRAINED
-from training.setup import new_trainer
+from training.runs.setup import new_trainer
 from utils import DolmetschError, score_corpus
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from config import require
-from data.lexicon import WORD
+from data.masking.lexicon import WORD
 from inference.translator import Translator
 from utils.languages import base_language, english_name, is_variant
 

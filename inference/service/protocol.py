@@ -10,7 +10,7 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
-from data.cleaning import NOT_TEXT
+from data.corpora.cleaning import NOT_TEXT
 from inference.inspection import Inspection
 from inference.output import Found
 

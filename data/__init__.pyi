@@ -1,0 +1,12 @@
+from .corpora.corpus import Corpus as Corpus
+from .corpora.corpus import Split as Split
+from .corpora.multi30k import load_multi30k as load_multi30k
+from .corpora.sample import load_sample as load_sample
+from .loader import CorpusLoader as CorpusLoader
+from .loader import LoadEnglishGermanDataset as LoadEnglishGermanDataset
+from .pipeline import TextPipeline as TextPipeline
+from .tokenizers import PlainWordTokenizer as PlainWordTokenizer
+from .tokenizers import SubwordTokenizer as SubwordTokenizer
+from .tokenizers import WordTokenizer as WordTokenizer
+from .vectors import load_vectors as load_vectors
+from .vocab import Vocab as Vocab

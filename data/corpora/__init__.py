@@ -1,0 +1,1 @@
+"""Where pairs come from: named corpora and users' files, cleaned and split."""

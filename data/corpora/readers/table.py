@@ -1,0 +1,130 @@
+"""TSV and CSV files, as programs write them and as spreadsheets save them."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from config import MAX_LINE_CHARACTERS, DataConfig
+from data.corpora.cleaning import Report
+from data.corpora.readers.columns import Columns, WrongColumns
+from data.text import stream_lines
+from utils.errors import DolmetschError
+
+HEAD = 100  # the rows that show a file's delimiter, header and width
+TITLE_ROWS = 10
+TOO_WIDE = "more cells than the other rows (--columns keeps them)"
+Row = tuple[int, list[str]]  # the number of the line on which it ends, and its cells
+
+
+def read_table(
+    path: Path, config: DataConfig, report: Report, *, is_csv: bool
+) -> Iterator[tuple[str, str]]:
+    columns = Columns(path, config)
+    lines = list(islice(stream_lines(path, config.encoding), HEAD))
+    delimiter = choose_delimiter(lines, columns, is_csv)
+    quoted = delimiter != "\t" or has_quoted_cells(path, config.encoding)
+    rows = read_rows(path, config.encoding, delimiter, quoted)
+    head = list(islice(rows, HEAD))
+    if not head:
+        return
+
+    top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if columns.in_header(row[1])), None)
+    if top is None:
+        header, width = [], usual_width(cells for _, cells in head)[0]
+        columns.refuse_other_header(next((c for _, c in head if all(c[1:2] or [""])), head[0][1]))
+        source, target = columns.numbers or (0, 1)
+    else:
+        header, width = head[top][1], len(head[top][1])
+        source, target = columns.in_header(header)
+        for number, _ in head[:top]:
+            report.drop("above the header", f"line {number}")
+        del head[: top + 1]
+    if max(source, target) >= width:
+        raise WrongColumns(
+            f"{path} has no column {max(source, target) + 1}.",
+            "Each row must hold a sentence and its translation, parted by "
+            f"{'a comma or semicolon' if is_csv else 'a tab'}. "
+            "For one file a language, give --data their folder.",
+        )
+    report.notes.append(
+        f"The source is column {source + 1} and the target column {target + 1}"
+        f"{', by the header' if header and not config.columns else ''}; --columns chooses others."
+    )
+    for number, cells in chain(head, rows):
+        if any(cell.strip() for cell in cells[width:]) and not config.columns:
+            report.drop(TOO_WIDE, f"line {number:,}")
+        elif cells != header:
+            cells += [""] * (width - len(cells))
+            yield cells[source], cells[target]
+
+
+def choose_delimiter(lines: list[str], columns: Columns, is_csv: bool) -> str:
+    """The one that shows a header, or else the one that gives the most rows the same width."""
+
+    def fit(delimiter: str) -> tuple[bool, int]:
+        rows = [row for row in parse(lines, delimiter, delimiter != "\t", strict=False) if any(row)]
+        has_header = any(map(columns.in_header, rows[:TITLE_ROWS]))
+        return has_header, usual_width(rows)[1] * (is_csv or delimiter == "\t")
+
+    return max("\t;,|", key=fit)
+
+
+def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    counts = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return max(counts.items(), key=lambda item: (item[1], -item[0]), default=(1, 0))
+
+
+def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    ended = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(
+        ended, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
+    )
+
+
+def read_rows(path: Path, encoding: str, delimiter: str, quoted: bool) -> Iterator[Row]:
+    """Those that are not empty."""
+    reader, done = parse(stream_lines(path, encoding), delimiter, quoted, strict=True), 0
+    try:
+        for cells in reader:
+            done = reader.line_num
+            if any(cell.strip() for cell in cells):
+                yield done, cells
+    except csv.Error as error:
+        raise DolmetschError(
+            f"Line {done + 1:,} of {path} has a stray quotation mark ({error}). A cell that begins "
+            "with one must end with one, and double those inside; or save the file as TSV."
+        ) from None
+
+
+def has_quoted_cells(path: Path, encoding: str) -> bool:
+    """Whether quotation marks around the cells of a TSV file are a spreadsheet's, and not text.
+
+    A spreadsheet quotes all cells, or those with a mark or a line break, and often with a comma.
+    """
+    kinds: set[tuple[bool, bool]] = set()  # whether a cell is in quotes, and has a comma
+    is_escaped = False
+    for line in stream_lines(path, encoding):
+        cells = [cell for cell in map(str.strip, line.split("\t")) if cell]
+        kinds.update((cell[0] == '"', "," in cell) for cell in cells)
+        is_escaped |= any(c[0] == '"' and ('""' in c[1:-1] or c.count('"') % 2) for c in cells)
+    in_quotes = {comma for quotes, comma in kinds if quotes}
+    bare = {comma for quotes, comma in kinds if not quotes}
+    if not (is_escaped or not bare or (in_quotes == {True} and True not in bare)):
+        return False
+    # Marks that are text fail to parse, or pair up across lines and so join two rows into one.
+    try:
+        rows = read_rows(path, encoding, "\t", quoted=True)
+        width = usual_width(cells for _, cells in islice(rows, HEAD))[0]
+        return not any(
+            len(cells) > width or any("\t" in cell for cell in cells)
+            for _, cells in read_rows(path, encoding, "\t", quoted=True)
+            if any("\n" in cell for cell in cells)
+        )
+    except DolmetschError:
+        return False

@@ -1,0 +1,161 @@
+"""Text that must come through a translation unchanged, and the placeholders that stand in for it.
+
+    Zorblix trägt 48817 Äpfel.  →  ① trägt ② Äpfel.  →  ① carries ② apples.  →  Zorblix carries …
+
+The method is that of Crego et al. (2016). It needs nothing of the search or the engine.
+"""
+
+from collections.abc import Collection, Container, Iterator, Sequence
+
+import regex
+
+from data.masking.lexicon import LONGEST_WORD, WORD, Lexicon
+from utils.languages import UNSPACED, UNSPACED_CHARACTER
+
+# Unicode keeps these noncharacters for a program's own use. One in a user's text is kept too.
+PLACEHOLDERS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
+PLACEHOLDER = regex.compile(f"[{PLACEHOLDERS}]")
+WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
+
+Span = tuple[int, int]  # the start and end of a stretch of text
+
+MARKUP = regex.compile(
+    r"""
+      [$%\#]? (\{ (?: [^{}]{1,80}+ | \{[^{}]{0,80}+\} ){0,9}+ \})       # {0}, {{ name }}, ${name}
+    | %\w++% | (?<!\d) % (?: \(\w++\) | \d+\$ )? [-+\#]? [\d.]{0,6} l* [a-zA-Z@] | %\d  # %s
+    | \$\w++ | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]]{1,80}+ \]\] | \[ [A-Z_\d]++ \]
+    | </? \w [^<>]{0,500}+ > | &\#?\w++; | `[^`]{1,200}+`
+    | (?<!\S) (?: [:;]-?[()DP] (?!\w) | [-+−±]\d )                     # :-) and a number's sign
+    | [^\w\s]{4,}+
+    """,
+    regex.VERBOSE,
+)
+# What stands between two blanks, less the punctuation around it, and the signs that it is no word.
+CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}]*")
+TRAILING = regex.compile(r"(?r)[.,;:!?…'\p{Pi}\p{Pf}]*$")
+CODE = regex.compile(r"://|[@_\\=]|\w\w\.[a-z]{2}|^[/~#]\w|/\w+/\w+\.")
+HINT_OF_CODE = regex.compile(r"[@_\\=/~#]|\.[a-z]")  # most sentences have none, and are spared CODE
+VERBATIM = regex.compile(
+    rf"[\p{{N}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{PLACEHOLDERS}]"
+)
+NUMBER_BEFORE_WORD = regex.compile(r"\d+(?=\p{Ll}{4,}$)")  # 10jähriger
+GAP = regex.compile(r",? |\S?")  # spans as close as this become one: 3,5 and Anna Schmidt
+
+
+def code_spans(text: str) -> Iterator[Span]:
+    """Markup, template variables, addresses, paths and identifiers."""
+    yield from (match.span() for match in MARKUP.finditer(text))
+    for match in CHUNK.finditer(text) if HINT_OF_CODE.search(text) else ():
+        if CODE.search(match[0]):
+            chunk = TRAILING.sub("", match[0])
+            for opening, closing in ("()", "[]"):
+                if chunk.endswith(closing) and chunk.count(closing) > chunk.count(opening):
+                    chunk = TRAILING.sub("", chunk[:-1])
+            yield match.start(), match.start() + len(chunk)
+
+
+def word_spans(text: str, lexicon: Lexicon, unseen: Container[str]) -> Iterator[Span]:
+    """Numbers, emoji, names, and words with a character that the model has never seen."""
+    name_end = None
+    for match in WORD.finditer(text):
+        if match[0] in lexicon.ordinary and not unseen:
+            continue
+        word, (start, end) = match[0], match.span()
+        if number := NUMBER_BEFORE_WORD.match(word):
+            yield start, start + number.end()
+        elif VERBATIM.search(word) and not UNSPACED_CHARACTER.match(word):
+            is_ordinal = word.isdigit() and text.startswith(". ", end)
+            yield start, end + is_ordinal
+        elif len(word) > LONGEST_WORD or any(char in unseen for char in word):
+            yield start, end
+        elif is_name(word, lexicon, after_name=start - 1 == name_end and text[start - 1] == " "):
+            yield start, end
+            name_end = end if word.isalpha() else None
+
+
+def is_name(word: str, lexicon: Lexicon, after_name: bool) -> bool:
+    """A word that is not in lower case, and neither known nor made of known words.
+
+    After a first name, even a compound is taken for a surname. Rare signs count as names.
+    """
+    if not lexicon.words or word in lexicon or word.islower():
+        return False
+    if word.isalpha() and word == word.lower():  # its script has no capitals to tell names by
+        return False
+    return after_name or not lexicon.parts(word)
+
+
+def find_spans(
+    text: str, lexicon: Lexicon, unseen: Container[str] = (), terms: Collection[Span] = ()
+) -> list[Span]:
+    """All that a model must not translate in a sentence, in order.
+
+    Each of a glossary's `terms` is a span by itself, unless it is a part of an address or code.
+    """
+    code = list(code_spans(text))
+    found = [*code, *word_spans(text, lexicon, unseen)]
+    if terms:
+        in_code = {at for start, end in code for at in range(start + 1, end)}
+        terms = {term for term in terms if in_code.isdisjoint(term)}
+        in_terms = {at for term in terms for at in range(*term)}
+        found = [span for span in found if span[0] not in in_terms]
+    spans: list[Span] = []
+    for span in sorted([*found, *terms]):
+        is_close = spans and GAP.fullmatch(text[spans[-1][1] : span[0]])
+        if is_close and span not in terms and spans[-1] not in terms:
+            spans[-1] = spans[-1][0], max(span[1], spans[-1][1])
+        else:
+            spans.append(span)
+    return spans
+
+
+def mask(text: str, spans: Sequence[Span], placeholders: Sequence[str] = PLACEHOLDERS) -> str:
+    """Put the nth placeholder in place of the nth span. The spans may be in any order."""
+    for (start, end), placeholder in sorted(zip(spans, placeholders, strict=False), reverse=True):
+        text = text[:start] + placeholder + text[end:]
+    return text
+
+
+def mend(translation: str, source: str) -> tuple[str, int]:
+    """Give a translation each of its source's placeholders once, and count the faults."""
+    missing, surplus = PLACEHOLDER.findall(source), []
+
+    def keep_first(match: regex.Match[str]) -> str:
+        if match[1] in missing:
+            missing.remove(match[1])
+            return match[0]
+        surplus.append(match[1])
+        return ""
+
+    translation = WITH_ITS_BLANK.sub(keep_first, translation).strip()
+    for placeholder in missing:
+        translation = insert(placeholder, translation, source)
+    return translation, len(missing) + len(surplus)
+
+
+def insert(placeholder: str, translation: str, source: str) -> str:
+    """Put a placeholder as far into the translation as it is into the source."""
+    before, _, after = source.partition(placeholder)
+    blank = " " if before.endswith(" ") else ""
+    if not before:
+        return placeholder + (" " if after.startswith(" ") else "") + translation
+    if not after:
+        return translation.removesuffix(".") + blank + placeholder
+    ends = [word.end() for word in regex.finditer(r"\w(?![\w'’-])|\p{Han}", translation)]
+    goal = len(translation) * len(before) / len(source)
+    at = min(ends or [len(translation)], key=lambda end: abs(end - goal))
+    return f"{translation[:at]} {placeholder}{translation[at:]}".strip()
+
+
+def unmask(translation: str, kept: Sequence[str]) -> str:
+    """Put the text back. A blank keeps it from running into a word that the model put beside it."""
+    letter, placeholder = r"[\p{LC}\d]", f"[{PLACEHOLDERS}]"
+
+    def restore(match: regex.Match[str]) -> str:
+        text = kept[PLACEHOLDERS.index(match[0])]
+        left, right = translation[: match.start()][-1:], translation[match.end() :][:1]
+        before = regex.fullmatch(f"(?:{letter}|{placeholder}){letter}", left + text[0])
+        after = regex.fullmatch(f"{letter}{letter}", text[-1] + right)
+        return " " * bool(before) + text + " " * bool(after)
+
+    return PLACEHOLDER.sub(restore, translation)

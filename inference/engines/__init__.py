@@ -1,0 +1,1 @@
+"""What runs a model for the Translator: torch or CTranslate2."""

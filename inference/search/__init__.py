@@ -1,0 +1,1 @@
+"""From a model's next-token probabilities to whole translations."""

@@ -1,0 +1,141 @@
+"""One batched beam search, for every model."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from config import BOS, EOS, PAD, LengthFormula, length_limit
+from inference.search.penalties import length_divisor, uncovered
+from model import DecoderState
+
+BLOCK = 64  # words, in top_of_many
+
+
+class Searchable(Protocol):
+    """All that the search knows of a model."""
+
+    def start(self, src: Tensor) -> DecoderState: ...
+
+    def step(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]: ...
+
+
+class Hypothesis(NamedTuple):
+    indices: list[int]  # without <BOS> and <EOS>
+    score: float  # log P(indices, <EOS>), with the length and coverage penalties
+
+
+@torch.inference_mode()
+def beam_search(
+    model: Searchable,
+    src: Tensor,
+    beam_size: int = 5,
+    length_penalty: float = 1.0,
+    *,
+    length_formula: LengthFormula = "power",
+    coverage_penalty: float = 0.0,
+    min_length: int = 1,
+    max_lengths: Tensor | None = None,
+    banned: Sequence[int] = (),
+    start_symbol: int = BOS,
+    end_symbol: int = EOS,
+) -> list[list[Hypothesis]]:
+    """The `beam_size` best translations of each row of `src`, best first.
+
+    A finished hypothesis stays in its beam, where it competes with the growing ones, and a
+    sentence leaves the batch when its whole beam has finished. A translation is ended after
+    `max_lengths` tokens (by default twice its source's length, plus 10).
+    """
+    batch, device = len(src), src.device
+    limits = length_limits(src) if max_lengths is None else max_lengths
+    results: list[list[Hypothesis]] = [[] for _ in range(batch)]
+    sentences = torch.arange(batch, device=device)  # those still being searched
+    never = list({PAD, BOS, *banned} - {end_symbol})
+
+    # Each beam starts as one hypothesis, and widens as soon as there are enough candidates.
+    state = model.start(src)
+    tokens = torch.full((batch, 1, 1), start_symbol, device=device)  # (batch, beam, length)
+    totals = torch.zeros(batch, 1, device=device)  # log-probabilities, (batch, beam)
+    lengths = torch.zeros(batch, 1, device=device)
+    finished = torch.zeros(batch, 1, dtype=torch.bool, device=device)
+    coverage = (src == PAD)[:, None].float()  # attention so far, (batch, beam, src_len)
+
+    while len(sentences):
+        batch, beam, step = tokens.shape
+        log_probs, state = model.step(tokens[:, :, -1].reshape(-1, 1), state)
+        log_probs = log_probs.view(batch, beam, -1)
+        log_probs[:, :, [*never, end_symbol] if step <= min_length else never] = -math.inf
+        at_limit = limits[sentences] < step
+        gains, words = continuations(log_probs, beam_size, finished, at_limit, end_symbol)
+
+        # Keep the best of all the continuations of all the hypotheses.
+        candidates = totals[:, :, None] + gains  # (batch, beam, choices)
+        lengths = lengths + ~finished
+        ranked = candidates / length_divisor(lengths, length_penalty, length_formula)[:, :, None]
+        if coverage_penalty:
+            if state.attention is None:
+                raise ValueError("a coverage penalty needs a model with attention")
+            coverage = coverage + state.attention.view(batch, beam, -1) * ~finished[:, :, None]
+            ranked = ranked + coverage_penalty * uncovered(coverage)[:, :, None]
+        scores, best = ranked.flatten(1).topk(min(beam_size, ranked[0].numel()))
+        parents = best // gains.size(-1)
+        words = words.flatten(1).gather(1, best)
+        tokens = torch.cat([tokens.take_along_dim(parents[:, :, None], 1), words[:, :, None]], 2)
+        totals, lengths = candidates.flatten(1).gather(1, best), lengths.gather(1, parents)
+        coverage = coverage.take_along_dim(parents[:, :, None], 1)
+        finished = (words == end_symbol) | ~scores.isfinite()
+
+        done = finished.all(1)
+        for index in done.nonzero().flatten().tolist():
+            results[int(sentences[index])] = hypotheses(tokens[index], scores[index], end_symbol)
+        rows = torch.arange(batch, device=device)[:, None] * beam + parents
+        state = state.select(rows[~done].flatten())
+        sentences, tokens, totals, lengths, coverage, finished = (
+            part[~done] for part in (sentences, tokens, totals, lengths, coverage, finished)
+        )
+    return results
+
+
+def length_limits(src: Tensor) -> Tensor:
+    limits: Tensor = length_limit((src != PAD).sum(1))
+    return limits
+
+
+def continuations(
+    log_probs: Tensor, count: int, finished: Tensor, at_limit: Tensor, end_symbol: int
+) -> tuple[Tensor, Tensor]:
+    """Each hypothesis's best next words and their log-probabilities, (batch, beam, count).
+
+    At the length limit there is only <EOS>. A finished hypothesis repeats it, at no cost.
+    """
+    gains, words = top_of_many(log_probs, min(count, log_probs.size(-1)))
+    ending = torch.full_like(gains, -math.inf)
+    ending[:, :, 0] = log_probs[:, :, end_symbol].masked_fill(finished, 0.0)
+    must_end = (finished | at_limit[:, None])[:, :, None]
+    return torch.where(must_end, ending, gains), words.masked_fill(must_end, end_symbol)
+
+
+def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """scores.topk(count). A CPU is faster if it looks only in the blocks with the best maxima."""
+    size = scores.size(-1)
+    whole = size - size % BLOCK
+    if not scores.is_cpu or whole <= count * BLOCK:
+        return scores.topk(count)
+    blocks = scores[..., :whole].unflatten(-1, (-1, BLOCK)).amax(-1).topk(count).indices
+    in_blocks = (blocks[..., None] * BLOCK + torch.arange(BLOCK)).flatten(-2)
+    left_over = torch.arange(whole, size).expand(*scores.shape[:-1], -1)
+    candidates = torch.cat([in_blocks, left_over], -1)
+    best, places = scores.gather(-1, candidates).topk(count)
+    return best, candidates.gather(-1, places)
+
+
+def hypotheses(tokens: Tensor, scores: Tensor, end_symbol: int) -> list[Hypothesis]:
+    """One finished beam, less the places that a tiny vocabulary could not fill."""
+    beam = zip(tokens.tolist(), scores.tolist(), strict=True)
+    return [
+        Hypothesis(row[1 : row.index(end_symbol, 1)], score)
+        for row, score in beam
+        if score > -math.inf
+    ]

@@ -1,0 +1,40 @@
+"""Greedy decoding from indices to indices, as the textbooks have it."""
+
+from torch import Tensor
+
+from config import BOS, EOS, PAD
+from inference.search.beam import beam_search
+from model import TranslationModel
+
+
+def greedy_decode(
+    model: TranslationModel, src_in: Tensor, start_symbol: int = BOS, end_symbol: int = EOS
+) -> list[int]:
+    """The translation of one sentence, [1, src_len], without <BOS> and <EOS>."""
+    if src_in.ndim != 2 or len(src_in) != 1:
+        raise ValueError(
+            f"src_in must be one sentence, [1, src_len], not {list(src_in.shape)}; "
+            "greedy_decode_batch takes several"
+        )
+    return greedy_decode_batch(model, src_in, start_symbol, end_symbol)[0]
+
+
+def greedy_decode_batch(
+    model: TranslationModel, src: Tensor, start_symbol: int = BOS, end_symbol: int = EOS
+) -> list[list[int]]:
+    """The one search with a beam of 1 and no dropout, for at most twice each source's length."""
+    src = src.to(model.classifier.weight.device)
+    was_training = model.training
+    try:
+        beams = beam_search(
+            model.eval(),
+            src,
+            beam_size=1,
+            min_length=0,
+            max_lengths=2 * (src != PAD).sum(1),
+            start_symbol=start_symbol,
+            end_symbol=end_symbol,
+        )
+    finally:
+        model.train(was_training)
+    return [best.indices for (best,) in beams]

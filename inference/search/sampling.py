@@ -1,0 +1,54 @@
+"""Drawing translations at random, token by token, instead of searching for the best."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from config import BOS, EOS, PAD, SamplingConfig
+from inference.search.beam import Searchable, length_limits
+
+
+def top_k_top_p(log_probs: Tensor, config: SamplingConfig) -> Tensor:
+    """The probabilities after the temperature, top-k (Fan et al., 2018) and then top-p, which
+    keeps the fewest tokens that add up to p (Holtzman et al., 2020)."""
+    probs = (log_probs / config.temperature).softmax(-1)
+    if not config.top_k and config.top_p == 1:
+        return probs
+    best, tokens = probs.topk(min(config.top_k or probs.size(-1), probs.size(-1)))
+    before = (best.cumsum(-1) - best) / best.sum(-1, keepdim=True)
+    best[..., 1:] *= before[..., 1:] < config.top_p
+    return torch.zeros_like(probs).scatter(-1, tokens, best / best.sum(-1, keepdim=True))
+
+
+@torch.inference_mode()
+def sample(
+    model: Searchable,
+    src: Tensor,
+    config: SamplingConfig,
+    draws: Sequence[Sequence[int]],
+    banned: Sequence[int] = (),
+) -> list[list[int]]:
+    """A translation of each row of `src`, without <BOS> and <EOS>.
+
+    A row's random numbers follow from the seed and its entry in `draws`, so not from its batch.
+    """
+    limits, state = length_limits(src), model.start(src)
+    generators = (np.random.default_rng([config.seed, *draw]) for draw in draws)
+    chance = np.stack([1 - rng.random(int(limits.max()) + 1) for rng in generators])  # in (0, 1]
+    thresholds = torch.tensor(chance, dtype=torch.float32, device=src.device)
+    results: list[list[int]] = [[] for _ in draws]
+    rows = torch.arange(len(src), device=src.device)  # those that have not ended
+    tokens, step = torch.full_like(rows, BOS), 0
+    while len(rows):
+        log_probs, state = model.step(tokens[:, None], state)
+        log_probs[:, 0, [PAD, BOS, *banned, *[EOS] * (step == 0)]] = -math.inf
+        totals = top_k_top_p(log_probs[:, 0], config).cumsum(-1)
+        tokens = (totals < thresholds[rows, step, None] * totals[:, -1:]).sum(-1)
+        going = ((tokens != EOS) & (step < limits[rows])).nonzero().flatten()
+        rows, tokens, state, step = rows[going], tokens[going], state.select(going), step + 1
+        for row, token in zip(rows.tolist(), tokens.tolist(), strict=True):
+            results[row].append(token)
+    return results

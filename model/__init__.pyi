@@ -1,0 +1,11 @@
+from .ensemble import Ensemble as Ensemble
+from .gnmt import GNMTDecoder as GNMTDecoder
+from .gnmt import GNMTEncoder as GNMTEncoder
+from .interface import DecoderState as DecoderState
+from .layers import TokenEmbedding as TokenEmbedding
+from .recurrent import DecoderWrapper as DecoderWrapper
+from .recurrent import Encoder as Encoder
+from .seq2seq import Seq2Seq as Seq2Seq
+from .seq2seq import TranslationModel as TranslationModel
+from .transformer import TransformerDecoder as TransformerDecoder
+from .transformer import TransformerEncoder as TransformerEncoder

@@ -1,0 +1,10 @@
+from .runs.evaluation import greedy_scores as greedy_scores
+from .runs.evaluation import write_results as write_results
+from .runs.finetuning import fine_tuning_settings as fine_tuning_settings
+from .runs.meter import Meter as Meter
+from .runs.run import Run as Run
+from .runs.setup import resume_run as resume_run
+from .runs.setup import start_run as start_run
+from .runs.textbook import describe_batch as describe_batch
+from .runs.textbook import published_bleu as published_bleu
+from .step import Trainer as Trainer

@@ -1,0 +1,1 @@
+"""Speed tricks that the plain step can do without."""

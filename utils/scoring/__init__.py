@@ -1,0 +1,1 @@
+"""Metrics, comparisons of systems, and their tables and report."""

@@ -1,0 +1,82 @@
+"""Where systems differ: by sentence length, by word frequency, and sentence by sentence.
+
+The breakdowns are those of compare-mt (Neubig et al., 2019).
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from utils.scoring.comparison import Lines
+from utils.scoring.metrics import fitting_tokenizer
+
+LENGTHS = (0, 10, 15, 20, 30)  # where each bucket begins
+FREQUENCIES = (0, 1, 5, 20, 100, 1000)
+
+
+class Bucket(NamedTuple):
+    name: str
+    size: int  # its sentences, or its words in the reference
+    scores: list[float]  # one for each system
+
+
+def bucket_names(starts: Sequence[int]) -> list[str]:
+    names = [f"{a:,} to {b - 1:,}" if b - a > 1 else f"{a:,}" for a, b in pairwise(starts)]
+    return [*names, f"{starts[-1]:,} or more"]
+
+
+class Analysis:
+    """Lengths and words are those of the first reference, as BLEU splits it."""
+
+    def __init__(self, outputs: Sequence[Lines], references: Sequence[Lines]) -> None:
+        self.outputs, self.references = outputs, references
+        self.bleu = BLEU(tokenize=fitting_tokenizer(references[0]))
+
+    def words(self, line: str) -> list[str]:
+        return str(self.bleu.tokenizer(line)).split()
+
+    def by_length(self) -> list[Bucket]:
+        places = [bisect_right(LENGTHS, len(self.words(line))) - 1 for line in self.references[0]]
+        buckets = []
+        for place, name in enumerate(bucket_names(LENGTHS)):
+            if rows := [row for row, own in enumerate(places) if own == place]:
+                references = [[lines[row] for row in rows] for lines in self.references]
+                outputs = ([lines[row] for row in rows] for lines in self.outputs)
+                scores = [self.bleu.corpus_score(lines, references).score for lines in outputs]
+                buckets.append(Bucket(name, len(rows), scores))
+        return buckets
+
+    def by_frequency(self, corpus: Iterable[str]) -> list[Bucket]:
+        """The F-measure of the words that occur so often in `corpus`."""
+        counts = Counter(chain.from_iterable(map(self.words, corpus)))
+
+        def tally(sentences: Iterable[Counter[str]]) -> Counter[int]:
+            words = chain.from_iterable(map(Counter.elements, sentences))
+            return Counter(bisect_right(FREQUENCIES, counts[word]) - 1 for word in words)
+
+        wanted, *systems = (
+            [Counter(self.words(line)) for line in lines]
+            for lines in (self.references[0], *self.outputs)
+        )
+        expected = tally(wanted)
+        tallies = [(tally(map(Counter.__and__, own, wanted)), tally(own)) for own in systems]
+        return [
+            Bucket(name, size, [200 * right[at] / (size + given[at]) for right, given in tallies])
+            for at, name in enumerate(bucket_names(FREQUENCIES))
+            if (size := expected[at])
+        ]
+
+    def telling_sentences(self, count: int) -> list[tuple[int, list[float]]]:
+        """The rows whose chrF differs most between the systems, or a lone system's worst."""
+        chrf = CHRF()
+        scores = [
+            [chrf.sentence_score(lines[row], references).score for lines in self.outputs]
+            for row, references in enumerate(zip(*self.references, strict=True))
+        ]
+        gaps = [max(own) - min(own) if own[1:] else 100 - own[0] for own in scores]
+        rows = sorted(range(len(gaps)), key=lambda row: -gaps[row])[:count]
+        return [(row, scores[row]) for row in rows if gaps[row]]
