@@ -19,7 +19,8 @@ from utils.cache import cached_folder
 from utils.console import log
 from utils.files import cache_dir, hash_json
 
-PREPROCESSING_VERSION = 2  # raise it when a change to the code changes what is cached
+PREPROCESSING_VERSION = 3  # raise it when a change to the code changes what is cached
+FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
 
 Batches = DataLoader[tuple[Indices, Indices]]
 
@@ -69,7 +70,9 @@ class CorpusLoader:
         train = self.corpus.train
         log.info(f"Tokenizing {len(train):,} training pairs into {self.config.tokens}.")
         if given:
-            text = replace(given, lexicon=Lexicon.learn(train.normalized()))
+            text = replace(
+                given, lexicon=Lexicon.learn(train.normalized(), FINE_TUNING_LONG_EXAMPLES)
+            )
         else:
             text = TextPipeline.learn(self.config, train.sources, train.targets)
         text.save(folder)

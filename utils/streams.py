@@ -33,13 +33,24 @@ def check_output(flag: str, path: Path | None, inputs: Iterable[Path | None]) ->
 
 @contextmanager
 def open_output(path: Path | None) -> Iterator[BinaryIO]:
-    """A file that exists is replaced only at the end, since a pipe may still be reading it."""
+    """Open a command's output file, or standard output."""
     if path is None or is_same_file(path, sys.stdout):
         yield sys.stdout.buffer
-    elif path.is_file():
+    elif is_same_file(path, sys.stderr) or is_descriptor(path):
+        with path.open("ab") as file:  # the shell has opened it, and may be appending to a log
+            yield file
+    elif path.is_file():  # replaced only at the end, since a pipe may still be reading it
         with replacing(path.resolve()) as file:
             shutil.copymode(path, file.name)
             yield file
     else:
         with path.open("wb") as file:
             yield file
+
+
+def is_descriptor(path: Path) -> bool:
+    """Whether this is a name such as /dev/fd/3, or a link to one."""
+    folder = path.parent.resolve()
+    if folder.name == "fd" and folder.parts[1] in ("dev", "proc"):
+        return True
+    return path.is_symlink() and path.exists() and is_descriptor(folder / path.readlink())

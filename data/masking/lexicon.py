@@ -24,6 +24,7 @@ RARE = 20  # a model learns to spell what it has seen this often
 SHORTEST_PART = 3  # of a compound
 SHORTEST_BOUND_FORM = 4
 ENDINGS = 4
+LONG_EXAMPLES = 25  # sentences of about a length that it takes to teach a model that length
 ORDINARY = regex.compile(rf"(?V1)[\p{{LC}}--\p{{Extended_Pictographic}}]{{1,{LONGEST_WORD}}}")
 
 
@@ -40,8 +41,8 @@ class Lexicon:
     longest: int = 300  # the characters of the longest sentence that a model can be trusted with
 
     @classmethod
-    def learn(cls, pairs: Iterable[tuple[str, str]]) -> Self:
-        """From normalised pairs."""
+    def learn(cls, pairs: Iterable[tuple[str, str]], long_examples: int = LONG_EXAMPLES) -> Self:
+        """Learn from normalised pairs."""
         first: Counter[str] = Counter()  # a sentence's first word says nothing of its usual case
         inner: Counter[str] = Counter()
         copied: Counter[str] = Counter()
@@ -63,7 +64,11 @@ class Lexicon:
         entries = [(spelling[word], count) for word, count in counts.most_common(MAX_ENTRIES)]
         names = {word for word, count in entries if count < RARE and 2 * copied[word] > count}
         words = [word for word, _ in entries if word not in names]
-        return cls(words, sorted(names), min(max(percentile(lengths, 0.999), 100), 1000))
+        attested = percentile(lengths, 1 - long_examples / max(lengths.total(), 1))
+        if lengths.total() < long_examples:
+            attested = 0
+        longest = min(percentile(lengths, 0.999), attested * 5 // 4)
+        return cls(words, sorted(names), min(max(longest, 100), 1000))
 
     def merged(self, newer: Self) -> Self:
         """What a model knows after it has been fine-tuned on the corpus of `newer`."""
