@@ -10,6 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from data import Split, load_multi30k, load_sample
+from data.corpora import downloads
 from data.corpora import multi30k as source
 from utils import DolmetschError
 
@@ -28,6 +29,7 @@ def mirror(tmp_path, monkeypatch, empty_cache):
     folder = write_mirror(tmp_path / "mirror")
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setattr(downloads, "RETRY_SECONDS", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{server.server_port}/")
     for path in folder.iterdir():

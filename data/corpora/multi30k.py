@@ -1,17 +1,14 @@
-"""Multi30k, task 1 (Elliott et al., 2016): finding or downloading its files."""
-
-import os
-from pathlib import Path
+"""Multi30k, task 1 (Elliott et al., 2016): its splits and their files."""
 
 from data.corpora.corpus import Corpus, Split
-from utils.console import log
+from data.corpora.downloads import PublishedFile
 from utils.errors import DolmetschError
-from utils.files import cache_dir, sha256
 
 URL = (
     "https://raw.githubusercontent.com/multi30k/dataset/"
     "a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/"
 )
+VARIABLE = "DOLMETSCH_MULTI30K"
 SPLITS = {
     "train": "train",
     "val": "val",
@@ -47,51 +44,18 @@ CHECKSUMS = {
 
 
 def load_multi30k(src_lang: str = "de", tgt_lang: str = "en", test_set: str = "test2016") -> Corpus:
-    splits = ("train", "val", test_set)
-    names = [(file_name(split, src_lang), file_name(split, tgt_lang)) for split in splits]
-    train, val, test = (Split.read(fetch(src), fetch(tgt)) for src, tgt in names)
+    files = [multi30k_split(split, (src_lang, tgt_lang)) for split in ("train", "val", test_set)]
+    train, val, test = (Split.read(src.fetch(), tgt.fetch()) for src, tgt in files)
     return Corpus(train, val, test)
 
 
-def file_name(split: str, lang: str) -> str:
-    stem = SPLITS[split]
-    if f"{stem}.{lang}.gz" not in CHECKSUMS:
-        langs = ", ".join(name.split(".")[1] for name in CHECKSUMS if name.startswith(f"{stem}."))
-        raise DolmetschError(f"Multi30k has no {lang!r} in {split}; choose from {langs}.")
-    return f"{stem}.{lang}.gz"
-
-
-def fetch(name: str) -> Path:
-    folder = os.environ.get("DOLMETSCH_MULTI30K")
-    return find_in(Path(folder).expanduser(), name) if folder else download(name)
-
-
-def find_in(folder: Path, name: str) -> Path:
-    """The user's own copy of a file, packed or not."""
-    packed, plain = folder / name, folder / name.removesuffix(".gz")
-    if packed.is_file():
-        if sha256(packed) != CHECKSUMS[name]:
-            log.warning(f"{packed} is not the published file; scores may not be comparable.")
-        return packed
-    if plain.is_file():
-        return plain
-    raise DolmetschError(
-        f"DOLMETSCH_MULTI30K names {folder}, which has no {name}. Point it at a folder with "
-        "Multi30k's raw files, unset it to download them, or use --data sample."
-    )
-
-
-def download(name: str) -> Path:
-    """Fetch a file, unless the cache has it with the right checksum."""
-    import pooch
-    from requests import RequestException
-
-    try:
-        path = pooch.retrieve(URL + name, CHECKSUMS[name], name, cache_dir() / "multi30k")
-    except (RequestException, ValueError) as error:
-        cause = "no answer" if isinstance(error, RequestException) else "wrong checksum"
-        raise DolmetschError(
-            f"Could not download {URL}{name} ({cause}). Set DOLMETSCH_MULTI30K to a folder "
-            "with Multi30k's raw files, or train offline with --data sample."
-        ) from None
-    return Path(path)
+def multi30k_split(split: str, langs: tuple[str, str]) -> list[PublishedFile]:
+    """A split's source file and target file."""
+    stem, files = SPLITS[split], []
+    for lang in langs:
+        name = f"{stem}.{lang}.gz"
+        if name not in CHECKSUMS:
+            known = ", ".join(n.split(".")[1] for n in CHECKSUMS if n.startswith(f"{stem}."))
+            raise DolmetschError(f"Multi30k has no {lang!r} in {split}; choose from {known}.")
+        files.append(PublishedFile(name, URL + name, CHECKSUMS[name], VARIABLE, "multi30k"))
+    return files

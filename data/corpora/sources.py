@@ -2,26 +2,42 @@
 
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from config import DataConfig
 from data.corpora.corpus import Corpus
+from data.corpora.low_resource import BENCHMARKS, CHREN_MONOLINGUAL, chren_file
 from data.corpora.multi30k import load_multi30k
 from data.corpora.sample import load_sample
 from data.corpora.user_files import all_kept_pairs, load_own, log_summary, prepared_folder
 from utils.console import log
 
+NAMED_CORPORA = {"multi30k": [("de", "en")], "sample": [("de", "en")], **BENCHMARKS}
+
+
+def language_pairs(name: str) -> list[tuple[str, str]]:
+    """The default directions of a named corpus."""
+    return list(NAMED_CORPORA[name])
+
+
+def named_file(name: str) -> Path | None:
+    """Fetch chren/mono.en or chren/mono.chr. Return None for any other name."""
+    corpus, _, file = name.replace("\\", "/").partition("/")
+    return chren_file(file).fetch() if corpus == "chren" and file in CHREN_MONOLINGUAL else None
+
 
 def load_corpus(config: DataConfig) -> Corpus:
-    if config.is_own:
-        return load_own(config)
+    """Load one direction of a named corpus, or of the user's file or folder."""
     if config.data == "multi30k":
         return load_multi30k(config.src_lang, config.tgt_lang, config.test_set)
-    return load_sample(config.src_lang, config.tgt_lang)
+    if config.data == "sample":
+        return load_sample(config.src_lang, config.tgt_lang)
+    return load_own(config)
 
 
 def print_pairs(config: DataConfig) -> None:
     """--dry-run: every kept pair as TSV, and then the report, where it stays in sight."""
-    if config.is_own:
+    if config.data not in ("multi30k", "sample"):
         folder = prepared_folder(config)  # first, so that a faulty corpus prints no pair
         print_rows(all_kept_pairs(config))
         log_summary(folder)

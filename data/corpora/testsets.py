@@ -8,7 +8,7 @@ from config import DataConfig, require
 from data.corpora.corpus import Split, unequal_files
 from data.corpora.multi30k import SPLITS
 from data.corpora.readers.parallel import find_split, read_parallel
-from data.corpora.sources import load_corpus
+from data.corpora.sources import NAMED_CORPORA, load_corpus
 from data.text import normalize, read_lines
 
 
@@ -29,7 +29,7 @@ def load_test_set(
     config = DataConfig(data, src_lang, tgt_lang, columns=columns, encoding=encoding, **chosen)  # type: ignore[arg-type]
     corpus = load_corpus(config)
     found = corpus.splits().get("test" if is_named else split)
-    if found is None and config.is_own and Path(data).is_dir():
+    if found is None and data not in NAMED_CORPORA and Path(data).is_dir():
         found = split_in_folder(Path(data), split, config)
     others = [name for name in SPLITS if name not in ("train", "val")] * (data == "multi30k")
     names = ", ".join([*(name for name, own in corpus.splits().items() if own), *others])

@@ -9,6 +9,7 @@ from pathlib import Path
 from config import DataConfig
 from data.corpora.cleaning import Report, clean
 from data.corpora.corpus import Corpus, Lines, Split
+from data.corpora.low_resource import BENCHMARKS, benchmark_splits
 from data.corpora.readers.jsonl import read_jsonl
 from data.corpora.readers.parallel import find_splits, read_parallel
 from data.corpora.readers.table import read_table
@@ -51,6 +52,7 @@ def prepared_folder(config: DataConfig) -> Path:
         "files": {split: [(p.name, sha256(p)) for p in paths] for split, paths in files.items()},
         "settings": [getattr(config, name) for name in READING_SETTINGS],
         "reading": READING_VERSION,
+        "is_benchmark": config.data in BENCHMARKS,
     }
     return cached_folder(cache_dir() / "corpora", key, lambda draft: prepare(files, config, draft))
 
@@ -63,12 +65,16 @@ def log_summary(folder: Path) -> None:
 
 
 def find_files(config: DataConfig) -> dict[str, list[Path]]:
+    if config.data in BENCHMARKS:
+        splits = benchmark_splits(config.data, (config.src_lang, config.tgt_lang))
+        return {split: [file.fetch() for file in files] for split, files in splits.items()}
     path = Path(config.data).expanduser()
     if path.is_dir():
         return find_splits(path, config)
     if not path.is_file():
         raise DolmetschError(
-            f"There is no file or folder {path}; --data takes one of those, multi30k or sample."
+            f"There is no file or folder {path}; --data takes one of those, or a corpus's "
+            f"name: multi30k, {', '.join(BENCHMARKS)} or sample."
         )
     if format_of(path) not in READERS:
         raise DolmetschError(
@@ -90,10 +96,15 @@ def kept_pairs(
         pairs = READERS[format_of(paths[0])](paths[0], config, report)
     else:
         pairs = read_parallel(paths[0], paths[1], config.encoding)
-    if split == "test":
-        for source, target in pairs:
-            report.kept += 1
-            yield normalize(source), normalize(target)
+    is_benchmark = config.data in BENCHMARKS
+    if split == "test" or (split == "val" and is_benchmark):
+        for number, pair in enumerate(pairs, 1):
+            source, target = map(normalize, pair)
+            if is_benchmark and not target:  # AmericasNLP's protocol
+                report.drop("without a reference", f"line {number:,}")
+            else:
+                report.kept += 1
+                yield source, target
     else:
         yield from clean(pairs, config, report)
     if split == "train" and not report.kept:

@@ -1,0 +1,90 @@
+"""The files of named corpora: found in the user's folder, or downloaded against a checksum."""
+
+import hashlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from data.text import open_bytes
+from utils.console import log
+from utils.errors import DolmetschError
+from utils.files import cache_dir, sha256
+
+RETRY_SECONDS = (1, 4)  # the pauses before the second and the third attempt
+
+
+@dataclass(frozen=True)
+class PublishedFile:
+    name: str  # its path in the user's folder, and in the cache's
+    url: str
+    checksum: str  # SHA-256 of the file as it is published
+    variable: str  # the environment variable that names the user's folder
+    cache_folder: str = "downloads"
+
+    def locations(self) -> list[Path]:
+        """The paths at which the file is looked for: gzipped or plain, or else in the cache."""
+        if folder := os.environ.get(self.variable):
+            plain = self.name.removesuffix(".gz")
+            return [Path(folder).expanduser() / name for name in (f"{plain}.gz", plain)]
+        return [cache_dir() / self.cache_folder / self.name]
+
+    def fetch(self) -> Path:
+        """Return the file's path, after downloading it if need be."""
+        return self.find() if os.environ.get(self.variable) else self.download()
+
+    def find(self) -> Path:
+        path = next((path for path in self.locations() if path.is_file()), None)
+        if not path:
+            raise DolmetschError(
+                f"{self.variable} names {os.environ[self.variable]}, which has no {self.name}. "
+                "Point it at a folder with the corpus's files, unset it to download them, "
+                "or use --data sample."
+            )
+        if self.differs_from(path):
+            log.warning(f"{path} is not the published file; scores may not be comparable.")
+        return path
+
+    def differs_from(self, copy: Path) -> bool:
+        """Whether a copy has another checksum. An unpacked copy of a .gz cannot be checked."""
+        if self.name.endswith(".gz"):
+            return copy.suffix == ".gz" and sha256(copy) != self.checksum
+        with open_bytes(copy) as stream:
+            return hashlib.sha256(stream.read()).hexdigest() != self.checksum
+
+    def download(self) -> Path:
+        """Download the file, unless the cache has it with the right checksum."""
+        import pooch
+        from requests import RequestException
+
+        (path,) = self.locations()
+        pauses = list(RETRY_SECONDS)
+        while True:
+            try:
+                return Path(pooch.retrieve(self.url, self.checksum, path.name, path.parent))
+            except (RequestException, ValueError) as error:
+                cause, is_temporary = describe_failure(error)
+            if not (is_temporary and pauses):
+                raise DolmetschError(
+                    f"Could not download {self.url} ({cause}). Set {self.variable} to a folder "
+                    "with the corpus's files, or train offline with --data sample."
+                )
+            log.warning(f"Downloading {self.name} failed ({cause}); trying again.")
+            time.sleep(pauses.pop(0))
+
+
+def describe_failure(error: BaseException) -> tuple[str, bool]:
+    """Return why a download failed, and whether another attempt may succeed."""
+    from requests import HTTPError, RequestException
+    from requests.exceptions import ProxyError, SSLError
+
+    if isinstance(error, HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return f"HTTP {status} {error.response.reason}", status >= 500 or status in (408, 429)
+    if not isinstance(error, RequestException):
+        return "wrong checksum", True
+    root: BaseException = error  # requests and urllib3 wrap the system's error in several more
+    while inner := root.__cause__ or root.__context__:
+        root = inner
+    where = "at the proxy: " if isinstance(error, ProxyError) else ""
+    return f"{where}{type(root).__name__}: {root}", not isinstance(error, SSLError)
