@@ -1,0 +1,1 @@
+"""A file to segments and back, with one module for each format."""

@@ -1,0 +1,159 @@
+"""CommonMark with GitHub's extensions. pulldown-cmark tells where each of its events stands."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pyromark
+from pyromark import Options
+
+from inference.documents.document import Part, Piece, Role, Template, build_parts, empty_pair
+from inference.documents.html import HtmlReader, escape_text, separate_links
+
+OPTIONS = (
+    Options.ENABLE_TABLES
+    | Options.ENABLE_FOOTNOTES
+    | Options.ENABLE_STRIKETHROUGH
+    | Options.ENABLE_TASKLISTS
+    | Options.ENABLE_HEADING_ATTRIBUTES
+    | Options.ENABLE_MATH
+    | Options.ENABLE_GFM
+)
+FRONT_MATTER = re.compile(
+    r"(?s)---[ \t]*\n(?!\s*\n).*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)|\+\+\+\n.*?\n\+\+\+"
+)
+INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
+# What would be read as markup. An address or a template's variable is matched first, and is kept.
+SPECIAL = re.compile(
+    r"""(?x) (?P<kept> \b(?:https?://|www\.)[^\s<>|*`\[\]\\]++ | \{[{%][^{}]{0,500}+\}\}?
+                     | (?<=\ )[*_~](?=\ ) | (?<=[^\W_])_++(?=[^\W_]) )
+    | [*_`|~] | \\(?![\w\ ]) | <(?![\ \d=]) | &(?=\#?\w+;) | \$(?=[^\s\d]) | !$ | (?<=\ )\#(?=\#*$)
+    | ^(?: [>] | [-+](?=\ |$|-) | \#(?=\#*(?:\ |$)) ) | (?P<bracket>[\[\]])
+    """
+)
+LIST_NUMBER = re.compile(r"^(\d{1,9})([.)](?: |$))")
+
+
+class Event(NamedTuple):
+    kind: str  # Start, End, Text, Code, SoftBreak and so on
+    name: str  # of what starts or ends, or the unescaped text
+    details: Any
+    start: int  # in bytes
+    end: int
+
+
+def read_events(content: str) -> Iterator[Event]:
+    def split(value: Any) -> tuple[Any, Any]:
+        return next(iter(value.items())) if isinstance(value, dict) else (value, None)
+
+    for event, span in pyromark.events_with_range(content, options=OPTIONS):
+        kind, value = split(event)
+        yield Event(kind, *split(value), span["start"], span["end"])
+
+
+class MarkdownReader:
+    """Walks through the events, and gives every byte of the file to one piece."""
+
+    def __init__(self, content: str, src_lang: str, tgt_lang: str) -> None:
+        self.data, self.at = content.encode(), 0
+        self.events = read_events(content)
+        self.html = HtmlReader(src_lang, tgt_lang)
+        self.parts: list[Part] = []
+        self.pieces: list[Piece] = []
+        self.link_ends: list[str] = []
+        for event in self.events:
+            self.read(event)
+        self.end_block(len(self.data))
+
+    def take(self, end: int) -> str:
+        """Return the source from where the last call ended."""
+        start, self.at = self.at, max(self.at, end)
+        return self.data[start : self.at].decode()
+
+    def skip(self, event: Event) -> list[Event]:
+        """Consume and return the events inside a block or link that holds no other of its kind."""
+        inside = []
+        while (inner := next(self.events))[:2] != ("End", event.name):
+            inside.append(inner)
+        return inside
+
+    def add(self, role: Role, source: str, text: str = "") -> None:
+        self.pieces.append(Piece(role if self.html.is_translating else Role.WORD, [source], text))
+
+    def end_block(self, end: int) -> None:
+        """Turn the pieces so far into parts, and copy the source up to `end`."""
+        texts = "".join(str(each.source[0]) for each in self.pieces if each.role is Role.TEXT)
+        # Brackets that were bare stay bare: other dialects use them, as in [[page]] and [@cite].
+        is_bare = "[" in texts and not re.search(r"\\[\[\]]|&#", texts)
+        self.parts += build_parts(self.pieces, lambda text: escape(text, is_bare))
+        self.parts.append(self.take(end))
+        self.pieces = []
+
+    def read(self, event: Event) -> None:
+        kind, name = event.kind, event.name
+        if kind in ("Start", "End") and name not in INLINE:
+            self.read_block(event)
+        elif kind in ("Rule", "TaskListMarker", "HardBreak"):
+            self.pieces.append(Piece(Role.BREAK, [self.take(event.end)]))
+        elif kind == "End":
+            self.add(
+                Role.CLOSE, self.take(event.end).removesuffix("[]") + self.link_ends.pop(), name
+            )
+        else:
+            is_escaped = kind == "Text" and self.data[self.at : event.start].endswith(b"\\")
+            if indent := self.take(event.start - 1 if is_escaped else event.start):
+                self.add(Role.TEXT, indent)
+            self.read_inline(event)
+
+    def read_block(self, event: Event) -> None:
+        self.end_block(event.start if event.kind == "Start" else self.at)
+        if event.name == "CodeBlock":
+            self.skip(event)
+        elif event.name == "HtmlBlock":
+            # The HTML reader sees blanks in place of the > that begins a quotation's lines.
+            lines = [(self.take(line.start), self.take(line.end)) for line in self.skip(event)]
+            content = "".join(" " * len(prefix) + line for prefix, line in lines)
+            pieces = self.html.read(content, "".join(prefix + line for prefix, line in lines))
+            self.parts += build_parts(separate_links(pieces), escape_text)
+        elif event.kind == "End":
+            self.html.close_inline()
+
+    def read_inline(self, event: Event) -> None:
+        if event.kind == "Text":
+            self.add(Role.TEXT, self.take(event.end), event.name.replace("\n", " "))
+        elif event.kind == "SoftBreak":
+            self.add(Role.TEXT, self.take(event.end), " ")
+        elif event.kind == "InlineHtml":
+            self.pieces += self.html.read(self.take(event.end))
+        elif event.kind == "FootnoteReference":
+            self.pieces += empty_pair([self.take(event.end)])
+        elif event.kind == "Start":
+            self.open_span(event)
+        else:  # code and formulas
+            self.add(Role.WORD, self.take(event.end))
+
+    def open_span(self, event: Event) -> None:
+        link_type = event.details["link_type"] if event.details else None
+        if link_type in ("Autolink", "Email"):
+            self.skip(event)
+            self.add(Role.WORD, self.take(event.end))
+            return
+        # The text of [Hund] is also its label, so it becomes [dog][Hund].
+        is_own_label = link_type in ("Shortcut", "Collapsed")
+        self.link_ends.append(f"[{event.details['id']}]" if is_own_label else "")
+        is_double = event.name in ("Strong", "Image") or self.data.startswith(b"~~", event.start)
+        self.add(Role.OPEN, self.take(event.start + (2 if is_double else 1)), event.name)
+
+
+def escape(text: str, keeps_brackets: bool) -> str:
+    def replace(match: re.Match[str]) -> str:
+        is_kept = match["kept"] or (match["bracket"] and keeps_brackets)
+        return match[0] if is_kept else "\\" + match[0]
+
+    return LIST_NUMBER.sub(r"\1\\\2", SPECIAL.sub(replace, text)).replace("\xa0", "&nbsp;")
+
+
+def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
+    front_matter = FRONT_MATTER.match(content)
+    start = front_matter.end() if front_matter else 0
+    return Template([[content[:start], *MarkdownReader(content[start:], src_lang, tgt_lang).parts]])
