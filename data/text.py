@@ -29,9 +29,14 @@ def normalize(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
 
 
+def format_of(path: Path) -> str:
+    """A file's extension in lower case, without .gz: .tsv for Pairs.TSV.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
-    """A file, which is unpacked if its name ends in .gz."""
+    """Open a file, and unpack it if its name ends in .gz."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             yield stream
@@ -40,9 +45,9 @@ def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
 
 
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
-    """A stream's text, as much at a time as has arrived.
+    """Decode a stream block by block, as its bytes arrive.
 
-    `encoding` is the value of --encoding; None is UTF-8 where there is no such flag.
+    `encoding` is the value of --encoding. A command without that flag passes None, for UTF-8.
     """
     decoder, line = codecs.getincrementaldecoder(encoding or "utf-8")(), 1
     remedy = "save it as UTF-8 text"
@@ -67,7 +72,7 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
 def line_blocks(
     stream: io.BufferedIOBase, name: str, encoding: str | None = None
 ) -> Iterator[list[str]]:
-    """The whole lines that have arrived, without waiting for more.
+    """Yield the complete lines that have arrived, without waiting for more.
 
     Only a line feed ends a line, so that a stray CR or U+2028 cannot misalign two files.
     """

@@ -5,15 +5,21 @@ import gzip
 import io
 import json
 import unicodedata
+import zipfile
 from xml.sax.saxutils import escape
 
+import openpyxl
+import polib
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from config import DataConfig
+from data import text as text_module
 from data.corpora.cleaning import Report
-from data.corpora.user_files import all_kept_pairs, find_files, kept_pairs
+from data.corpora.readers import xml_units
+from data.corpora.sources import load_corpus, print_pairs
+from data.corpora.user_files import all_kept_pairs, find_files, kept_pairs, read_pairs
 from data.text import normalize
 from utils import DolmetschError
 
@@ -51,6 +57,51 @@ def as_tmx(pairs, langs=("de", "en"), encoding="UTF-8", markup=escape):
         for pair in pairs
     )
     return f'<?xml version="1.0" encoding="{encoding}"?><tmx><header/><body>{units}</body></tmx>'
+
+
+def as_xliff(pairs, langs=("de", "en"), markup=escape, state=""):
+    units = "".join(
+        f"<trans-unit><source>{markup(source)}</source><target {state}>{markup(target)}</target>"
+        "<alt-trans><source>x</source><target>y</target></alt-trans></trans-unit>"
+        for source, target in pairs
+    )
+    return (
+        '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">'
+        f'<file source-language="{langs[0]}" target-language="{langs[1]}">'
+        f"<body><group>{units}</group></body></file></xliff>"
+    )
+
+
+def as_xliff_2(pairs, markup=escape, extra=""):
+    segments = "".join(
+        f"<segment><source>{markup(source)}</source><target>{markup(target)}</target></segment>"
+        "<ignorable><source> </source></ignorable>"
+        for source, target in pairs
+    )
+    return (
+        '<xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="de" '
+        f'trgLang="en-US"><file><unit>{extra}{segments}</unit></file></xliff>'
+    )
+
+
+def as_po(pairs, **header):
+    catalog = polib.POFile(wrapwidth=60)
+    catalog.metadata = header
+    catalog.extend(polib.POEntry(msgid=msgid, msgstr=msgstr) for msgid, msgstr in pairs)
+    return str(catalog)
+
+
+def as_xlsx(**sheets):
+    workbook, file = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+        for cell in (cell for row in sheet for cell in row if cell.data_type == "f"):
+            cell.data_type = "s"
+    workbook.save(file)
+    return file.getvalue()
 
 
 def write(path, content):
@@ -95,6 +146,21 @@ FILES = {
     "plain.tmx": as_tmx(PAIRS),
     "wide.tmx": as_tmx(SWAPPED, ("EN-US", "de-DE"), "UTF-16").encode("utf-16"),
     "packed.tmx.gz": gzip.compress(as_tmx(PAIRS).encode()),
+    "latin.tmx": as_tmx(PAIRS, encoding="ISO-8859-1").encode("latin-1"),
+    "plain.xlf": as_xliff(PAIRS),
+    "reversed.xliff": as_xliff(SWAPPED, ("en-GB", "de"), state='state="final"').encode("utf-16"),
+    "second.xlf": as_xliff_2(PAIRS, lambda text: f"<pc>{escape(text)}</pc><ph/>"),
+    "english.po": "\ufeff" + as_po(PAIRS, Language="en_GB").replace("\n", "\r\n"),
+    "german.po": as_po(SWAPPED, Language="de_DE.UTF-8"),
+    "unnamed.po.gz": gzip.compress(as_po(SWAPPED).encode()),
+    "latin.po": as_po(SWAPPED, **{"Content-Type": "text/plain; charset=latin1"}).encode("latin1"),
+    "plain.xlsx": as_xlsx(pairs=[[None, *pair] for pair in PAIRS], notes=[["Checked"]]),
+    "sheets.xlsx": as_xlsx(
+        about=[["Made by", "us"]],
+        one=SPREADSHEET[:5],
+        two=[["German", "English"], *([*pair, "a remark"] for pair in PAIRS[2:])],
+        hidden=[["de", "en"], ["alt", "old"]],
+    ),
     "markup.tmx": as_tmx(
         PAIRS, markup=lambda t: f"<bpt>&lt;b></bpt>{t[0]}<hi>{escape(t[1:])}</hi><ept>}}</ept>"
     ),
@@ -139,8 +205,13 @@ def test_another_encoding_is_refused_until_it_is_named(name, encoding, tmp_path)
         ("a.jsonl", '{"fr": "a", "en": "b"}', "both de and en"),
         ("a.tmx", as_tmx(PAIRS)[:-9], "not well-formed"),
         ("a.tmx", as_tmx(PAIRS, ("fr", "en")), "both de and en"),
+        ("a.xlf", as_xliff(PAIRS, ("de", "fr")), "both de and en among .'de', 'fr'"),
+        ("a.xlf", as_tmx(PAIRS), "no translation unit"),
+        ("a.po", as_po(SWAPPED, Language="fr"), "both de and en among .'fr'"),
+        ("a.po", 'msgid "a"\nHund\n', "no valid PO file.*line 2"),
         ("a.tsv.gz", FILES["PACKED.TSV.GZ"][:-9], "damaged"),
-        ("a.xlsx", "PK", "no known format"),
+        ("a.xlsx", "PK", "as an Excel workbook"),
+        ("a.ods", "PK", "no known format"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -159,6 +230,11 @@ def test_a_faulty_file_is_refused_with_the_cause(name, content, message, tmp_pat
         ("a.jsonl", FILES["flat.jsonl"] + '{"en": "Dog"}', "1 without both languages"),
         ("a.jsonl", FILES["flat.jsonl"] + '{"de": "\\ud83d", "en": "Dog"}', "1 not text"),
         ("a.tmx", as_tmx([*PAIRS, ["Hund"]]), "1 skipped"),
+        ("a.xlf", as_xliff([*PAIRS, ("Hund", "")]), "1 untranslated"),
+        ("a.po", as_po([*SWAPPED, ("Dog", "")]), "1 untranslated"),
+        ("a.po", as_po(SWAPPED) + '\n#, fuzzy\nmsgid "Dog"\nmsgstr "Dach"\n', "1 fuzzy"),
+        ("a.po", as_po(SWAPPED) + '\n#~ msgid "Dog"\n#~ msgstr "Hund"\n', "1 obsolete"),
+        ("a.xlsx", as_xlsx(pairs=[*PAIRS, ("Hund", "#N/A")]), "1 with an empty side"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -200,6 +276,155 @@ def test_half_a_split_is_refused(tmp_path):
     write(write_folder(tmp_path, PAIRS) / "dev.de", "Hund\n")
     with pytest.raises(DolmetschError, match=r"no dev\.en"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("stem", ["Notes.de-en", "corpus", "train.en-de"])
+def test_a_folders_only_pair_of_files_is_its_training_split(stem, tmp_path):
+    write(write_folder(tmp_path, PAIRS[:3], stem) / f"{stem}.ids", "1")
+    write_folder(tmp_path, PAIRS[3:], "valid.de-en")
+    assert read(tmp_path) == PAIRS
+    assert list(find_files(DataConfig(data=str(tmp_path)))) == ["train", "val"]
+
+
+def test_several_pairs_of_files_are_listed_and_chosen_by_their_prefix(tmp_path):
+    write_folder(write_folder(tmp_path, PAIRS, "Books.de-en"), PAIRS[:1], "News.de-en")
+    with pytest.raises(DolmetschError, match=r"Books\.de-en, News\.de-en"):
+        read(tmp_path)
+    assert read(tmp_path / "News.de-en") == PAIRS[:1]
+
+
+def test_a_test_set_without_references_is_kept_apart_and_leaves_the_digest(tmp_path):
+    config = DataConfig(data=str(write_folder(tmp_path, PAIRS)))
+    before = load_corpus(config)
+    write(tmp_path / "test.de", "Ein  Hund.\n\nZwei.")
+    corpus = load_corpus(config)
+    assert list(corpus.blind_test) == ["Ein Hund.", "", "Zwei."]
+    assert not corpus.test and not before.blind_test
+    assert corpus.digest() == before.digest()
+    assert read(tmp_path) == PAIRS
+    assert read(tmp_path, src_lang="en", tgt_lang="de") == SWAPPED
+
+
+@pytest.mark.parametrize("name", ["a.tmx", "a.tsv", "a.jsonl"])
+def test_an_exact_language_wins_over_its_variants(name, tmp_path):
+    codes, texts = ("en-GB", "pt-BR", "en", "pt"), ("colour", "ônibus", "color", "autocarro")
+    content = {
+        "a.tmx": as_tmx([texts], codes),
+        "a.tsv": as_tsv([codes, texts]),
+        "a.jsonl": as_jsonl([dict(zip(codes, texts, strict=True))]),
+    }
+    path = write(tmp_path / name, content[name])
+    assert read(path, src_lang="en", tgt_lang="pt") == [("color", "autocarro")]
+    assert read(path, src_lang="pt-BR", tgt_lang="pt") == [("ônibus", "autocarro")]
+
+
+def test_one_variant_never_serves_as_both_languages(tmp_path):
+    path = write(
+        tmp_path / "a.tmx", as_tmx([["trem"], ["ônibus", "autocarro"]], ("pt-BR", "pt-PT"))
+    )
+    assert read(path, src_lang="pt-BR", tgt_lang="pt") == [("ônibus", "autocarro")]
+
+
+@pytest.mark.parametrize(
+    ("segment", "text"),
+    [
+        ("<ph>%s</ph> aus <ph>{folder}</ph>: <ph>%1$d</ph>", "%s aus {folder}: %1$d"),
+        ("Eins.<ph>&lt;br/></ph>Zwei<ph/><ph/>drei<ph/>.", "Eins. Zwei drei."),
+        ("Eins<ept>&lt;/p></ept><bpt>&lt;p></bpt>zwei<ut>\\par</ut>drei", "Eins zwei drei"),
+        ("<bpt>{\\b </bpt>H<ept>}</ept>und<!-- note -->e", "Hunde"),
+        ("a&#xB;b&#11;c\x0cd&#x1F;e&#x20AC;&amp;#xB;", "a b c d e€&#xB;"),
+        ('<g>Hallo</g> <x equiv-text="{{name}}"/><bx/>!', "Hallo {{name}}!"),
+    ],
+)
+def test_variables_stay_and_formatting_goes(segment, text, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_module, "BLOCK_BYTES", 7)  # so that a block ends inside a reference
+    for name, convert in (("a.tmx", as_tmx), ("a.xlf", as_xliff)):
+        path = write(tmp_path / name, convert([(segment, segment)], markup=str))
+        assert read(path) == [(text, text)]
+
+
+def test_xliffs_segments_states_and_original_data(tmp_path):
+    marks = '<mrk mtype="seg" mid="1">{}</mrk> <mrk mtype="seg" mid="2">{}</mrk>'.format
+    content = as_xliff([("Eins. Zwei.", marks("One.", "Two."))], markup=str).replace(
+        "<target ", f"<seg-source>{marks('Eins.', 'Zwei.')}</seg-source><target "
+    )
+    assert read(write(tmp_path / "a.xlf", content)) == [("Eins.", "One."), ("Zwei.", "Two.")]
+    data = '<originalData><data id="d">%d</data></originalData>'
+    content = as_xliff_2([("Tage", "days")], '<ph dataRef="d"/> {}'.format, data)
+    assert read(write(tmp_path / "a.xlf", content)) == [("%d Tage", "%d days")]
+    with pytest.raises(DolmetschError, match="4 marked as unfinished"):
+        read(write(tmp_path / "a.xlf", as_xliff(PAIRS, state='state="needs-review-translation"')))
+
+
+def test_a_plural_entry_gives_the_forms_for_one_and_for_many(tmp_path):
+    rule = "nplurals=3; plural=(n==1 ? 0 : n<5 ? 1 : 2);"
+    content = as_po([], Language="cs", **{"Plural-Forms": rule}) + (
+        '\nmsgid "a dog"\nmsgid_plural "%d\u2028dogs"\n'
+        'msgstr[0] "pes"\nmsgstr[1] "%d psi"\nmsgstr[2] "%d psů"\n'
+    )
+    path = write(tmp_path / "a.po", content)
+    assert read(path, src_lang="en", tgt_lang="cs") == [("a dog", "pes"), ("%d dogs", "%d psů")]
+    assert read(path, columns="2,1")[0] == ("pes", "a dog")
+
+
+def test_a_workbooks_cells_are_text(tmp_path):
+    path = write(tmp_path / "a.xlsx", as_xlsx(pairs=[("=1+1", 2), ("a_x000D_b", 1.5)]))
+    assert read(path) == [("=1+1", "2"), ("a b", "1.5")]
+
+
+@pytest.mark.parametrize(("name", "convert"), [("a.tmx", as_tmx), ("a.xlf", as_xliff)])
+def test_xml_past_a_limit_is_refused(name, convert, tmp_path, monkeypatch):
+    nested = "<hi>" * 2000 + "Hund" + "</hi>" * 2000
+    with pytest.raises(DolmetschError, match="nested deeper than the limit of 256"):
+        read(write(tmp_path / name, convert([(nested, "dog")], markup=str)))
+    monkeypatch.setattr(xml_units, "MAX_UNIT_BYTES", 10**6)
+    assert len(read(write(tmp_path / name, convert([("a" * 900, "b" * 900)] * 1000)))) == 1000
+    with pytest.raises(DolmetschError, match=r"Unit 5 .* limit of 1 MB"):
+        read(write(tmp_path / name, convert([*PAIRS, ("a" * 2 * 10**6, "b")])))
+
+
+def test_xml_cannot_read_another_file(tmp_path):
+    secret = write(tmp_path / "secret", "Geheim")
+    doctype = f'?><!DOCTYPE tmx [<!ENTITY e SYSTEM "{secret.as_uri()}">]>'
+    with pytest.raises(DolmetschError, match="not well-formed"):
+        read(write(tmp_path / "a.tmx", as_tmx([("&e;", "a")], markup=str).replace("?>", doctype)))
+
+
+def test_a_zip_bomb_is_refused(tmp_path):
+    path = write(tmp_path / "a.xlsx", FILES["plain.xlsx"])
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/large.xml", b" " * 20_000_000)
+    with pytest.raises(DolmetschError, match="unpacks to 20 MB, and the limit"):
+        read(path)
+
+
+def test_read_pairs_keeps_every_pair_as_it_is_written(tmp_path, empty_cache):
+    pairs = [("Ja.", "yes " * 400), ("10\xa0km", "10\xa0km ")]
+    path = write(tmp_path / "a.tmx", as_tmx([*pairs, ("Hund", " ")]))
+    assert list(read_pairs(path, "de", "en", "utf-8")) == pairs
+    assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("pairs", "is_plain"),
+    [
+        ([("=1+1", "-2"), *PAIRS], True),
+        (PAIRS[:1], True),
+        ([*PAIRS, ("Deutsch", "English")], False),
+        ([('"Ja, gern."', '"Yes, gladly."')], False),
+        ([("es", "it"), *PAIRS], False),
+    ],
+)
+def test_a_dry_run_reads_back_exactly(pairs, is_plain, tmp_path, capsys):
+    print_pairs(DataConfig(data=str(write(tmp_path / "a.tmx", as_tmx(pairs)))))
+    printed = capsys.readouterr().out
+    assert read(write(tmp_path / "kept.tsv", printed)) == pairs
+    assert (printed == as_tsv(pairs)) == is_plain
+
+
+def test_one_pair_is_too_few_to_train_on(tmp_path):
+    with pytest.raises(DolmetschError, match="only one source sentence"):
+        load_corpus(DataConfig(data=str(write(tmp_path / "a.tsv", as_tsv(PAIRS[:1])))))
 
 
 def pairs_of(characters):

@@ -1,4 +1,4 @@
-"""Dropping the pairs that would do harm, and saying how many and why."""
+"""Dropping empty, overlong and misaligned pairs, and counting them by reason."""
 
 import re
 from collections import Counter
@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from config import DataConfig
 from data.text import normalize
 
-SLACK = 5  # characters; among a few, any ratio can be right
-NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # which JSON's escapes can spell
+RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # NUL and lone surrogates, which JSON can hold
 
 
 @dataclass
@@ -32,15 +32,16 @@ class Report:
             for reason, count in self.dropped.items()
         ]
         summary = f"{self.name}: {self.kept:,} pairs kept, {self.dropped.total():,} dropped."
-        return "\n  ".join([summary, *lines, *self.notes])
+        return "\n  ".join([summary, *lines, *dict.fromkeys(self.notes)])
 
 
 def clean(
     pairs: Iterable[tuple[str, str]], config: DataConfig, report: Report
 ) -> Iterator[tuple[str, str]]:
+    """Yield the pairs that are fit to train on, normalized, and count the others in `report`."""
     for pair in pairs:
         source, target = map(normalize, pair)
-        if reason := fault(source, target, config):
+        if reason := reason_to_drop(source, target, config):
             report.drop(reason, quote(source, target))
             continue
         if not report.kept:  # so that a reversed direction is seen at once
@@ -50,7 +51,7 @@ def clean(
         yield source, target
 
 
-def fault(source: str, target: str, config: DataConfig) -> str | None:
+def reason_to_drop(source: str, target: str, config: DataConfig) -> str | None:
     if not (source and target):
         return "with an empty side"
     if max(len(source), len(target)) > config.max_characters:
@@ -66,8 +67,9 @@ def fault(source: str, target: str, config: DataConfig) -> str | None:
 
 
 def is_uneven(first: int, second: int, max_ratio: float) -> bool:
-    return max(first, second) > max_ratio * (min(first, second) + SLACK)
+    return max(first, second) > max_ratio * (min(first, second) + RATIO_SLACK)
 
 
 def quote(source: str, target: str) -> str:
+    """Show a pair in a message, with each side cut to 80 characters."""
     return " → ".join(repr(t if len(t) <= 80 else f"{t[:79]}…") for t in (source, target))

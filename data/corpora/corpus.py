@@ -63,7 +63,7 @@ class Split:
         return ((normalize(source), normalize(target)) for source, target in self.pairs())
 
     def sample(self, count: int) -> Self:
-        """At most this many pairs, in order, and always the same ones."""
+        """Draw at most this many pairs, in order. The seed is fixed."""
         if len(self) <= count:
             return self
         rows = set(random.Random(1).sample(range(len(self)), count))
@@ -75,13 +75,14 @@ class Split:
 class Corpus:
     train: Split
     val: Split
-    test: Split  # a corpus of the user's may have an empty one
-    checksum: str | None = None  # of text in files, which spares `digest` reading them
+    test: Split  # may be empty
+    checksum: str | None = None  # the digest, if it is known without reading the text
+    blind_test: Collection[str] = ()  # test sources without references; `test` is then empty
 
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "val": self.val, "test": self.test}
 
     def digest(self) -> str:
-        """A hash of all the text."""
+        """A hash of the text of the three splits."""
         splits = self.splits().values()
         return self.checksum or hash_json([([*s.sources], [*s.targets]) for s in splits])

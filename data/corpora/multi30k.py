@@ -57,5 +57,9 @@ def multi30k_split(split: str, langs: tuple[str, str]) -> list[PublishedFile]:
         if name not in CHECKSUMS:
             known = ", ".join(n.split(".")[1] for n in CHECKSUMS if n.startswith(f"{stem}."))
             raise DolmetschError(f"Multi30k has no {lang!r} in {split}; choose from {known}.")
-        files.append(PublishedFile(name, URL + name, CHECKSUMS[name], VARIABLE, "multi30k"))
+        files.append(published_file(name))
     return files
+
+
+def published_file(name: str) -> PublishedFile:
+    return PublishedFile(name, URL + name, CHECKSUMS[name], VARIABLE, "multi30k")

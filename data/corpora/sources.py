@@ -1,15 +1,15 @@
 """The corpus that --data names."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from config import DataConfig
 from data.corpora.corpus import Corpus
+from data.corpora.dry_run import print_as_tsv
 from data.corpora.low_resource import BENCHMARKS, CHREN_MONOLINGUAL, chren_file
 from data.corpora.multi30k import load_multi30k
+from data.corpora.prepared import load_prepared, log_summary, prepared_folder
 from data.corpora.sample import load_sample
-from data.corpora.user_files import all_kept_pairs, load_own, log_summary, prepared_folder
+from data.corpora.user_files import all_kept_pairs
 from utils.console import log
 
 NAMED_CORPORA = {"multi30k": [("de", "en")], "sample": [("de", "en")], **BENCHMARKS}
@@ -32,22 +32,16 @@ def load_corpus(config: DataConfig) -> Corpus:
         return load_multi30k(config.src_lang, config.tgt_lang, config.test_set)
     if config.data == "sample":
         return load_sample(config.src_lang, config.tgt_lang)
-    return load_own(config)
+    return load_prepared(config)
 
 
 def print_pairs(config: DataConfig) -> None:
-    """--dry-run: every kept pair as TSV, and then the report, where it stays in sight."""
-    if config.data not in ("multi30k", "sample"):
-        folder = prepared_folder(config)  # first, so that a faulty corpus prints no pair
-        print_rows(all_kept_pairs(config))
-        log_summary(folder)
-    else:
+    """--dry-run: print every kept pair, and then the report, so that it does not scroll away."""
+    if config.data in ("multi30k", "sample"):
         splits = load_corpus(config).splits()
-        print_rows(pair for split in splits.values() for pair in split.normalized())
+        print_as_tsv((pair for split in splits.values() for pair in split.normalized()), config)
         log.info(", ".join(f"{name}: {len(split):,} pairs" for name, split in splits.items()))
-
-
-def print_rows(pairs: Iterable[tuple[str, str]]) -> None:
-    for source, target in pairs:
-        print(source, target, sep="\t")
-    sys.stdout.flush()
+    else:
+        folder = prepared_folder(config)
+        print_as_tsv(all_kept_pairs(config), config)
+        log_summary(folder)

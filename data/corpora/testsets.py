@@ -7,7 +7,7 @@ from pathlib import Path
 from config import DataConfig, require
 from data.corpora.corpus import Split, unequal_files
 from data.corpora.multi30k import SPLITS
-from data.corpora.readers.parallel import find_split, read_parallel
+from data.corpora.readers.parallel import find_pair, read_parallel
 from data.corpora.sources import NAMED_CORPORA, load_corpus
 from data.text import normalize, read_lines
 
@@ -41,8 +41,8 @@ def load_test_set(
 
 
 def split_in_folder(folder: Path, name: str, config: DataConfig) -> Split | None:
-    sources, targets = find_split(folder, name, config, is_needed=True)
-    pairs = list(read_parallel(sources, targets, config.encoding))
+    paths = find_pair(folder / name, (config.src_lang, config.tgt_lang))
+    pairs = list(read_parallel(paths[0], paths[1], config.encoding)) if paths else []
     return Split(*zip(*pairs, strict=True)) if pairs else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import SupportsInt, TypedDict
+from typing import NotRequired, SupportsInt, TypedDict
 
 import regex
 from sacrebleu.metrics import BLEU, CHRF
@@ -15,10 +15,14 @@ class Scores(TypedDict):
     chrf: float
     signature: str
     chrf_signature: str
+    note: NotRequired[str]  # why BLEU is 0, if the lines are too short for it
 
 
 def fitting_tokenizer(references: Sequence[str]) -> str:
-    """13a splits at blanks and punctuation, so it would take a Chinese clause for one word."""
+    """Choose sacreBLEU's tokenizer for the references' script: 13a, zh or char.
+
+    13a splits at blanks and punctuation, so it would take a Chinese clause for one word.
+    """
     text = "".join(references)
     words = sum(len(line.split()) for line in references)
     if 3 * len(UNSPACED_CHARACTER.findall(text)) > len(text):
@@ -28,15 +32,27 @@ def fitting_tokenizer(references: Sequence[str]) -> str:
 
 
 def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
+    """Return sacreBLEU's BLEU and chrF of plain, cased text, with their signatures."""
     if len(hypotheses) != len(references):
         raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
     bleu, chrf = BLEU(tokenize=fitting_tokenizer(references)), CHRF()
-    return Scores(
+    scores = Scores(
         bleu=bleu.corpus_score(hypotheses, [references]).score,
         chrf=chrf.corpus_score(hypotheses, [references]).score,
         signature=str(bleu.get_signature()),
         chrf_signature=str(chrf.get_signature()),
     )
+    if not scores["bleu"] and (note := short_lines_note(bleu, hypotheses, references)):
+        scores["note"] = note
+    return scores
+
+
+def short_lines_note(bleu: BLEU, hypotheses: Iterable[str], references: Iterable[str]) -> str:
+    """Explain a BLEU of 0 if no line is long enough for a 4-gram. Otherwise return ""."""
+    for kind, lines in (("reference", references), ("translation", hypotheses)):
+        if all(len(bleu.tokenizer(line).split()) < 4 for line in lines):
+            return f"BLEU is 0 because no {kind} has four tokens; go by chrF."
+    return ""
 
 
 def compute_bleu(
@@ -51,6 +67,11 @@ def compute_bleu(
     and each is cut to its reference's length. <UNK> matches <UNK> here, so a smaller vocabulary
     can score higher: to compare systems, use `score_corpus`.
     """
+    y_pred, y_true = list(y_pred), list(y_true)
+    if len(y_pred) != len(y_true):
+        raise ValueError(
+            f"y_pred has {len(y_pred)} sentences but y_true has {len(y_true)}; they must match."
+        )
     hypotheses, references = [], []
     for predicted, true in zip(y_pred, y_true, strict=True):
         reference = list(takewhile(lambda index: index != pad_index, map(int, true)))

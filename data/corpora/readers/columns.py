@@ -6,13 +6,13 @@ from pathlib import Path
 
 from config import DataConfig
 from utils.errors import DolmetschError
-from utils.languages import is_language, is_variant, other_names
+from utils.languages import is_language, is_variant, matching_codes, other_names
 
-ROLES = ({"source", "src"}, {"target", "tgt", "trg"})
+ROLES = {"source": 0, "src": 0, "target": 1, "tgt": 1, "trg": 1}
 
 
 class WrongColumns(DolmetschError):
-    """The remedy is for a corpus. Another kind of table keeps only the cause."""
+    """A table lacks the wanted columns. `cause` is the message without the remedy for a corpus."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause} {remedy}")
@@ -20,6 +20,8 @@ class WrongColumns(DolmetschError):
 
 
 class Columns:
+    """Finds the two columns by --columns, or else by the corpus's languages."""
+
     def __init__(self, path: Path, config: DataConfig) -> None:
         self.path, self.langs = path, (config.src_lang, config.tgt_lang)
         self.names = [other_names(lang, *self.langs) for lang in self.langs]
@@ -33,11 +35,13 @@ class Columns:
         if self.given and not self.numbers:
             names = [name.casefold() for name in self.given]
             return [cells.index(name) for name in names] if set(names) <= set(cells) else []
-        for matches in (self.is_exactly, self.mentions, lambda cell, side: cell in ROLES[side]):
+        for read in (self.language_named, self.language_mentioned, self.language_by_role):
+            codes = [read(cell) for cell in cells]
             sources, targets = (
-                [at for at, cell in enumerate(cells) if matches(cell, side)] for side in (0, 1)
+                [at for at, code in enumerate(codes) if code in matching]
+                for matching in matching_codes(codes, self.langs)
             )
-            if sources and targets and sources != targets:
+            if sources and targets:
                 if len(sources + targets) > 2 and not self.numbers:
                     listed = ", ".join(row[at] for at in sources + targets)
                     raise WrongColumns(
@@ -47,24 +51,50 @@ class Columns:
                 return self.numbers or sources + targets
         return []
 
-    def is_exactly(self, cell: str, side: int) -> bool:
+    def language_named(self, cell: str) -> str:
+        """The code of the corpus's language that a cell such as de-at or german names, or ""."""
+        for lang, names in zip(self.langs, self.names, strict=True):
+            if cell in names:
+                return lang
         is_code = re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8}|_[a-z]{2})*", cell)
-        return bool(is_code and is_variant(cell, self.langs[side])) or cell in self.names[side]
+        return cell if is_code and any(is_variant(cell, lang) for lang in self.langs) else ""
 
-    def mentions(self, cell: str, side: int) -> bool:
-        """As text_de, German (Austria) and Source [de] do."""
+    def language_mentioned(self, cell: str) -> str:
+        """The same for a cell such as text_de, german (austria) or source [de]."""
         parts = re.split(r" ?[_.:(\[] ?| (?=text$|sentence$)", cell.rstrip(")]"))
-        return len(parts) <= 3 and any(self.is_exactly(part, side) for part in parts)
+        codes = {self.language_named(part) for part in parts} - {""}
+        return codes.pop() if len(codes) == 1 and len(parts) <= 3 else ""
+
+    def language_by_role(self, cell: str) -> str:
+        """The same for the cells source and target."""
+        return self.langs[ROLES[cell]] if cell in ROLES else ""
+
+    def in_bilingual_file(self, first: str | None, second: str | None) -> list[int]:
+        """The source's and the target's position in a file that declares these two languages.
+
+        An undeclared language fits either side. Return nothing if the languages do not fit.
+        """
+        if self.numbers:
+            return self.numbers if sorted(self.numbers) == [0, 1] else []
+        codes = [
+            self.language_named(code.casefold()) or code for code in (first or "", second or "")
+        ]
+        sources, targets = matching_codes(codes, self.given or self.langs)
+        for source, target in ((0, 1), (1, 0)):
+            if codes[source] in (*sources, "") and codes[target] in (*targets, ""):
+                return [source, target]
+        return []
 
     def refuse_other_header(self, row: Sequence[str]) -> None:
-        """Call it with the first row of a file in which no header was found."""
+        """Refuse a first row that names other languages, or lacks the names in --columns."""
         codes = [cell.strip() for cell in row if is_language(cell.strip())]
         if not self.numbers and (self.given or len(set(codes)) > 1):
-            raise self.absent_from(row)
+            raise self.missing_error(row)
 
-    def absent_from(self, row: Sequence[str]) -> DolmetschError:
+    def missing_error(self, names: Sequence[str]) -> DolmetschError:
+        """The error for a file that has only these columns or languages."""
         return WrongColumns(
             f"{self.path} does not have both {' and '.join(self.given or self.langs)} among "
-            f"{[cell[:30] for cell in row[:10]]}.",
+            f"{[name[:30] for name in names[:10]]}.",
             "Set --src-lang and --tgt-lang, or --columns.",
         )

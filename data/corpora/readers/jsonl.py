@@ -46,4 +46,4 @@ def read_jsonl(path: Path, config: DataConfig, report: Report) -> Iterator[tuple
         else:
             yield sides[0], sides[1]
     if first_keys and not found_any:
-        raise columns.absent_from(first_keys)
+        raise columns.missing_error(first_keys)

@@ -27,47 +27,62 @@ def read_table(
     delimiter = choose_delimiter(lines, columns, is_csv)
     quoted = delimiter != "\t" or has_quoted_cells(path, config.encoding)
     rows = read_rows(path, config.encoding, delimiter, quoted)
+    parted_by = "a comma or semicolon" if is_csv else "a tab"
+    yield from pairs_in_rows(rows, columns, report, "line", parted_by)
+
+
+def pairs_in_rows(
+    rows: Iterator[Row], columns: Columns, report: Report, place: str, parted_by: str | None = None
+) -> Iterator[tuple[str, str]]:
+    """Find a table's header and its two columns, and yield their cells.
+
+    `place` precedes a row's number in the report. `parted_by` names the delimiter, if there is one.
+    """
     head = list(islice(rows, HEAD))
     if not head:
         return
-
     top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if columns.in_header(row[1])), None)
     if top is None:
         header, width = [], usual_width(cells for _, cells in head)[0]
         columns.refuse_other_header(next((c for _, c in head if all(c[1:2] or [""])), head[0][1]))
-        source, target = columns.numbers or (0, 1)
+        margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
+        margin = min(margin, max(width - 2, 0))  # the empty columns to the left of the table
+        source, target = columns.numbers or (margin, margin + 1)
     else:
         header, width = head[top][1], len(head[top][1])
         source, target = columns.in_header(header)
         for number, _ in head[:top]:
-            report.drop("above the header", f"line {number}")
+            report.drop("above the header", f"{place} {number}")
         del head[: top + 1]
+    if not parted_by:  # a sheet's rows end at their last filled cell
+        width = max([width, *(len(cells) for _, cells in head)])
     if max(source, target) >= width:
         raise WrongColumns(
-            f"{path} has no column {max(source, target) + 1}.",
-            "Each row must hold a sentence and its translation, parted by "
-            f"{'a comma or semicolon' if is_csv else 'a tab'}. "
+            f"{columns.path} has no column {max(source, target) + 1}.",
+            "Each row must hold a sentence and its translation, "
+            f"{f'parted by {parted_by}' if parted_by else 'in two cells'}. "
             "For one file a language, give --data their folder.",
         )
     report.notes.append(
         f"The source is column {source + 1} and the target column {target + 1}"
-        f"{', by the header' if header and not config.columns else ''}; --columns chooses others."
+        f"{', by the header' if header and not columns.given else ''}; --columns chooses others."
     )
     for number, cells in chain(head, rows):
-        if any(cell.strip() for cell in cells[width:]) and not config.columns:
-            report.drop(TOO_WIDE, f"line {number:,}")
+        # An extra cell shows a delimiter inside a text, which has shifted the columns.
+        if parted_by and not columns.given and any(cell.strip() for cell in cells[width:]):
+            report.drop(TOO_WIDE, f"{place} {number:,}")
         elif cells != header:
             cells += [""] * (width - len(cells))
             yield cells[source], cells[target]
 
 
 def choose_delimiter(lines: list[str], columns: Columns, is_csv: bool) -> str:
-    """The one that shows a header, or else the one that gives the most rows the same width."""
+    """Choose the delimiter that reveals a header, or else gives the most rows the same width."""
 
     def fit(delimiter: str) -> tuple[bool, int]:
         rows = [row for row in parse(lines, delimiter, delimiter != "\t", strict=False) if any(row)]
         has_header = any(map(columns.in_header, rows[:TITLE_ROWS]))
-        return has_header, usual_width(rows)[1] * (is_csv or delimiter == "\t")
+        return has_header, usual_width(rows)[1] if is_csv or delimiter == "\t" else 0
 
     return max("\t;,|", key=fit)
 
@@ -79,6 +94,7 @@ def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
 
 
 def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> Any:
+    """Return a csv.reader of these lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     ended = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
@@ -88,7 +104,7 @@ def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> A
 
 
 def read_rows(path: Path, encoding: str, delimiter: str, quoted: bool) -> Iterator[Row]:
-    """Those that are not empty."""
+    """Yield the rows that are not empty."""
     reader, done = parse(stream_lines(path, encoding), delimiter, quoted, strict=True), 0
     try:
         for cells in reader:
