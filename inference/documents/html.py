@@ -134,17 +134,18 @@ class HtmlReader:
         source: list[Part] = [raw]
         if token.kind == "end":
             is_translated = self.close(token.tag)
+            is_in_kept_text = not self.is_translating
         else:
             while token.tag in ENDED_BY.get(self.stack[-1].tag, ()):
                 self.close(self.stack[-1].tag)
-            is_wanted = self.is_wanted(token)
+            is_wanted, is_in_kept_text = self.is_wanted(token), not self.is_translating
             if is_wanted:
                 source = self.rewrite_tag(token, raw)
             is_translated = is_wanted and token.tag not in CODE
             if token.kind == "start":
                 self.stack.append(Element(token.tag, is_translated))
                 self.open_tags[token.tag] += 1
-        if not is_inline:
+        if not is_inline or (is_translated and is_in_kept_text):
             return [Piece(Role.BREAK, source)]
         if not is_translated:
             return [Piece(Role.WORD, source)]

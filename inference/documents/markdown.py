@@ -60,7 +60,7 @@ class MarkdownReader:
         self.html = HtmlReader(src_lang, tgt_lang)
         self.parts: list[Part] = []
         self.pieces: list[Piece] = []
-        self.link_ends: list[str] = []
+        self.labels: list[str] = []
         for event in self.events:
             self.read(event)
         self.end_block(len(self.data))
@@ -96,9 +96,7 @@ class MarkdownReader:
         elif kind in ("Rule", "TaskListMarker", "HardBreak"):
             self.pieces.append(Piece(Role.BREAK, [self.take(event.end)]))
         elif kind == "End":
-            self.add(
-                Role.CLOSE, self.take(event.end).removesuffix("[]") + self.link_ends.pop(), name
-            )
+            self.close_span(event)
         else:
             is_escaped = kind == "Text" and self.data[self.at : event.start].endswith(b"\\")
             if indent := self.take(event.start - 1 if is_escaped else event.start):
@@ -140,9 +138,15 @@ class MarkdownReader:
             return
         # The text of [Hund] is also its label, so it becomes [dog][Hund].
         is_own_label = link_type in ("Shortcut", "Collapsed")
-        self.link_ends.append(f"[{event.details['id']}]" if is_own_label else "")
+        self.labels.append(f"[{event.details['id']}]" if is_own_label else "")
         is_double = event.name in ("Strong", "Image") or self.data.startswith(b"~~", event.start)
         self.add(Role.OPEN, self.take(event.start + (2 if is_double else 1)), event.name)
+
+    def close_span(self, event: Event) -> None:
+        source, label = self.take(event.end), self.labels.pop()
+        if label and self.data.startswith(b"[]", self.at):  # [Hund][] ends before its []
+            self.take(self.at + 2)
+        self.add(Role.CLOSE, (source.removesuffix("[]") + label) if label else source, event.name)
 
 
 def escape(text: str, keeps_brackets: bool) -> str:

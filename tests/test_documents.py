@@ -1,0 +1,340 @@
+"""Documents: what is offered for translation, and that all the rest comes back."""
+
+import gzip
+import shutil
+import subprocess
+from pathlib import Path
+
+import lxml.html
+import polib
+import pyromark
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+from inference.documents import formats
+from inference.documents.formats import choose_format, open_document, read_document
+from inference.documents.markdown import OPTIONS
+from inference.request import Translation
+from utils.errors import DolmetschError
+
+PAGE = """<!DOCTYPE html>
+<html lang="de"><head><meta charset="utf-8"><title>Mein Garten</title>
+<meta name="description" content="Blumen &amp; Bäume">
+<script>if (a < b) say("Baum");</script></head>
+<body><nav><a href="/">Anfang</a> | <a href="/b?x=1&amp;y=2">Bilder</a></nav>
+<p>Die <em class=x>alte</em> Eiche<!-- Notiz -->
+   steht <img src="e.png" alt='Ein "Baum"'> am Zaun.<br>Rufe <code>gieße(<i>1</i>)</code> auf.
+<ul><li translate="no">Eiche<li><b>Linde</b><li class="notranslate">A <i translate="yes">Buche</i>
+</ul>
+<pre>so
+  bleibt es</pre><p>Er sagt <span lang="fr">bon jour</span> dazu.</p>
+<svg viewBox="0 0 1 1"><text>Bild</text></svg><input type="submit" value="Senden" name="Feld">
+</body></html>
+"""
+NOTES = """---
+title: Garten
+---
+Mein Garten {#garten}
+===========
+
+> - [x] Die *alte* Eiche[^1] steht
+>   am [Zaun][z], bei [Linde] und ![ein Bild](b.png "Titel").
+
+1. Rufe `gieße()` oder <kbd>Strg</kbd> auf, siehe <https://example.org/a_b>.\\
+   Das ist \\*kein\\* ~~Fehler~~ &amp; <b>gut</b>.
+
+| Baum | Alter |
+|---|--:|
+| Eiche \\| Linde | $n^2$ |
+
+    Code bleibt
+
+> <div title="Kasten">Ein
+> Satz</div>
+
+[z]: https://example.org/zaun
+[Linde]: linde.md
+[^1]: Eine Fußnote.
+"""
+CATALOGUE = r"""# Kopf
+msgid ""
+msgstr ""
+"Content-Type: text/plain; charset=ISO-8859-1\n"
+"Plural-Forms: nplurals=INTEGER; plural=EXPRESSION;\n"
+
+#: main.c:3
+#, c-format
+msgctxt "menu"
+msgid "Öffne \"%s\"\a\033\n"
+msgstr ""
+
+#, fuzzy
+msgid "Baum"
+msgstr "old guess"
+
+msgid "Zaun"
+msgstr "approved"
+
+#, c-format
+msgid "ein Baum"
+msgid_plural "%d Bäume"
+msgstr[0] ""
+msgstr[1] ""
+
+#~ msgid "alt"
+#~ msgstr ""
+"""
+XLIFF_1 = """<?xml version="1.0" encoding="ISO-8859-1"?>
+<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
+<file source-language="de-DE" datatype="html" original="a"><body>
+<trans-unit id="1"><source>Die <g id="1">alte</g> Eiche &amp; <x id="2"/>
+  <bpt id="3">&lt;b&gt;</bpt>Linde<ept id="3">&lt;/b&gt;</ept>.</source>
+<note>Notiz</note></trans-unit>
+<trans-unit id="2"><source>Zaun</source><target state="final">approved</target></trans-unit>
+<trans-unit id="3"><source>Baum</source><target state="new">Baum</target></trans-unit>
+<group translate="no"><trans-unit id="4"><source>Name</source></trans-unit></group>
+</body></file></xliff>
+"""
+XLIFF_2 = """<xliff version="2.1" xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="de">
+<file id="f"><unit id="1"><segment><source>Die <pc id="1">alte <ph id="2"/></pc> Eiche
+bei <sc id="3"/>Haus<ec startRef="3"/> <mrk id="4" translate="no">Linde</mrk></source></segment>
+<segment state="final"><source>Zaun</source><target>approved</target></segment>
+</unit></file></xliff>
+"""
+FILM = """7
+00:00:01,000 --> 00:00:02,500 X1:1 X2:2 Y1:3 Y2:4
+{\\an8}<font color="red" size="2">Die alte Eiche
+steht <i>am</i> Zaun.</font>
+
+8
+00:00:03,000 --> 00:00:04,000
+- Wer kommt
+- <i>Der Gärtner</i>
+
+"""
+SAMPLES = {"html": PAGE, "markdown": NOTES, "po": CATALOGUE, "xliff": XLIFF_1, "srt": FILM}
+
+
+def texts(content, format):
+    return [request.text for request in open_document(content, format, "de", "en").requests]
+
+
+def translated(content, format, change=str, tgt_lang="en"):
+    """Return the document with `change` applied to the text between its marks."""
+    document, translations = open_document(content, format, "de", tgt_lang), []
+    for request in document.requests:
+        text, spans, at = "", [], 0
+        for start, end in request.protected:
+            text += change(request.text[at:start])
+            spans.append((len(text), len(text) + end - start))
+            text, at = text + request.text[start:end], end
+        translations.append(Translation(text + change(request.text[at:]), 0, protected=spans))
+    return document.render(translations)
+
+
+def tree(html):
+    return " ".join(
+        lxml.html.tostring(lxml.html.document_fromstring(f"<p>{html}")).decode().split()
+    )
+
+
+def shown(markdown):
+    return tree(pyromark.html(markdown, options=OPTIONS))
+
+
+def test_html_offers_whole_sentences_and_text_attributes():
+    assert texts(PAGE, "html") == [
+        "Mein Garten",
+        "Blumen & Bäume",
+        "Anfang",
+        "Bilder",
+        "Die <g1>alte</g1> Eiche<g3></g3> steht <g5></g5> am Zaun.",
+        'Ein "Baum"',
+        "Rufe <x1/> auf.",
+        "Linde",
+        "Buche",
+        "Er sagt <x1/> dazu.",
+        "Senden",
+    ]
+
+
+def test_copied_html_is_equivalent():
+    assert translated(PAGE, "html", tgt_lang="de").split() == PAGE.split()
+
+
+def test_html_gets_its_new_language_and_encoding():
+    page = '<html lang=de><meta http-equiv="Content-Type" content="text/html; charset=latin1">'
+    assert translated(page, "html") == page.replace("=de", '="en"').replace("latin1", "utf-8")
+
+
+def test_a_translation_cannot_add_markup_to_html():
+    html = translated("<p title='a'>a</p>", "html", lambda _: "<i>'&")
+    assert html == "<p title='&lt;i&gt;&#x27;&amp;'>&lt;i&gt;'&amp;</p>"
+
+
+def test_marks_go_where_the_translation_puts_them():
+    document = open_document("<b>Eins</b> <code>x</code> zwei", "html", "de", "en")
+    assert document.requests[0][1:] == ("de", "en", ((0, 4), (8, 13), (14, 19)), ((0, 1),))
+    moved = Translation("W two (one)", 0, protected=((6, 7), (10, 11), (0, 1)))
+    assert document.render([moved]) == "<code>x</code> two <b>one</b>"
+
+
+HTML_BITS = (
+    'a|ä |<b>|</b>|<i>|</i>|<p>|</p>|<br>|<code>|</code>|<!--c-->|&amp;|<![x]>|<img alt="b">'
+)
+
+
+@given(st.lists(st.sampled_from(HTML_BITS.split("|")), max_size=12).map("".join))
+def test_broken_html_is_copied_exactly(html):
+    assert translated(html, "html") == html
+
+
+@pytest.mark.parametrize("html", ["a <b c", "a &amp; b &amp;", "<script>a", "<!-- a", ""])
+def test_html_that_ends_early_loses_nothing(html):
+    assert translated(html, "html") == html
+
+
+def test_markdown_offers_whole_sentences():
+    assert texts(NOTES, "markdown") == [
+        "Mein Garten",
+        "Die <g1>alte</g1> Eiche<g3></g3> steht am <g5>Zaun</g5>, bei <g7>Linde</g7> und "
+        "<g9>ein Bild</g9>.",
+        "Rufe <x1/> oder <x2/> auf, siehe <x3/>.",
+        "Das ist *kein* <g1>Fehler</g1> & <g3>gut</g3>.",
+        "Baum",
+        "Alter",
+        "Eiche | Linde",
+        "Kasten",
+        "Ein Satz",
+        "Eine Fußnote.",
+    ]
+
+
+def test_copied_markdown_is_equivalent():
+    copy = translated(NOTES, "markdown")
+    assert shown(copy) == shown(NOTES) and copy.startswith("---\ntitle: Garten\n---\n")
+
+
+def test_a_link_that_is_its_own_label_keeps_its_address():
+    markdown = translated("[Linde] und [Linde][]\n\n[Linde]: a.md", "markdown", str.upper)
+    assert markdown == "[LINDE][Linde] UND [LINDE][Linde]\n\n[Linde]: a.md"
+
+
+@pytest.mark.parametrize(
+    "text", ["a_b und https://a.de/_x_?a=1&b=2", "5 * 3 < 20 $", "[[Seite]] {{ a_b | c }}", "C:\\x"]
+)
+def test_markdown_gets_no_needless_backslash(text):
+    assert translated(text, "markdown") == text
+
+
+@settings(max_examples=300)
+@given(st.text("a1 *_`[]()<>&;#\\|~$!.-+", min_size=1, max_size=8).map(str.strip).filter(bool))
+def test_a_translation_cannot_add_markup_to_markdown(text):
+    markdown = translated("a", "markdown", lambda _: text)
+    (paragraph,) = lxml.html.fragments_fromstring(pyromark.html(markdown, options=OPTIONS))
+    assert (paragraph.tag, paragraph.text, len(paragraph)) == ("p", text, 0)
+
+
+def test_po_fills_only_what_is_empty():
+    catalogue = polib.pofile(translated(CATALOGUE, "po"))
+    first, guess, approved, plural, obsolete = catalogue
+    assert first.msgstr == first.msgid == 'Öffne "%s"\a\033\n'
+    assert (first.flags, first.msgctxt) == (["fuzzy", "c-format"], "menu")
+    assert (guess.msgstr, guess.flags) == ("old guess", ["fuzzy"])
+    assert (approved.msgstr, approved.flags, obsolete.msgstr) == ("approved", [], "")
+    assert plural.fuzzy and catalogue.metadata["Content-Type"].endswith("UTF-8")
+
+
+@pytest.mark.parametrize(
+    ("tgt_lang", "forms"),
+    [("en", ["ein Baum", "%d Bäume"]), ("ja", ["%d Bäume"]), ("ru", ["%d Bäume"] * 3)],
+)
+def test_po_has_the_target_languages_plural_forms(tgt_lang, forms):
+    content = translated(CATALOGUE, "po", tgt_lang=tgt_lang)
+    assert list(polib.pofile(content).find("ein Baum").msgstr_plural.values()) == forms
+    if not shutil.which("msgfmt"):
+        pytest.skip("needs msgfmt")
+    command = "msgfmt", "--check-format", "--use-fuzzy", "-o", "-", "-"
+    subprocess.run(command, input=content.encode(), check=True, stdout=subprocess.DEVNULL)
+
+
+def test_xliff_offers_the_units_without_a_translation():
+    assert texts(XLIFF_1, "xliff") == [
+        "Die <g1>alte</g1> Eiche & <x3/> <g4>Linde</g4>.",
+        "Baum",
+    ]
+    assert texts(XLIFF_2, "xliff") == ["Die <g1>alte <x2/></g1> Eiche bei <g4>Haus</g4> <x6/>"]
+
+
+@pytest.mark.parametrize(
+    ("content", "added"),
+    [
+        (XLIFF_1, ['target-language="en"', 'state="needs-review-translation"']),
+        (XLIFF_2, ['trgLang="en"', '<segment state="translated">']),
+    ],
+)
+def test_a_copied_xliff_target_is_its_source(content, added):
+    def inside(element):
+        text = etree.tostring(element, encoding="unicode", with_tail=False)
+        return text[text.index(">") : text.rindex("<")].split()
+
+    copy = translated(content, "xliff")
+    source = next(etree.fromstring(copy.encode()).iter("{*}source"))
+    assert source.getnext().tag.endswith("}target") and inside(source.getnext()) == inside(source)
+    assert all(each in copy for each in [*added, ">approved</target>"]) and copy.count("xmlns") == 1
+    assert texts(copy, "xliff") == []
+
+
+def test_srt_joins_wrapped_lines_and_parts_speakers():
+    assert texts(FILM, "srt") == [
+        "Die alte Eiche steht <g1>am</g1> Zaun.",
+        "Wer kommt",
+        "Der Gärtner",
+    ]
+    assert translated(FILM, "srt") == FILM
+
+
+@pytest.mark.parametrize("format", SAMPLES)
+def test_crlf_and_a_byte_order_mark_are_kept(format):
+    saved = "\ufeff" + SAMPLES[format].replace("\n", "\r\n")
+    expected = translated(SAMPLES[format], format).replace("\n", "\r\n")
+    assert translated(saved, format) == (expected if format == "po" else "\ufeff" + expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "cause"),
+    [
+        ("Ein Satz.", "po", "line 1"),
+        (__file__, "po", "line 1"),
+        ('msgid ""\nmsgstr "Language: fr\\n"', "po", "Language is fr"),
+        ("<xliff>", "xliff", "line 1"),
+        ("<tmx/>", "xliff", "<tmx>"),
+        (XLIFF_2.replace('"de"', '"fr"'), "xliff", "srcLang is fr"),
+        ("Ein Satz.", "srt", "line 1"),
+        (FILM.replace("Wer", "wer " * 600), "srt", "Cue 8"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_wrong_file_is_refused_with_the_cause(content, format, cause):
+    with pytest.raises(DolmetschError, match=cause):
+        open_document(content, format, "de", "en")
+
+
+def test_the_format_goes_by_the_name():
+    names = {"a.HTM": "html", "a.md.gz": "markdown", "a.pot": "po", "a.de": "text", "srt": "text"}
+    assert {name: choose_format(Path(name), "auto") for name in names} == names
+    assert choose_format(None, "auto") == choose_format(Path("a.json"), "text") == "text"
+    for name in ("a.docx", "a.json.gz"):
+        with pytest.raises(DolmetschError, match="--format text"):
+            choose_format(Path(name), "auto")
+
+
+def test_a_document_is_read_whole_up_to_the_limit(tmp_path, monkeypatch):
+    path = tmp_path / "a.md.gz"
+    path.write_bytes(gzip.compress("Bäume\r\n".encode("cp1252")))
+    assert read_document(path, "cp1252") == "Bäume\r\n"
+    monkeypatch.setattr(formats, "MAX_DOCUMENT_CHARACTERS", 6)
+    with pytest.raises(DolmetschError, match="limit of 6"):
+        read_document(path, "cp1252")
