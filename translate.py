@@ -65,6 +65,10 @@ def open_translator(arguments: Arguments) -> inference.Translator:
         glossary_encoding=arguments.encoding,
         sampling=arguments.sampling,
         mbr=arguments.mbr,
+        src_lang=arguments.src_lang,
+        tgt_lang=arguments.tgt_lang,
+        raw=arguments.raw,
+        memory=arguments.memory,
     )
     require(
         translator.attends or not (arguments.plot_attention or arguments.alignments),

@@ -1,6 +1,8 @@
 from .engines.export import export_ctranslate2 as export_ctranslate2
 from .folder import find_model as find_model
 from .inspection import Inspection as Inspection
+from .request import Request as Request
+from .request import Translation as Translation
 from .search.beam import Hypothesis as Hypothesis
 from .search.beam import beam_search as beam_search
 from .search.greedy import greedy_decode as greedy_decode
@@ -9,5 +11,4 @@ from .trained import TrainedModel as TrainedModel
 from .trained import load_model as load_model
 from .trained import save_model as save_model
 from .translator import PairScore as PairScore
-from .translator import Translation as Translation
 from .translator import Translator as Translator

@@ -1,74 +1,120 @@
-"""From an engine's outputs to each sentence's candidates, and from those to a line's."""
+"""From an engine's outputs to a sentence's candidates: mended, ranked, unmasked and marked."""
 
-import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from data.masking.placeholders import mend, unmask
-from data.pipeline import TextPipeline
+import regex
+
+from config import SPECIALS, UNK
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, mend, spaced
 from inference.engines.interface import Output
-from inference.sentences import Sentence, join, with_capital
+from inference.engines.unknowns import with_unknowns_copied
+from inference.marks import with_marks
+from inference.sentences import Sentence
+from inference.traced import Traced
 
 FAULT_PENALTY = 1.0  # off the score, for each placeholder that is lost, repeated or invented
+UNNUMBERED = regex.compile(r"%(?!\d+\$|\(|%|\d+(?![\d.a-zA-Z]))|\{(?:[:!][^{}]*)?\}")  # %s and {}
+LABEL_END = regex.compile(r"(?r)(?:\.\.\.|…|:)")
 
 
 class Candidate(NamedTuple):
-    """A sentence's translation, with its placeholders."""
+    """One translation of a sentence."""
 
-    text: str
+    text: str  # as it stands in the whole translation
     score: float
-    output: Output | None = None  # a sentence without words is copied
+    plain: Traced  # without its marks
+    marked: Traced
+    faults: int = 0  # placeholders that had to be mended
+    output: Output | None = None  # None if the sentence was copied, or the memory holds it
 
 
-class Choice(NamedTuple):
-    """A line's translation, made of a candidate for each of its sentences."""
+def as_candidates(
+    sentence: Sentence, outputs: Sequence[Output], n_best: int, *, mbr: bool, keep_order: bool
+) -> list[Candidate]:
+    """Return the `n_best` best of a sentence's outputs, or with `keep_order` the first."""
+    if not outputs:
+        copy = [(*span, new) for span, new in zip(sentence.kept, sentence.restored, strict=True)]
+        return [finished(sentence, sentence.approved or sentence.plain.replaced(copy), 0.0)]
+    outputs = [with_known_words(output, sentence) for output in outputs]
+    texts, faults = zip(*(mended(output, sentence) for output in outputs), strict=True)
+    scores = [o.score - FAULT_PENALTY * count for o, count in zip(outputs, faults, strict=True)]
+    order = list(range(len(outputs)))
+    if mbr:
+        from inference.search.mbr import expected_chrf
 
-    text: str = ""
-    score: float = 0.0
-    parts: tuple[tuple[Sentence, Candidate], ...] = ()
-
-    def followed_by(self, sentence: Sentence, candidate: Candidate) -> "Choice":
-        text = join(self.text, unmask(candidate.text, sentence.restored))
-        return Choice(text, self.score + candidate.score, (*self.parts, (sentence, candidate)))
-
-
-def as_candidates(outputs: Iterable[Output], masked: str, text: TextPipeline) -> list[Candidate]:
-    candidates = []
-    for output in outputs:
-        written = text.tgt_tokenizer.detokenize(output.tokens)
-        mended, faults = mend(
-            with_capital(written, masked) if text.src_fold_case else written, masked
-        )
-        candidates.append(Candidate(mended, output.score - FAULT_PENALTY * faults, output))
-    return candidates
-
-
-def by_agreement(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The different ones, each scored by its expected chrF."""
-    from inference.search.mbr import expected_chrf
-
-    scores = expected_chrf([candidate.text for candidate in candidates])
-    scored = (old._replace(score=new) for old, new in zip(candidates, scores, strict=True))
-    return list({candidate.text: candidate for candidate in scored}.values())
+        scores, order = expected_chrf(texts), [texts.index(text) for text in dict.fromkeys(texts)]
+    if not keep_order:
+        order.sort(key=lambda at: -scores[at])
+    return [
+        finished(sentence, unmasked(texts[at], sentence), scores[at], faults[at], outputs[at])
+        for at in order[:n_best]
+    ]
 
 
-def best_choices(parts: Iterable[tuple[Sentence, list[Candidate]]], n_best: int) -> list[Choice]:
-    """Best first. The sentences' scores add up."""
-    best = [Choice()]
-    for sentence, candidates in parts:
-        ranked = sorted(candidates, key=lambda candidate: -candidate.score)
-        pairs = ((a, b) for i, a in enumerate(best, 1) for b in ranked[: n_best // i])
-        chosen = heapq.nlargest(n_best, pairs, key=lambda pair: pair[0].score + pair[1].score)
-        best = [choice.followed_by(sentence, candidate) for choice, candidate in chosen]
-    return best
+def with_known_words(output: Output, sentence: Sentence) -> Output:
+    if SPECIALS[UNK] not in output.tokens:
+        return output
+    # A model without attention favours no word, so they are taken in order.
+    width = len(sentence.text.encode_source(sentence.tokens))
+    even = [[0.0] * width] * len(output.tokens)
+    attention = even if output.attention is None else output.attention.tolist()
+    tokens = with_unknowns_copied(output.tokens, sentence.tokens, attention, sentence.text)
+    return output._replace(tokens=tokens)
 
 
-def drawn_choices(parts: Iterable[tuple[Sentence, list[Candidate]]], count: int) -> list[Choice]:
-    """The nth sample of a line is made of the nth sample of each of its sentences."""
-    drawn = [Choice()] * count
-    for sentence, samples in parts:
-        drawn = [
-            choice.followed_by(sentence, samples[at % len(samples)])
-            for at, choice in enumerate(drawn)
-        ]
-    return sorted(drawn, key=lambda choice: -choice.score)
+def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
+    """Return an output's text with each placeholder once, and the number of faults that it had."""
+    text, source = sentence.text, sentence.masked
+    written = text.tgt_tokenizer.detokenize(output.tokens)
+    if text.src_fold_case and text.capitalizes:
+        written = with_capital(written, source)
+    if sentence.is_raw:
+        return PLACEHOLDER.sub("", written), 0
+    written, faults = mend(with_ending(written, source), source)
+    if len(sentence.kept) > 1:
+        ordered = in_format_order(written, sentence)
+        return ordered, faults + (ordered != written)
+    return written, faults
+
+
+def with_capital(translation: str, source: str) -> str:
+    """Begin with a capital if the source does, which a model that folds case cannot see."""
+    if source[0].isupper() and translation[:2].islower():  # unlike iPhone
+        return translation[0].title() + translation[1:]
+    return translation
+
+
+def with_ending(translation: str, source: str) -> str:
+    """Give a label the colon or ellipsis of its source, which models of sentences tend to drop."""
+    ending = LABEL_END.match(source)
+    if not ending or translation.endswith((ending[0], ":")):
+        return translation
+    return translation.rstrip(" .,;:…") + ending[0]
+
+
+def in_format_order(translation: str, sentence: Sentence) -> str:
+    """Put unnumbered format fields in the source's order, in which a program fills them."""
+    texts = (each.full_text(sentence.markup.objects) for each in sentence.restored)
+    fields = [p for p, text in zip(PLACEHOLDERS, texts, strict=False) if UNNUMBERED.search(text)]
+    in_order = iter(fields)
+    return PLACEHOLDER.sub(lambda p: next(in_order) if p[0] in fields else p[0], translation)
+
+
+def unmasked(translation: str, sentence: Sentence) -> Traced:
+    if not sentence.kept:
+        return Traced.written(translation)
+    texts = [each.full_text(sentence.markup.objects) for each in sentence.restored]
+    translation = spaced(translation, texts)
+    return Traced.written(translation).replaced(
+        (*match.span(), sentence.restored[PLACEHOLDERS.index(match[0])])
+        for match in PLACEHOLDER.finditer(translation)
+    )
+
+
+def finished(
+    sentence: Sentence, plain: Traced, score: float, faults: int = 0, output: Output | None = None
+) -> Candidate:
+    marked = with_marks(sentence, plain, output) if sentence.marks else plain
+    text = marked.full_text(sentence.markup.objects)
+    return Candidate(text, score, plain, marked, faults, output)

@@ -1,22 +1,17 @@
 """A translation seen from inside: its tokens' probabilities, its attention, and its word links."""
 
-from __future__ import annotations
-
 import math
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import accumulate, product
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from config import EOS, SPECIALS
-from data.masking.lexicon import WORD
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, unmask
-from data.pipeline import TextPipeline
-from data.tokenizers import Tokenizer
-from inference.candidates import Candidate, Choice
-from inference.engines.interface import ForcedScore
-from inference.sentences import Sentence, readable_tokens
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, unmask
+from inference.candidates import Candidate
+from inference.engines.interface import Output
+from inference.links import link_words
+from inference.request import Translation
+from inference.sentences import Prepared, Sentence, end_of
 
 Link = tuple[int, int]  # a source word's position, and a target word's
 
@@ -31,117 +26,72 @@ class Step(NamedTuple):
 
 
 class Inspection(NamedTuple):
+    """A translation with its details. Marks and frames are not among its words."""
+
     text: str
     score: float
-    sentences: list[Step]  # but for those without words, which no model sees
+    sentences: list[Step]  # those that the model translated
     source_words: list[str]
     words: list[str]
     alignment: list[Link]  # empty for a model without attention
+    source_spans: list[Span]  # where each of `source_words` stands in the text as it was given
+    spans: list[Span]  # where each of `words` stands in `text`
+    translation: Translation  # with the confidence, the warnings and the sentences' spans
 
 
-def letters(text: str) -> str:
-    """What neither tokenizing nor a change of case alters."""
-    return "".join(text.casefold().split())
-
-
-class WordFinder:
-    """Goes through a line sentence by sentence, and finds the words that tokens spell."""
-
-    def __init__(self, line: str, tokenizer: Tokenizer) -> None:
-        self.words, self.tokenizer, self.done = WORD.findall(line), tokenizer, 0
-        self.ends = list(accumulate(len(letters(word)) for word in self.words))
-
-    def advance(self, masked: str, kept: Sequence[str], tokens: Sequence[str]) -> list[list[int]]:
-        """The words of each token, and then of each placeholder. Tokens may differ a little from
-        the text, as when a compound was split or a placeholder mended."""
-        wanted = [letters(self.tokenizer.detokenize([token])) for token in tokens]
-        shown = letters(masked)
-        stand_for = dict(zip(PLACEHOLDERS, map(letters, kept), strict=False))
-        sizes = [len(stand_for.get(char, char)) for char in shown]
-        starts = list(accumulate(sizes, initial=self.done))
-        self.done = starts[-1]
-        last = len(self.words) - 1
-        of_letter = [
-            {min(bisect_right(self.ends, at), last) for at in range(start, start + size)}
-            for start, size in zip(starts, sizes, strict=False)
-        ]
-        owners = [number for number, token in enumerate(wanted) for _ in token]
-        found: list[set[int]] = [set() for _ in tokens]
-        matcher = SequenceMatcher(None, "".join(wanted), shown, autojunk=False)
-        for first, second, size in matcher.get_matching_blocks():
-            for offset in range(size):
-                if shown[second + offset] not in stand_for:
-                    found[owners[first + offset]] |= of_letter[second + offset]
-        return [*map(sorted, found), *(sorted(of_letter[shown.index(p)]) for p in stand_for)]
-
-
-def inspect(
-    line: str, choice: Choice, readings: Iterator[ForcedScore], text: TextPipeline
-) -> Inspection:
-    """Takes one of `readings` for each of the choice's candidates that a model wrote."""
-    sources, targets = (
-        WordFinder(line, text.src_tokenizer),
-        WordFinder(choice.text, text.tgt_tokenizer),
-    )
-    steps, links = list[Step](), list[Link]()
-    for sentence, candidate in choice.parts:
-        read = readable_tokens(sentence.masked, text) if candidate.output else []
-        written = candidate.output.tokens if candidate.output else []
-        of_read = sources.advance(sentence.masked, sentence.kept, read)
-        of_written = targets.advance(candidate.text, sentence.restored, written)
-        for own, other in zip(of_read[len(read) :], of_written[len(written) :], strict=True):
-            links += zip(own, other, strict=True) if len(own) == len(other) else product(own, other)
+def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation) -> Inspection:
+    found = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
+    objects = prepared.markup.objects
+    parts = zip(prepared.sentences, chosen, whole.sentence_spans, strict=True)
+    for sentence, candidate, (_, (offset, _)) in parts:
+        source, target = sentence.plain, candidate.plain
+        links = link_words(sentence, target, candidate.output)
+        found.alignment.extend(
+            (len(found.source_words) + int(weights.argmax()), len(found.words) + row)
+            for row, weights in enumerate(links.weights)
+            if weights.any()
+        )
+        for start, end in links.source_words:
+            found.source_words.append(source.cut(start, end).full_text(objects))
+            last = end_of(source.origins[end - 1], prepared.request, prepared.markup)
+            found.source_spans.append((source.origins[start], last))
+        characters = character_spans(sentence, candidate, offset)
+        for start, end in links.words:
+            found.words.append(target.cut(start, end).full_text(objects))
+            found.spans.append((characters[start][0], characters[end - 1][1]))
         if candidate.output:
-            steps.append(as_step(sentence, read, candidate, next(readings), text))
-            if attention := steps[-1].attention:
-                words = of_read[: len(read)], of_written[: len(written)]
-                links += attended_words(attention, *words, sources.words, targets.words)
-    links = sorted(set(links)) if all(step.attention for step in steps) else []
-    return Inspection(choice.text, choice.score, steps, sources.words, targets.words, links)
+            found.sentences.append(as_step(sentence, candidate.output))
+    attends = all(step.attention for step in found.sentences)
+    return found._replace(alignment=sorted(found.alignment) if attends else [])
 
 
-def as_step(
-    sentence: Sentence,
-    read: list[str],
-    candidate: Candidate,
-    reading: ForcedScore,
-    text: TextPipeline,
-) -> Step:
-    assert candidate.output
-    end, attention = [SPECIALS[EOS]], None
-    if reading.attention is not None:
-        columns = [*text.source_positions(read), *[len(read)] * text.src_eos]
-        attention = reading.attention[:, columns].tolist()
+def character_spans(sentence: Sentence, candidate: Candidate, offset: int) -> list[Span]:
+    """Return where each character of a candidate's plain text stands in the whole translation."""
+    marked, marks = candidate.marked, set(sentence.marks)
+    edges = list(accumulate(map(len, marked.expanded(sentence.markup.objects)), initial=offset))
+    is_mark = (
+        origin in marks and char != " "
+        for char, origin in zip(marked.text, marked.origins, strict=True)
+    )
+    return [(edges[at], edges[at + 1]) for at, mark in enumerate(is_mark) if not mark]
+
+
+def as_step(sentence: Sentence, output: Output) -> Step:
+    text, objects, end = sentence.text, sentence.markup.objects, SPECIALS[EOS]
+    kept = [sentence.plain.cut(*span).full_text(objects) for span in sentence.kept]
+    restored = [each.full_text(objects) for each in sentence.restored]
+    source_tokens = [shown(token, kept) for token in sentence.tokens]
+    columns = text.source_positions(sentence.tokens)
+    if text.src_eos:
+        source_tokens, columns = [*source_tokens, end], [*columns, -1]
     return Step(
-        [shown(token, sentence.kept) for token in read] + end * text.src_eos,
-        [shown(token, sentence.restored) for token in candidate.output.tokens] + end,
-        list(map(math.exp, reading.log_probabilities)),
-        attention,
+        source_tokens,
+        [*(shown(token, restored) for token in output.tokens), end],
+        list(map(math.exp, output.log_probabilities)),
+        None if output.attention is None else output.attention[:, columns].tolist(),
     )
 
 
 def shown(token: str, kept: Sequence[str]) -> str:
-    """A model may have invented a placeholder."""
+    """Return a token with its placeholder's text, or with ? for one that the model invented."""
     return unmask(token, [*kept, *"?" * len(PLACEHOLDERS)]) if PLACEHOLDER.search(token) else token
-
-
-def attended_words(
-    attention: Sequence[Sequence[float]],
-    of_read: Sequence[list[int]],
-    of_written: Sequence[list[int]],
-    source_words: Sequence[str],
-    words: Sequence[str],
-) -> Iterator[Link]:
-    """Link each word to the source word that its tokens attend to most.
-
-    A full stop draws much attention that means nothing, so punctuation goes with punctuation.
-    """
-    totals: dict[int, dict[int, float]] = {}
-    for weights, targets in zip(attention, of_written, strict=False):
-        for weight, sources in zip(weights, of_read, strict=False):
-            for source, target in product(sources, targets):
-                if source_words[source][0].isalnum() == words[target][0].isalnum():
-                    row = totals.setdefault(target, {})
-                    row[source] = row.get(source, 0.0) + weight
-    for target, row in totals.items():
-        yield max(row, key=row.__getitem__), target

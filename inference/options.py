@@ -38,6 +38,12 @@ class Arguments:
     model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
     """A run's folder, its model/, or pretrained. By default the newest run, else pretrained.
     Several make an ensemble."""
+    src_lang: str | None = None
+    """The language to translate from, for a model of several. By default its first."""
+    tgt_lang: str | None = None
+    """The language to translate into."""
+    raw: Switch = False
+    """Give each line to the model as it is, with no splitting or masking."""
     beam_size: int | None = None
     """Hypotheses kept for each sentence; 1 is greedy search. By default the model's."""
     length_penalty: float | None = None
@@ -50,6 +56,8 @@ class Arguments:
     """Give this many translations of each line, as rows of line number, score and text."""
     glossary: Path | None = None
     """A TSV or CSV file of terms, each with the translation that it must get."""
+    memory: Path | None = None
+    """A corpus file of approved translations, used for each text or sentence that it holds."""
     mbr: int | None = None
     """Of this many hypotheses or samples, take the one most like the others by chrF."""
     sample: Switch = False
@@ -99,7 +107,7 @@ class Arguments:
         check_encoding(self.encoding)
         check_n_best(self.n_best)
         SearchConfig(beam_size=1 if self.beam_size is None else self.beam_size)
-        read = [self.score, self.glossary, self.input]
+        read = [self.score, self.glossary, self.memory, self.input]
         check_output("--output", self.output, read)
         check_output("--plot-attention", self.plot_attention, read)
         require(
@@ -112,6 +120,6 @@ class Arguments:
         )
         if self.score:
             require(not self.sampling and self.n_best == 1, "--score gives one score for a line.")
-            for name in ("glossary", "mbr", "alignments", "plot_attention", "shortlist"):
+            for name in ("glossary", "memory", "mbr", "alignments", "plot_attention", "shortlist"):
                 require(not getattr(self, name), f"--score searches nothing; drop {flag(name)}.")
             require(self.engine != "ctranslate2", "--score needs --engine torch.")

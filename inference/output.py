@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from inference.inspection import Inspection
-from inference.translator import PairScore, Translation
+from inference.request import Translation
+from inference.translator import PairScore
 
 Found = Sequence[Translation] | Sequence[Inspection]
 

@@ -19,13 +19,17 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Translation:
-    """It unpacks, and is indexed, as (text, score)."""
+    """A request's translation. It unpacks, and is indexed, as (text, score)."""
 
     text: str
     score: float
     confidence: float = 0.0  # from 0 to 1
     warnings: tuple[str, ...] = ()
     protected: tuple[Span, ...] = ()  # where each of the request's stands in `text`
+    sentence_spans: tuple[tuple[Span, Span], ...] = ()  # each sentence: in the request, in `text`
+
+    def __len__(self) -> int:
+        return 2
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.text, self.score))

@@ -1,167 +1,237 @@
-"""A line to the sentences that a model can translate, and their translations back to a line."""
+"""Preparing a request: its sentences, masked and tokenized, and the frames between them.
 
+- Ein <b>Hund</b> hat 3 Bälle.   →   frame "- ", sentence "Ein Hund hat ① Bälle.", frame ""
+"""
+
+import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import regex
-import sentencex
 
+from config import MAX_SCORED_TOKENS
 from data.masking.glossary import Glossary
-from data.masking.lexicon import WORD, Lexicon
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, code_spans, find_spans, mask
+from data.masking.placeholders import OBJECT, Span, mask
 from data.pipeline import TextPipeline
-from utils.languages import UNSPACED, base_language
+from inference.markup import Markup, find_markup
+from inference.masking import masked_spans, readable_tokens
+from inference.memory import Memory
+from inference.request import Request
+from inference.splitting import masked_length, pieces, split_sentences
+from inference.traced import Traced
+from utils.errors import DolmetschError
 
-# Where an overlong sentence is cut, best first: after a clause, a word, or any character.
-BREAKS = [regex.compile(p) for p in (r"[,;:.!?…–—] |[,、;:]", " ", rf"[{UNSPACED}]\p{{M}}*", r"\X")]
-NO_BLANK_AFTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3001-\u303f\uff01-\uff1f]")
-ORDINAL = regex.compile(r"(?<=\d\. )")
-
-Piece = tuple[str, list[str]]  # masked text, and what its placeholders stand for
-
-
-class Sentence(NamedTuple):
-    masked: str  # with a placeholder for each of `kept`
-    kept: list[str]
-    restored: list[str]  # what comes back in place of each: itself, or a glossary's term
-
-    @property
-    def has_words(self) -> bool:
-        return any(char.isalpha() for char in self.masked)
-
-
-def split_line(line: str, text: TextPipeline, glossary: Glossary) -> list[Sentence]:
-    """A normalised line's sentences, masked, with each that is overlong in pieces."""
-    sentences = split_sentences(line, text.src_lang, text.lexicon, glossary)
-    return [
-        Sentence(masked, kept, [glossary.get(span) or span for span in kept])
-        for sentence in sentences
-        for masked, kept in masked_pieces(sentence, text, glossary)
-    ]
+LINE = regex.compile(r"\S(?:[^\n]*\S)?")
+# What parts a line into cells: a tab, a table's bar, or the gap after an option in a help text.
+CELL_BORDER = regex.compile(rf"\t|(?<!\S)\|(?!\S)|(?<={OBJECT})  ++|{OBJECT}")
+# Joiners stay in the scripts that need them, and so does the word separator of Thai and others.
+INVISIBLE = regex.compile(
+    r"[\u00ad\u034f\u061c\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]"
+    r"|(?<![\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\u200b"
+    r"|(?<=^|[\p{Latin}\p{Greek}\p{Cyrillic}\u0300-\u036f\s\d])[\u200c\u200d]+"
+)
+BLANKS = regex.compile(r"[\s\x1c-\x1f]{2,}|[^\S ]|[\x1c-\x1f]")
+COMBINING = r"[\p{M}\u1160-\u11ff]"  # marks, and the later parts of a Korean syllable
+CHARACTER = regex.compile(rf"(?s).{COMBINING}*")
+# Some programs end a line at these. Only a line feed does here, so they become blanks.
+ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
+MAX_RAW_CHARACTERS = 20 * MAX_SCORED_TOKENS
 
 
-def split_sentences(line: str, lang: str, lexicon: Lexicon, glossary: Glossary) -> list[str]:
-    ends, at = [], 0
-    for sentence in sentencex.segment(base_language(lang), line):
-        at = line.index(sentence.strip(), at) + len(sentence.strip())
-        ends.append(at)
-    spans = [*code_spans(line), *glossary.find(line)] if ends[1:] else ()
-    inside = {at for start, end in spans for at in range(start + 1, end)}
-    cuts = [at for at in ends[:-1] if at not in inside and not is_ordinal(line, at, lexicon)]
-    parts = (line[start:end].strip() for start, end in pairwise([0, *cuts, len(line)]))
-    return [part for part in parts if part]
+@dataclass(frozen=True)
+class Sentence:
+    """What a model translates at a time. It holds all that its translation needs."""
+
+    text: TextPipeline  # that of its direction
+    markup: Markup  # that of its request
+    span: Span  # in the request's text
+    plain: Traced  # normalised, and without its marks
+    marks: Sequence[int] = ()  # their origins
+    masked: str = ""  # `plain`, with a placeholder for each of `kept`
+    kept: Sequence[Span] = ()  # in `plain`
+    restored: Sequence[Traced] = ()  # what each becomes: itself, a number, or a glossary's term
+    tokens: Sequence[str] = ()  # none if it has no words, or an approved translation
+    approved: Traced | None = None
+    is_raw: bool = False
 
 
-def is_ordinal(line: str, at: int, lexicon: Lexicon) -> bool:
-    """In "der 2. Mann" no sentence ends, for Mann has its capital anyway."""
-    following = WORD.match(line, at + 1) if ORDINAL.match(line, at + 1) else None
-    return bool(following and following[0] in lexicon and not lexicon.is_lower(following[0]))
+@dataclass(frozen=True)
+class Prepared:
+    """A request's sentences, and the frames before, between and after them, which are copied."""
+
+    request: Request
+    markup: Markup
+    sentences: list[Sentence]
+    frames: list[Traced]
 
 
-def with_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> tuple[str, list[Span]]:
-    """The sentence in the case that the model expects, and what is to be masked in it."""
-    terms = set(glossary.find(sentence))
-    if not text.src_fold_case:
-        usual = text.lexicon.in_usual_case(sentence)
-        # A term in capitals must stay one.
-        if usual != sentence and len(usual_terms := glossary.find(usual)) >= len(terms):
-            sentence, terms = usual, set(usual_terms)
-    spans = find_spans(sentence, text.lexicon, text.unseen_characters(sentence), terms)
-    if not text.has_placeholders:  # such a model does better with a token that it knows
-        spans = [s for s in spans if s in terms or not is_one_token(sentence[slice(*s)], text)]
-    return sentence, spans
+def prepare(request: Request, text: TextPipeline, glossary: Glossary, memory: Memory) -> Prepared:
+    markup = find_markup(request, text, glossary)
+    splitter = Splitter(request, markup, text, glossary, memory)
+    return with_frames(request, markup, list(splitter.sentences()))
 
 
-def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:
-    """A given pair's tokens, with placeholders for what the target has kept of the source."""
-    source, spans = with_spans(source, text, Glossary())
-    shared: list[Span] = []
-    for start, end in spans if text.has_placeholders else ():
-        copy = regex.search(rf"(?<!\w){regex.escape(source[start:end])}(?!\w)", target)
-        if copy and len(shared) < len(PLACEHOLDERS):
-            target = mask(target, [copy.span()], PLACEHOLDERS[len(shared)])
-            shared.append((start, end))
-    return readable_tokens(mask(source, shared), text), text.tgt_tokenizer(target)
+def prepare_raw(request: Request, text: TextPipeline) -> Prepared:
+    """Make each line one sentence, with nothing masked."""
+    if request.protected:
+        raise DolmetschError("A document's markup needs masking; leave out --raw.")
+    markup, sentences = Markup(Traced.given(request.text)), []
+    for line in regex.finditer(r"[^\n]+", request.text):
+        tokens = text.source_tokens(line[0][:MAX_RAW_CHARACTERS])
+        if len(line[0]) > MAX_RAW_CHARACTERS or len(tokens) > MAX_SCORED_TOKENS:
+            raise DolmetschError(
+                f"The line that begins {line[0][:40]!r} is over --raw's limit of "
+                f"{MAX_SCORED_TOKENS:,} tokens; split it, or leave out --raw."
+            )
+        if tokens:
+            plain = markup.text.cut(*line.span())
+            masked = line[0].strip()
+            sentences.append(
+                Sentence(text, markup, line.span(), plain, (), masked, tokens=tokens, is_raw=True)
+            )
+    return with_frames(request, markup, sentences)
 
 
-def masked_pieces(sentence: str, text: TextPipeline, glossary: Glossary) -> Iterator[Piece]:
-    sentence, spans = with_spans(sentence, text, glossary)
-    longest = text.lexicon.longest
-    if masked_length(sentence, spans) > longest:
-        longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
-    yield from pieces(sentence, spans, longest)
+def with_frames(request: Request, markup: Markup, sentences: list[Sentence]) -> Prepared:
+    whole = markup.text
+    if whole.text.isspace() and "\n" not in whole.text:
+        return Prepared(request, markup, [], [Traced.written("")])
+    edges = [bisect_left(whole.origins, edge) for sentence in sentences for edge in sentence.span]
+    bounds = zip([0, *edges[1::2]], [*edges[::2], len(whole.text)], strict=True)
+    frames = [whole.cut(start, end) for start, end in bounds]
+    frames = [frame.sub(ODD_BREAK, " ") if frame.text else frame for frame in frames]
+    return Prepared(request, markup, sentences, frames)
 
 
-def readable_tokens(masked: str, text: TextPipeline) -> list[str]:
-    """What the model reads. One that copies unknown words reads a placeholder as such a word."""
-    masked = " ".join(
-        chunk
-        if chunk.isalpha() and is_known(chunk, text)
-        else WORD.sub(lambda word: split_compound(word[0], text), chunk)
-        for chunk in masked.split(" ")
-    )
-    if text.tokens == "subwords" and not text.has_placeholders:
-        masked = PLACEHOLDER.sub("", masked)
-    return text.source_tokens(masked)
+def end_of(origin: int, request: Request, markup: Markup) -> int:
+    """Return where the character or object that begins at `origin` ends in the request."""
+    if origin in markup.ends:
+        return markup.ends[origin]
+    character = CHARACTER.match(request.text, origin, origin + 31)
+    return character.end() if character else origin + 1
 
 
-def split_compound(word: str, text: TextPipeline) -> str:
-    """Spare a model a word that it does not know, if it knows the parts."""
-    if not word.isalpha() or is_known(word, text):
-        return word
-    parts = text.lexicon.parts(word, whole=False)
-    if text.tokens == "subwords" and not (parts[1:] and parts[-1].istitle()):
-        return word  # subwords do better with endings, which only a noun's capital tells apart
-    return " ".join(parts) if parts and all(is_known(part, text) for part in parts) else word
+@dataclass(frozen=True)
+class Splitter:
+    """Divides a text into lines, cells, sentences and pieces, until the memory holds one."""
 
+    request: Request
+    markup: Markup
+    text: TextPipeline
+    glossary: Glossary
+    memory: Memory
 
-def is_known(word: str, text: TextPipeline) -> bool:
-    if text.tokens == "subwords":
-        return word in text.lexicon
-    return word in text.src_vocab or word.casefold() in text.src_vocab
+    def sentences(self) -> Iterator[Sentence]:
+        whole = self.markup.text
+        lines = [match.span() for match in LINE.finditer(whole.text)]
+        if lines[1:] and (approved := self.approved(whole.cut(lines[0][0], lines[-1][1]))):
+            yield approved
+            return
+        for line in (whole.cut(*span) for span in lines):
+            if approved := self.approved(line):
+                yield approved
+                continue
+            for cell in self.cells(line):
+                plain = self.cleaned(cell)
+                language = self.text.src_lang, self.text.lexicon
+                for span in split_sentences(plain.text, *language, self.glossary):
+                    yield from self.masked(plain.cut(*span))
 
+    def cells(self, line: Traced) -> Iterator[Traced]:
+        start = 0
+        for border in CELL_BORDER.finditer(line.text):
+            if border[0] != OBJECT or line.origins[border.start()] in self.markup.breaks:
+                yield line.cut(start, border.start())
+                start = border.end()
+        yield line.cut(start)
 
-def is_one_token(span: str, text: TextPipeline) -> bool:
-    tokens = text.source_tokens(span) if len(span) < 20 else []
-    return len(tokens) == 1 and tokens[0] in text.src_vocab
+    def cleaned(self, cell: Traced) -> Traced:
+        """Take out marks and invisible characters, compose accents, and simplify blanks."""
+        if self.markup.objects:
+            marks = [at for at, origin in enumerate(cell.origins) if self.markup.is_mark(origin)]
+            cell = cell.replaced(
+                (at, at + 1, " " if self.parts_words(cell, at) else "") for at in marks
+            )
+        if not cell.text.isprintable() or "  " in cell.text or "\u034f" in cell.text:
+            cell = cell.sub(INVISIBLE, "").sub(BLANKS, " ")
+        if not unicodedata.is_normalized("NFC", cell.text):
+            found = CHARACTER.finditer(cell.text)
+            cell = cell.replaced((*c.span(), unicodedata.normalize("NFC", c[0])) for c in found)
+        return cell
 
+    @staticmethod
+    def parts_words(cell: Traced, at: int) -> bool:
+        """Whether only marks part two words here, as in `<i>Hund</i><i>Katze</i>`."""
+        around = cell.text[max(at - 1, 0) : at + 4]
+        return bool(regex.match(rf"[\p{{Ll}}.!?]{OBJECT}{{1,2}}\p{{Lu}}\p{{Ll}}", around))
 
-def pieces(sentence: str, spans: Sequence[Span], longest: int) -> Iterator[Piece]:
-    """Halve a sentence until each piece is short enough, and has placeholders enough."""
-    fits = masked_length(sentence, spans) <= longest and len(spans) <= len(PLACEHOLDERS)
-    cut = None if fits else middle(sentence, spans)
-    if cut is None:
-        yield mask(sentence, spans).strip(), [sentence[slice(*span)] for span in spans]
-    else:
-        yield from pieces(sentence[:cut], [span for span in spans if span[0] < cut], longest)
-        later = [(start - cut, end - cut) for start, end in spans if start >= cut]
-        yield from pieces(sentence[cut:], later, longest)
+    def masked(self, plain: Traced) -> Iterator[Sentence]:
+        """Mask a sentence, and cut it into pieces if it is too long for the model."""
+        if self.memory and (approved := self.approved_sentence(plain)):
+            yield approved
+            return
+        restored = masked_spans(plain.text, self.text, self.glossary)
+        spans, longest = list(restored), self.text.lexicon.longest
+        if masked_length(len(plain.text), spans) > longest:
+            longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
+        for (start, end), own in pieces(plain.text, (0, len(plain.text)), spans, longest):
+            piece, kept = plain.cut(start, end), [(a - start, b - start) for a, b in own]
+            masked = mask(piece.text, kept)
+            texts = [plain.cut(a, b).replaced([(0, b - a, restored[a, b])]) for a, b in own]
+            tokens = readable_tokens(masked, self.text) if any(map(str.isalpha, masked)) else []
+            span, marks = self.extent(piece)
+            yield Sentence(self.text, self.markup, span, piece, marks, masked, kept, texts, tokens)
 
+    def extent(self, plain: Traced) -> tuple[Span, list[int]]:
+        """Return a sentence's span in the request, and the marks that move with its words.
 
-def masked_length(sentence: str, spans: Sequence[Span]) -> int:
-    return len(sentence) - sum(end - start - 1 for start, end in spans)
+        A mark at its edge moves if its partner is among the words. Otherwise it stays in the frame.
+        """
+        markup, first, last = self.markup, plain.origins[0], plain.origins[-1]
+        if not (markup.partners or markup.accelerators):
+            return (first, end_of(last, self.request, markup)), []
+        text, origins = markup.text.text, markup.text.origins
+        edges = [bisect_left(origins, first), bisect_left(origins, last)]
+        for side, step in enumerate((-1, 1)):
+            at = edges[side] + step
+            while 0 <= at < len(text) and (text[at] == " " or markup.is_mark(origins[at])):
+                is_accelerator = origins[at] in markup.accelerators and step < 0
+                if is_accelerator or first < markup.partners.get(origins[at], -1) < last:
+                    edges[side] = at
+                at += step
+        own = origins[edges[0] : edges[1] + 1]
+        span = own[0], end_of(own[-1], self.request, markup)
+        return span, [origin for origin in own if markup.is_mark(origin)]
 
+    def approved(self, source: Traced) -> Sentence | None:
+        """Look up a stretch of the text as it was given, marks and all."""
+        if not self.memory:
+            return None
+        span = source.origins[0], end_of(source.origins[-1], self.request, self.markup)
+        target = self.memory.get(self.request.text[slice(*span)])
+        return self.with_target(source, span, target)
 
-def middle(sentence: str, spans: Sequence[Span]) -> int | None:
-    """The best place to cut that is near the middle, and in no span."""
-    size = len(sentence)
-    inside = {at for start, end in spans for at in range(start + 1, end)} | {size}
-    for margin in (size / 5, 0):
-        for pattern in BREAKS if margin == 0 else BREAKS[:-1]:
-            ends = (match.end() for match in pattern.finditer(sentence))
-            if cuts := [at for at in ends if margin <= at <= size - margin and at not in inside]:
-                return min(cuts, key=lambda at: abs(at - size / 2))
-    return None
+    def approved_sentence(self, plain: Traced) -> Sentence | None:
+        """Look up a sentence with its marks, and then without them."""
+        span, marks = self.extent(plain)
+        whole = self.markup.text
+        if approved := self.approved(whole.cut(*(bisect_left(whole.origins, at) for at in span))):
+            return approved
+        target = self.memory.get(plain.full_text(self.markup.objects))
+        approved = self.with_target(plain, span, target)
+        return approved and replace(approved, marks=marks)
 
-
-def with_capital(translation: str, source: str) -> str:
-    """Begin as the source does, which a model that reads in lower case cannot see."""
-    if source[0].isupper() and translation[:2].islower():  # unlike iPhone
-        return translation[0].title() + translation[1:]
-    return translation
-
-
-def join(first: str, second: str) -> str:
-    """With a blank between them, except in Chinese and Japanese."""
-    return first + second if NO_BLANK_AFTER.match(first[-1:]) else f"{first} {second}".strip()
+    def with_target(self, source: Traced, span: Span, target: str | None) -> Sentence | None:
+        """Accept an approved translation if it has the source's line feeds and protected spans."""
+        if target is None or target.count("\n") < source.text.count("\n"):
+            return None
+        approved, protected = Traced.written(target), self.request.protected
+        own = protected[bisect_left(protected, (span[0], 0)) : bisect_left(protected, (span[1], 0))]
+        for start, end in own:
+            if start in source.origins:
+                at = approved.text.find(self.request.text[start:end])
+                if at < 0:
+                    return None
+                approved = approved.replaced([(at, at + end - start, Traced(OBJECT, [start]))])
+        return Sentence(self.text, self.markup, span, source, approved=approved)

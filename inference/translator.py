@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple, overload
 
 from config import (
@@ -23,20 +24,19 @@ from config import (
     require,
 )
 from data.masking.glossary import Glossary
-from data.masking.placeholders import PLACEHOLDER
+from data.pipeline import TextPipeline
 from data.text import line_too_long, normalize
-from inference.candidates import (
-    Candidate,
-    Choice,
-    as_candidates,
-    best_choices,
-    by_agreement,
-    drawn_choices,
-)
-from inference.engines.interface import Request, open_engine
+from inference.assembly import Candidates, best_combinations, drawn_combinations, join
+from inference.candidates import Candidate, as_candidates
+from inference.doubt import with_doubt
+from inference.engines.choice import open_engine
+from inference.engines.interface import Query
 from inference.folder import Description, check_ensemble, find_model, read_description
 from inference.inspection import Inspection, inspect
-from inference.sentences import Sentence, masked_pair, readable_tokens, split_line
+from inference.masking import masked_pair
+from inference.memory import Direction, Memory, read_glossaries, read_memories
+from inference.request import Request, Translation
+from inference.sentences import MAX_RAW_CHARACTERS, Prepared, Sentence, prepare, prepare_raw
 from utils.errors import DolmetschError
 
 if TYPE_CHECKING:  # these load torch
@@ -45,10 +45,7 @@ if TYPE_CHECKING:  # these load torch
 
     Model = str | Path | TrainedModel
 
-
-class Translation(NamedTuple):
-    text: str
-    score: float
+Pairs = str | Path | Mapping[str, str]  # a file, or each source with its translation
 
 
 class PairScore(NamedTuple):
@@ -63,6 +60,15 @@ class Translator:
 
     By default that is the newest finished run, else the bundled model. A list is an ensemble.
     The beam size and the penalties default to those stored with the (first) model.
+
+    A text is a string or a `Request`, and may hold line feeds. `translate_n_best` is three steps,
+    which a caller that schedules its own work can take one by one:
+
+        prepared = translator.prepare(request)                            # no model work
+        candidates = translator.search_sentences(prepared.sentences, n_best)
+        translations = translator.assemble(prepared, candidates, n_best)  # no model work
+
+    For inspections, search with `inspect=True` and end with `assemble_inspections`.
     """
 
     def __init__(
@@ -77,14 +83,22 @@ class Translator:
         batch_size: int = 64,
         precision: EnginePrecision = "auto",
         shortlist: bool = False,
-        glossary: str | Path | Mapping[str, str] | None = None,
+        glossary: Pairs | None = None,
         glossary_encoding: str = "utf-8",
         sampling: SamplingConfig | None = None,
         mbr: int | None = None,
+        src_lang: str | None = None,
+        tgt_lang: str | None = None,
+        raw: bool = False,
+        memory: Pairs | None = None,
     ) -> None:
         require(batch_size >= 1, f"--batch-size cannot be {batch_size}; it must be at least 1.")
         require(
             mbr is None or 2 <= mbr <= MAX_BEAM_SIZE, f"--mbr must be from 2 to {MAX_BEAM_SIZE}."
+        )
+        require(
+            not (raw and (glossary or memory)),
+            "--raw gives the model's own translation; leave out --glossary and --memory.",
         )
         given = model if isinstance(model, Sequence) and not isinstance(model, str) else [model]
         self.models = [
@@ -94,7 +108,11 @@ class Translator:
         members = list(map(describe, self.models))
         self.names = [str(m) if isinstance(m, Path) else "a model in memory" for m in self.models]
         check_ensemble(self.names, [member.text for member in members])
-        shape, self.text, stored = members[0]
+        shape, self._text, stored = members[0]
+        self.src_lang, self.tgt_lang, self.raw = src_lang, tgt_lang, raw
+        self._pipelines: dict[tuple[str | None, str | None], TextPipeline] = {}
+        self.text = self.pipeline_for(Request(""))  # that of the default direction
+        self.directions = self._text.directions
         self.search = SearchConfig(
             stored.beam_size if beam_size is None else beam_size,
             stored.length_penalty if length_penalty is None else length_penalty,
@@ -103,71 +121,147 @@ class Translator:
         )
         self.search.check_against(shape)
         self.attends = any(member.shape.attends for member in members)
-        if isinstance(glossary, str | Path):
-            langs = self.text.src_lang, self.text.tgt_lang
-            self.glossary = Glossary.read(Path(glossary), *langs, glossary_encoding)
-        else:
-            self.glossary = Glossary((glossary or {}).items())
-        wanted = Description(shape, self.text, self.search)
+        self.glossaries: dict[Direction, Glossary] = {}
+        self.memories: dict[Direction, Memory] = {}
+        attach([self], glossary, memory, glossary_encoding)
+        wanted = Description(shape, self._text, self.search)
         self.engine = open_engine(
             self.models, wanted, engine, device, precision, shortlist, sampling
         )
         self.batch_size, self.sampling, self.mbr = batch_size, sampling, mbr
         self.cut_short = 0  # how many sentences' translations the length limit has ended
         self._numbers = count()  # of the sentences that are sampled
+        self._lock = Lock()
 
     def describe(self) -> str:
         langs = f"{self.text.src_lang} to {self.text.tgt_lang}"
         return f"{langs}, on {self.engine.name}, with {' and '.join(self.names)}"
 
+    def pipeline_for(self, request: Request) -> TextPipeline:
+        """Return the pipeline of a request's direction, or raise if the model has no such."""
+        langs = request.src_lang or self.src_lang, request.tgt_lang or self.tgt_lang
+        if langs not in self._pipelines:
+            self._pipelines[langs] = self._text.for_direction(*langs)
+        return self._pipelines[langs]
+
     @overload
-    def translate(self, lines: str) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, lines: str | Request) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, lines: Iterable[str]) -> list[str]: ...
-    def translate(self, lines: str | Iterable[str]) -> str | list[str]:
-        """The best translation of a line, or of each of many."""
-        if isinstance(lines, str):
+    def translate(self, lines: Iterable[str | Request]) -> list[str]: ...
+    def translate(self, lines: str | Request | Iterable[str | Request]) -> str | list[str]:
+        """Return the best translation of a text, or of each of many."""
+        if isinstance(lines, str | Request):
             return self.translate([lines])[0]
-        return [best.text for (best,) in self.translate_n_best(lines, 1)]
+        found = self._search_texts(lines, 1)
+        return [join(prepared, [own[0] for own in each]).text for prepared, each in found]
 
-    def translate_n_best(self, lines: Iterable[str], n_best: int) -> list[list[Translation]]:
-        """Each line's `n_best` translations, best first. A line without words has one: itself."""
-        found = self._choices(normalized(lines), n_best)
-        return [[Translation(choice.text, choice.score) for choice in own] for own in found]
+    def translate_n_best(
+        self, lines: Iterable[str | Request], n_best: int
+    ) -> list[list[Translation]]:
+        """Return each text's `n_best` translations, best first. One without words has only one."""
+        return [self.assemble(*found, n_best) for found in self._search_texts(lines, n_best)]
 
-    def inspect(self, lines: Iterable[str], n_best: int = 1) -> list[list[Inspection]]:
-        """The same translations, with their tokens' probabilities, attention and word links."""
-        lines = normalized(lines)
-        found = self._choices(lines, n_best)
-        pairs = [
-            (readable_tokens(sentence.masked, self.text), candidate.output.written)
-            for choices in found
-            for choice in choices
-            for sentence, candidate in choice.parts
-            if candidate.output
+    def inspect(self, lines: Iterable[str | Request], n_best: int = 1) -> list[list[Inspection]]:
+        """Return the same translations, with token probabilities, attention and word links."""
+        found = self._search_texts(lines, n_best, inspect=True)
+        return [self.assemble_inspections(*each, n_best) for each in found]
+
+    def prepare(self, request: str | Request) -> Prepared:
+        """Split a text into `.sentences`, masked and tokenized for its direction.
+
+        A sentence's `span` is its place in the text. Its `tokens` measure the work of searching
+        it; one without tokens is copied or comes from the memory, at no cost.
+        """
+        (request,) = as_requests([request])
+        text = self.pipeline_for(request)
+        if self.raw:
+            return prepare_raw(request, text)
+        direction = text.src_lang, text.tgt_lang
+        glossary = self.glossaries.get(direction) or Glossary()
+        return prepare(request, text, glossary, self.memories.get(direction) or Memory())
+
+    def search_sentences(
+        self, sentences: Sequence[Sentence], n_best: int, inspect: bool = False
+    ) -> list[list[Candidate]]:
+        """Return up to `n_best` candidates for each sentence, best first (samples as drawn).
+
+        The sentences may be of any requests and directions, and threads may call this at once.
+        A candidate's `text` can stand in its sentence's place in any translation of the request.
+        With `inspect`, the candidates keep what `assemble_inspections` needs.
+        """
+        check_n_best(n_best)
+        wanted = max(n_best, self.mbr or 1)
+        search = replace(self.search, beam_size=max(self.search.beam_size, wanted))
+        queries = [
+            Query(
+                tuple(sentence.text.encode_source(sentence.tokens)),
+                # Mending placeholders may put any hypothesis of the beam first.
+                search.beam_size if sentence.kept and not self.sampling else wanted,
+                next(self._numbers) if self.sampling else 0,
+                attention=inspect or bool(sentence.marks),
+                probabilities=inspect,
+            )
+            if sentence.tokens
+            else None
+            for sentence in sentences
         ]
-        readings = iter(self._torch.force(pairs, self.search))
+        # A sentence that recurs in one direction has the same query, and is searched once.
+        distinct = sorted(dict.fromkeys(filter(None, queries)), key=lambda q: len(q.source))
+        beams = self.engine.search(distinct, search, self.batch_size) if distinct else []
+        with self._lock:
+            self.cut_short += sum(beam[0].is_cut_short for beam in beams)
+        outputs = dict(zip(distinct, beams, strict=True))
+        options = {"mbr": bool(self.mbr), "keep_order": self._gives_samples}
         return [
-            [inspect(line, choice, readings, self.text) for choice in choices]
-            for line, choices in zip(lines, found, strict=True)
+            as_candidates(sentence, outputs[query] if query else [], n_best, **options)
+            for sentence, query in zip(sentences, queries, strict=True)
         ]
 
-    def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[PairScore]:
-        """How likely the model finds each target, given its source. A line is read as a whole."""
-        sources, targets = normalized(sources), normalized(targets)
-        require(len(sources) == len(targets), f"{len(sources)} sources for {len(targets)} targets")
-        pairs = [masked_pair(*pair, self.text) for pair in zip(sources, targets, strict=True)]
-        for source, pair in zip(sources, pairs, strict=True):
-            if max(map(len, pair)) > MAX_SCORED_TOKENS:
-                raise DolmetschError(
-                    f"The pair that begins {source[:40]!r} is over the limit of "
-                    f"{MAX_SCORED_TOKENS:,} tokens a side; score its sentences one by one."
-                )
-        readings = self._torch.force(pairs, self.search)
+    def assemble(
+        self, prepared: Prepared, candidates: Candidates, n_best: int
+    ) -> list[Translation]:
+        """Join the candidates of each of `prepared.sentences` into the `n_best` translations."""
+        return [self._joined(prepared, chosen) for chosen in self._combine(candidates, n_best)]
+
+    def assemble_inspections(
+        self, prepared: Prepared, candidates: Candidates, n_best: int
+    ) -> list[Inspection]:
+        """As `assemble`, for candidates that were searched with `inspect=True`."""
         return [
-            PairScore(score, sum(log_probabilities), [*tokens, SPECIALS[EOS]], log_probabilities)
-            for (_, tokens), (score, log_probabilities, _) in zip(pairs, readings, strict=True)
+            inspect(prepared, chosen, self._joined(prepared, chosen))
+            for chosen in self._combine(candidates, n_best)
         ]
+
+    def score(self, sources: Iterable[str | Request], targets: Iterable[str]) -> list[PairScore]:
+        """Return how likely the model finds each target, given its source, read as one sentence."""
+        requests, given = as_requests(sources), [target.text for target in as_requests(targets)]
+        require(len(requests) == len(given), f"{len(requests)} sources for {len(given)} targets")
+        encoded, tokens = [], []
+        for request, target in zip(requests, given, strict=True):
+            text = self.pipeline_for(request)
+            read, written = self._tokenized_pair(request.text, target, text)
+            encoded.append((text.encode_source(read), text.encode_target(written)))
+            tokens.append([*written, SPECIALS[EOS]])
+        forced = self._torch.force(encoded, self.search)
+        return [
+            PairScore(score, sum(log_probabilities), own, log_probabilities)
+            for own, (score, log_probabilities, _) in zip(tokens, forced, strict=True)
+        ]
+
+    def _tokenized_pair(
+        self, source: str, target: str, text: TextPipeline
+    ) -> tuple[list[str], list[str]]:
+        if max(len(source), len(target)) <= MAX_RAW_CHARACTERS:
+            if self.raw:
+                pair = text.source_tokens(source), text.tgt_tokenizer(target)
+            else:
+                pair = masked_pair(normalize(source), normalize(target), text)
+            if max(map(len, pair)) <= MAX_SCORED_TOKENS:
+                return pair
+        raise DolmetschError(
+            f"The pair that begins {source[:40]!r} is over the limit of "
+            f"{MAX_SCORED_TOKENS:,} tokens a side; score its sentences one by one."
+        )
 
     @cached_property
     def _torch(self) -> TorchEngine:
@@ -177,37 +271,49 @@ class Translator:
             self.engine if isinstance(self.engine, TorchEngine) else TorchEngine(self.models, "cpu")
         )
 
-    def _choices(self, lines: Sequence[str], n_best: int) -> list[list[Choice]]:
-        check_n_best(n_best)
-        split = [split_line(line, self.text, self.glossary) for line in lines]
-        found = iter(self._candidates([part for parts in split for part in parts], n_best))
-        choose = drawn_choices if self.sampling and not self.mbr else best_choices
-        return [
-            choose([(part, next(found)) for part in parts], n_best if has_words(parts) else 1)
-            for parts in split
-        ]
+    @property
+    def _gives_samples(self) -> bool:
+        return bool(self.sampling) and not self.mbr
 
-    def _candidates(self, sentences: Sequence[Sentence], n_best: int) -> list[list[Candidate]]:
-        """A sentence that recurs is searched once, but sampled anew."""
-        wanted = max(n_best, self.mbr or 1)
-        search = replace(self.search, beam_size=max(self.search.beam_size, wanted))
-        keys = [(s.masked, next(self._numbers) if self.sampling else 0) for s in sentences]
-        requests = {}
-        for (masked, number), sentence in dict(zip(keys, sentences, strict=True)).items():
-            if sentence.has_words:
-                # Mending may put any hypothesis of the beam first.
-                is_open = PLACEHOLDER.search(masked) and not self.sampling
-                tokens = readable_tokens(masked, self.text)
-                hypotheses = search.beam_size if is_open else wanted
-                requests[masked, number] = Request(tokens, hypotheses, number)
-        order = sorted(requests, key=lambda key: len(requests[key].tokens))
-        beams = self.engine.search([requests[key] for key in order], search, self.batch_size)
-        found = {}
-        for key, beam in zip(order, beams, strict=True):
-            self.cut_short += beam[0].is_cut_short
-            candidates = as_candidates(beam, key[0], self.text)
-            found[key] = by_agreement(candidates) if self.mbr else candidates
-        return [found.get(key) or [Candidate(key[0], 0.0)] for key in keys]
+    def _search_texts(
+        self, lines: Iterable[str | Request], n_best: int, inspect: bool = False
+    ) -> list[tuple[Prepared, Candidates]]:
+        prepared = [self.prepare(request) for request in as_requests(lines)]
+        sentences = [sentence for each in prepared for sentence in each.sentences]
+        found = iter(self.search_sentences(sentences, n_best, inspect))
+        return [(each, [next(found) for _ in each.sentences]) for each in prepared]
+
+    def _combine(self, candidates: Candidates, n_best: int) -> list[list[Candidate]]:
+        combine = drawn_combinations if self._gives_samples else best_combinations
+        return combine(candidates, n_best)
+
+    def _joined(self, prepared: Prepared, chosen: Sequence[Candidate]) -> Translation:
+        return with_doubt(join(prepared, chosen), prepared, chosen, self.search)
+
+
+def attach(
+    translators: Sequence[Translator],
+    glossary: Pairs | None = None,
+    memory: Pairs | None = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Give a glossary and a memory to each direction of these Translators that they fit.
+
+    A file that names its languages fits the directions between them, either way round, and it is
+    an error if there is none. A mapping, or a file that names none, is taken as it is for all.
+    """
+    directions = [direction for each in translators for direction in each.directions]
+    if isinstance(glossary, str | Path):
+        glossaries = read_glossaries(Path(glossary), directions, encoding)
+    else:
+        glossaries = dict.fromkeys(directions, Glossary(glossary.items())) if glossary else {}
+    if isinstance(memory, str | Path):
+        memories = read_memories(Path(memory), directions, encoding)
+    else:
+        memories = dict.fromkeys(directions, Memory(memory.items())) if memory else {}
+    for translator in translators:
+        translator.glossaries |= glossaries
+        translator.memories |= memories
 
 
 def describe(model: Path | TrainedModel) -> Description:
@@ -216,15 +322,11 @@ def describe(model: Path | TrainedModel) -> Description:
     return Description(model.network.config, model.text, model.search)
 
 
-def has_words(sentences: Iterable[Sentence]) -> bool:
-    return any(sentence.has_words for sentence in sentences)
-
-
-def normalized(lines: Iterable[str]) -> list[str]:
-    if isinstance(lines, str):
-        raise TypeError("this takes a list of lines, not one string")
-    lines = list(lines)
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_CHARACTERS:
+def as_requests(lines: Iterable[str | Request]) -> list[Request]:
+    if isinstance(lines, str | Request):
+        raise TypeError("this takes a list of texts, not one")
+    requests = [Request(line) if isinstance(line, str) else line for line in lines]
+    for number, request in enumerate(requests, 1):
+        if len(request.text) > MAX_LINE_CHARACTERS:
             raise line_too_long(f"Line {number:,}")
-    return list(map(normalize, lines))
+    return requests

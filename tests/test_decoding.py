@@ -72,7 +72,7 @@ def test_mbr_takes_the_candidate_most_like_the_others(sampling):
     texts = [found.text for found in Translator(**options).translate_n_best(LINES[:1], 8)[0]]
     gains = [sum(CHRF().sentence_score(a, [b]).score for b in texts) / 800 for a in texts]
     ((found,),) = Translator(**options, mbr=8).translate_n_best(LINES[:1], 1)
-    assert found == (texts[gains.index(max(gains))], pytest.approx(max(gains)))
+    assert tuple(found) == (texts[gains.index(max(gains))], pytest.approx(max(gains)))
 
 
 @pytest.mark.parametrize(

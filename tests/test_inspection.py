@@ -29,7 +29,7 @@ def test_the_probabilities_make_up_the_score(preset, sample_runs):
     )
     lines = ["Der Hund sieht die Katze. Die Frau sieht den Hund."]
     (inspected,), (plain,) = translator.inspect(lines, 3), translator.translate_n_best(lines, 3)
-    assert [found[:2] for found in inspected] == plain
+    assert [found[:2] for found in inspected] == list(map(tuple, plain))
     for found in inspected:
         total = sum(math.log(p) for step in found.sentences for p in step.probabilities)
         faults = (total - found.score) / FAULT_PENALTY  # a poor one may invent a placeholder

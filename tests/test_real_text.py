@@ -7,10 +7,8 @@ from helpers import FIXTURES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, unmask
-from data.text import normalize
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference import Translator
-from inference.sentences import split_line
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +59,7 @@ def test_a_line_without_words_is_copied(bundled):
 
 def test_a_paragraph_is_its_sentences_joined(bundled):
     sentences = ["Ein Hund rennt!", "Der 2. Mann liest am 3. Mai z. B. ein Buch.", "Wer lacht?"]
-    assert len(split_line(" ".join(sentences), bundled.text, bundled.glossary)) == 3
+    assert len(bundled.prepare(" ".join(sentences)).sentences) == 3
     assert bundled.translate(" ".join(sentences)) == " ".join(bundled.translate(sentences))
 
 
@@ -77,16 +75,9 @@ SCRAPS = ["Hund", "Der", "Quorvax", "3.", ". ", " ", " ", "\t", "\r", "\u2028", 
 LINES = st.lists(st.sampled_from([*SCRAPS, "🍏", "…", PLACEHOLDERS[0]])).map("".join) | st.text()
 
 
-@given(line=LINES)
-def test_splitting_and_masking_lose_no_character(bundled, line):
-    parts = split_line(normalize(line), bundled.text, bundled.glossary)
-    whole = "".join(unmask(part.masked, part.kept) for part in parts)
-    assert whole.replace(" ", "") == normalize(line).replace(" ", "")
-
-
 @pytest.mark.parametrize("name", ["format-3/transformer", "format-3/gru", "format-1/transformer"])
 @settings(max_examples=12)
-@given(lines=st.lists(LINES, max_size=4))
+@given(lines=st.lists(LINES.filter(lambda line: "\n" not in line), max_size=4))
 def test_one_line_in_gives_one_line_out_whatever_the_model_makes_of_it(name, lines):
     marked = [f"{line} ({7700 + number})" for number, line in enumerate(lines)]
     found = Translator(FIXTURES / name, beam_size=1).translate([*marked, " "])

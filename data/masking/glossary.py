@@ -27,7 +27,12 @@ class Glossary:
     """A term matches whole words. Its small letters match capitals too, but not the other way
     round, since Weg is not weg. Of two terms that differ only so, the exact one wins."""
 
-    def __init__(self, pairs: Iterable[tuple[str, str]] = (), name: str = "The glossary") -> None:
+    def __init__(
+        self,
+        pairs: Iterable[tuple[str, str]] = (),
+        name: str = "The glossary",
+        first_wins: bool = False,
+    ) -> None:
         self.entries: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         self.lengths: dict[str, set[int]] = defaultdict(set)  # of the terms, by their first word
         for pair in pairs:
@@ -42,14 +47,22 @@ class Glossary:
                     "shorten it."
                 )
             words = tuple(word for word, _ in words_of(source))
-            if (earlier := self.entries[words].setdefault(source, target)) != target:
+            earlier = self.entries[words].setdefault(source, target)
+            if earlier != target and not first_wins:
                 raise DolmetschError(
                     f"{name} translates {source!r} as both {earlier!r} and {target!r}; keep one."
                 )
             self.lengths[words[0]].add(len(words))
 
     @classmethod
-    def read(cls, path: Path, src_lang: str, tgt_lang: str, encoding: str = "utf-8") -> Self:
+    def read(
+        cls,
+        path: Path,
+        src_lang: str,
+        tgt_lang: str,
+        encoding: str = "utf-8",
+        first_wins: bool = False,
+    ) -> Self:
         """A TSV or CSV file: its first two columns, or those that a header gives the languages."""
         config = DataConfig(src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
         report = Report(str(path))
@@ -61,7 +74,7 @@ class Glossary:
                 f"tab or, in a CSV file, a comma. A header may name them {src_lang} and {tgt_lang}."
             ) from None
         rows = [row for row in rows if any(map(str.strip, row))]
-        glossary = cls(rows, str(path))
+        glossary = cls(rows, str(path), first_wins)
         if place := report.first_dropped.get(TOO_WIDE):
             raise DolmetschError(
                 f"{path} has more cells in {place} than in the others; "

@@ -15,8 +15,9 @@ import regex
 from utils.languages import UNSPACED
 
 LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED}]]"
+FLAG = r"\p{Regional_Indicator}{1,2}"  # \X would count back through a whole run of flags
 # Initials such as "z. B.", a run of letters and digits, or any one other sign.
-WORD = regex.compile(rf"(?V1)(?:\p{{LC}}\. ?){{1,5}}\p{{LC}}\.|{LETTER}+|(?=\S)\X")
+WORD = regex.compile(rf"(?V1)(?:\p{{LC}}\. ?){{1,5}}\p{{LC}}\.|{LETTER}+|{FLAG}|(?=\S)\X")
 
 MAX_ENTRIES = 300_000
 LONGEST_WORD = 64

@@ -17,34 +17,52 @@ PLACEHOLDERS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
 PLACEHOLDER = regex.compile(f"[{PLACEHOLDERS}]")
 WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
 
+OBJECT = "\ufffc"  # Unicode's stand-in for something that is not text; it is always masked
+
 Span = tuple[int, int]  # the start and end of a stretch of text
 
+# A conversion of C's printf, with the forms of Python, Java, Go and Objective-C. The blank is
+# left out of the flags, and a conversion must not follow a digit, for the sake of "5% der".
+PRINTF = r"""
+    (?<!\d) % (?: \(\w++\) | \d++\$ )? [-+\#0']{0,5}+ (?: \d{1,6}+ | \*(?:\d++\$)? )?
+    (?: \. (?: \*(?:\d++\$)? | \d{0,6}+ ) )? (?: hh | ll | I64 | [hlLqjzt] )? [a-zA-Z@]
+"""
 MARKUP = regex.compile(
     r"""
-      [$%\#]? (\{ (?: [^{}]{1,80}+ | \{[^{}]{0,80}+\} ){0,9}+ \})       # {0}, {{ name }}, ${name}
-    | %\w++% | (?<!\d) % (?: \(\w++\) | \d+\$ )? [-+\#]? [\d.]{0,6} l* [a-zA-Z@] | %\d  # %s
-    | \$\w++ | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]]{1,80}+ \]\] | \[ [A-Z_\d]++ \]
-    | </? \w [^<>]{0,500}+ > | &\#?\w++; | `[^`]{1,200}+`
-    | (?<!\S) (?: [:;]-?[()DP] (?!\w) | [-+−±]\d )                     # :-) and a number's sign
-    | [^\w\s]{4,}+
+      [$%\#]? (\{ (?: [^{}\n]{1,80}+ | \{[^{}\n]{0,80}+\} ){0,9}+ \})  # {0}, {{ name }}, ${name}
+    | %% | %[A-Z_a-z]\w{2,80}+%(?![a-z%]) | %<\w++> | """
+    + PRINTF
+    + r""" | %\d++                                                     # %PATH%, %s, %1
+    | \$\w++ | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]\n]{1,80}+ \]\] | \[ [A-Z_\d]++ \](?!\()
+    | </? \w [^<>\n]{0,2000}+ > | <!--.{0,2000}?--> | &\#?\w++; | (`{1,3}+) [^`\n]{1,2000}+ \2
+    | (?<![^\s(\[|„“"'‚‘»«]) (?: --[a-zA-Z][\w-]*+ | -[a-zA-Z]{1,3}+(?![\w-]) )  # options
+      (?: \[?= [^\s,;)"'“”«»]*[\w\]>] )?
+    | (?<!\S) (?: [:;]-?[()DP] (?!\w) | [-+−±](?=\d) )                  # :-) and a number's sign
     """,
     regex.VERBOSE,
 )
+SIGNS = regex.compile(r"[^\w\s]{4,}+")
 # What stands between two blanks, less the punctuation around it, and the signs that it is no word.
-CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}]*")
+CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}{OBJECT}]*")
 TRAILING = regex.compile(r"(?r)[.,;:!?…'\p{Pi}\p{Pf}]*$")
 CODE = regex.compile(r"://|[@_\\=]|\w\w\.[a-z]{2}|^[/~#]\w|/\w+/\w+\.")
 HINT_OF_CODE = regex.compile(r"[@_\\=/~#]|\.[a-z]")  # most sentences have none, and are spared CODE
 VERBATIM = regex.compile(
-    rf"[\p{{N}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{PLACEHOLDERS}]"
+    rf"[\p{{N}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{PLACEHOLDERS}{OBJECT}]"
 )
 NUMBER_BEFORE_WORD = regex.compile(r"\d+(?=\p{Ll}{4,}$)")  # 10jähriger
 GAP = regex.compile(r",? |\S?")  # spans as close as this become one: 3,5 and Anna Schmidt
 
 
 def code_spans(text: str) -> Iterator[Span]:
-    """Markup, template variables, addresses, paths and identifiers."""
-    yield from (match.span() for match in MARKUP.finditer(text))
+    """Find markup, template variables, options, addresses, paths and identifiers."""
+    for pattern in (MARKUP, SIGNS):
+        yield from (match.span() for match in pattern.finditer(text))
+    yield from address_spans(text)
+
+
+def address_spans(text: str) -> Iterator[Span]:
+    """Find addresses, paths and identifiers."""
     for match in CHUNK.finditer(text) if HINT_OF_CODE.search(text) else ():
         if CODE.search(match[0]):
             chunk = TRAILING.sub("", match[0])
@@ -86,14 +104,18 @@ def is_name(word: str, lexicon: Lexicon, after_name: bool) -> bool:
 
 
 def find_spans(
-    text: str, lexicon: Lexicon, unseen: Container[str] = (), terms: Collection[Span] = ()
+    text: str,
+    lexicon: Lexicon,
+    unseen: Container[str] = (),
+    terms: Collection[Span] = (),
+    names: Collection[Span] = (),
 ) -> list[Span]:
-    """All that a model must not translate in a sentence, in order.
+    """Find all that a model must not translate in a sentence, in order, with the given `names`.
 
     Each of a glossary's `terms` is a span by itself, unless it is a part of an address or code.
     """
     code = list(code_spans(text))
-    found = [*code, *word_spans(text, lexicon, unseen)]
+    found = [*code, *names, *word_spans(text, lexicon, unseen)]
     if terms:
         in_code = {at for start, end in code for at in range(start + 1, end)}
         terms = {term for term in terms if in_code.isdisjoint(term)}
@@ -147,15 +169,21 @@ def insert(placeholder: str, translation: str, source: str) -> str:
     return f"{translation[:at]} {placeholder}{translation[at:]}".strip()
 
 
-def unmask(translation: str, kept: Sequence[str]) -> str:
-    """Put the text back. A blank keeps it from running into a word that the model put beside it."""
+def spaced(translation: str, kept: Sequence[str]) -> str:
+    """Add a blank where the text of a placeholder would run into its neighbour."""
     letter, placeholder = r"[\p{LC}\d]", f"[{PLACEHOLDERS}]"
 
-    def restore(match: regex.Match[str]) -> str:
-        text = kept[PLACEHOLDERS.index(match[0])]
-        left, right = translation[: match.start()][-1:], translation[match.end() :][:1]
+    def with_blanks(match: regex.Match[str]) -> str:
+        text, (start, end) = kept[PLACEHOLDERS.index(match[0])], match.span()
+        left, right = translation[max(start - 1, 0) : start], translation[end : end + 1]
         before = regex.fullmatch(f"(?:{letter}|{placeholder}){letter}", left + text[0])
         after = regex.fullmatch(f"{letter}{letter}", text[-1] + right)
-        return " " * bool(before) + text + " " * bool(after)
+        return (" " if before else "") + match[0] + (" " if after else "")
 
-    return PLACEHOLDER.sub(restore, translation)
+    return PLACEHOLDER.sub(with_blanks, translation)
+
+
+def unmask(translation: str, kept: Sequence[str]) -> str:
+    """Put the nth text of `kept` in place of the nth placeholder."""
+    texts = dict(zip(PLACEHOLDERS, kept, strict=False))
+    return PLACEHOLDER.sub(lambda match: texts[match[0]], spaced(translation, kept))

@@ -1,19 +1,19 @@
 """The engine for Transformers on a CPU: CTranslate2 (Klein et al., 2020), by default in int8."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import ctranslate2
+import numpy as np
 import platformdirs
 
 import inference  # loads torch only if a model must be converted
-from config import SPECIALS, UNK, Engine, EnginePrecision, SearchConfig, length_limit
-from inference.engines.interface import MAX_BATCH_TOKENS, Output, Request
-from inference.engines.unknowns import with_unknowns_copied
+from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig, length_limit
+from inference.engines.interface import MAX_BATCH_TOKENS, POSITIONS, Attention, Output, Query
 from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, Description, reading
 from utils.cache import cached_folder
 from utils.console import log
@@ -22,7 +22,6 @@ from utils.errors import DolmetschError
 from utils.files import sha256
 
 CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
-POSITIONS = 8192  # more tokens than the longest piece of a sentence can have
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
 MOST_SHORTLISTED_ROWS = 16  # a batch's list grows with each of its sentences
 
@@ -54,23 +53,23 @@ class CTranslate2Engine:
                 self.translator = load(str(converted(folder, model, shortlist, Path(scratch))))
 
     def search(
-        self, requests: Sequence[Request], config: SearchConfig, batch_size: int
-    ) -> Iterator[list[Output]]:
+        self, queries: Sequence[Query], config: SearchConfig, batch_size: int
+    ) -> list[list[Output]]:
         pending: list[Any] = []
         rows = min(batch_size, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
-        while len(pending) < len(requests):
-            batch = requests[len(pending) : len(pending) + rows]
-            fitting = MAX_BATCH_TOKENS // config.beam_size // (len(batch[-1].tokens) + 1)
+        while len(pending) < len(queries):
+            batch = queries[len(pending) : len(pending) + rows]
+            fitting = MAX_BATCH_TOKENS // config.beam_size // len(batch[-1].source)
             pending += self.submit(batch[: max(fitting, 1)], config)
-        for request, result in zip(requests, pending, strict=True):
-            yield self.outputs(request, result.result(), config.length_penalty)
+        return [
+            self.outputs(query, result.result(), config.length_penalty)
+            for query, result in zip(queries, pending, strict=True)
+        ]
 
-    def submit(self, batch: Sequence[Request], config: SearchConfig) -> list[Any]:
+    def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
-        itos, sources = self.text.src_vocab.itos, [self.text.encode_source(r.tokens) for r in batch]
         results: list[Any] = self.translator.translate_batch(
-            # The converted model adds the source's <EOS> itself.
-            [[itos[i] for i in source[: len(source) - self.text.src_eos]] for source in sources],
+            [self.source_tokens(query) for query in batch],
             asynchronous=True,
             beam_size=config.beam_size,
             num_hypotheses=config.beam_size,
@@ -78,25 +77,48 @@ class CTranslate2Engine:
             # the likeliest is half-way. So the penalty is applied afterwards.
             length_penalty=0,
             max_input_length=0,  # never cut a source
-            max_decoding_length=min(length_limit(len(sources[-1])) + 1, POSITIONS),
+            max_decoding_length=min(length_limit(len(batch[-1].source)) + 1, POSITIONS),
             use_vmap=self.shortlist,
             return_scores=True,
-            return_attention=self.text.tokens == "words",
+            return_end_token=True,  # for its row of attention
+            return_attention=self.text.tokens == "words" or any(q.attention for q in batch),
         )
         return results
 
-    def outputs(self, request: Request, result: Any, length_penalty: float) -> list[Output]:
-        """A batch has one length limit, so each sentence's own is applied afterwards."""
-        limit, outputs = length_limit(len(request.tokens) + self.text.src_eos), []
-        beam = zip(result.hypotheses, result.scores, count())
-        scored = [(total / (len(t) + 1) ** length_penalty, t, place) for t, total, place in beam]
-        for score, written, place in sorted(scored, reverse=True)[: request.hypotheses]:
-            tokens = written
-            if SPECIALS[UNK] in tokens:
-                attention = result.attention[place]
-                tokens = with_unknowns_copied(tokens, request.tokens, attention, self.text)
-            outputs.append(Output(tokens[:limit], score, len(tokens) >= limit, written[:limit]))
+    def source_tokens(self, query: Query) -> list[str]:
+        """Return the source without its <EOS>, which the converted model adds."""
+        indices = query.source[:-1] if self.text.src_eos else query.source
+        return [self.text.src_vocab.itos[index] for index in indices]
+
+    def outputs(self, query: Query, result: Any, length_penalty: float) -> list[Output]:
+        """Rank a sentence's hypotheses, and cut them to its own length limit."""
+        limit, outputs = length_limit(len(query.source)), []
+        beam = [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in result.hypotheses]
+        scored = [
+            (total / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
+            for tokens, total, place in zip(beam, result.scores, count())
+        ]
+        for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
+            attention, log_probabilities = None, []
+            if query.attention or SPECIALS[UNK] in tokens:
+                attention = self.full_attention(result.attention[place], len(tokens) + 1, query)
+            if query.probabilities:
+                source = self.source_tokens(query)
+                (forced,) = self.translator.score_batch([source], [tokens], max_input_length=0)
+                log_probabilities = forced.log_probs
+            outputs.append(
+                Output(tokens, score, len(tokens) >= limit, attention, log_probabilities)
+            )
         return outputs
+
+    def full_attention(self, rows: list[list[float]], count: int, query: Query) -> Attention:
+        """Return `count` rows of attention, with the <EOS> column that CTranslate2 leaves out."""
+        given = np.array(rows[:count], np.float32)
+        weights = np.zeros((count, len(query.source)), np.float32)
+        weights[: len(given), : given.shape[1]] = given[:, : len(query.source)]
+        if self.text.src_eos:
+            weights[:, -1] = np.maximum(1 - weights[:, :-1].sum(1), 0)
+        return weights
 
 
 def user_cache() -> Path:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from config import BOS, EOS, PAD, SPECIALS, UNK, require
 from data.pipeline import SUBWORD_FILE
 from data.tokenizers import SubwordTokenizer
-from inference.engines.ctranslate2_engine import POSITIONS
+from inference.engines.interface import POSITIONS
 from inference.trained import TrainedModel, load_model
 from model.positions import add_positions
 
