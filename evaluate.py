@@ -4,29 +4,39 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, check_encoding, require
-from data.corpora.testsets import TestSet, load_test_set, read_aligned, read_test_set
-from inference.folder import read_description, read_history
+from config import Engine, check_encoding
+from data.corpora.testsets import TestSet, read_aligned
+from inference.folder import read_history
+from inference.selection import Direction, Selection, System
 from utils.console import log, set_up_console
 from utils.errors import out_of_memory, plain_errors
-from utils.scoring.comparison import Scored, compare
-from utils.scoring.tables import FORMATS
+from utils.flags import refuse_repeated_flags
+from utils.languages import english_name
+from utils.scoring.comparison import Scored, compare, mean_of
+from utils.scoring.runs import SeedGroup, group_seeds
+from utils.scoring.tables import FORMATS, Table, group_tables, score_table
 from utils.streams import check_output, open_output
 
 
-class System(NamedTuple):
-    name: str
-    is_model: bool
+class Result(NamedTuple):
+    """Every system's output and scores in one direction."""
+
+    direction: Direction
+    test: TestSet
+    outputs: list[list[str]]
+    scored: list[Scored]
 
 
 def parse_arguments() -> argparse.Namespace:
-    """By argparse, which keeps models and files in the order in which they are named."""
+    # argparse, unlike tyro, keeps models and files in the order in which they are named.
     parser = argparse.ArgumentParser(
         description="Score models or output files, and test each against the first.",
         allow_abbrev=False,
@@ -47,12 +57,12 @@ def parse_arguments() -> argparse.Namespace:
         )
     add("--ref", action="extend", nargs="+", type=Path, metavar="FILE", help="in place of --data")
     add("--src", type=Path, metavar="FILE", help="the sources of --ref, which a --model needs")
-    add("--data", help="multi30k (the default), sample, or a folder or file as in train.py")
-    add("--split", help="test (the default), val, train, or a named test set")
-    add("--src-lang", help="by default the first model's, else de")
-    add("--tgt-lang", help="by default the first model's, else en")
+    add("--data", help="a corpus as in train.py (default: the run's own, else multi30k)")
+    add("--split", help="test, val, train or a test set's name (default: test, or else val)")
+    add("--src-lang", help="by default the models' or the corpus's, else de")
+    add("--tgt-lang", help="by default the models' or the corpus's, else en")
     add("--columns", help="the source and target columns of a --data file, such as 2,1")
-    add("--encoding", default="utf-8", help="of the files that are read (default: utf-8)")
+    add("--encoding", help="of the files that are read (default: utf-8)")
     add("--moses", action="store_true", help="add the papers' BLEU, on lowercased Moses tokens")
     add("--format", choices=FORMATS, default="text", help="of the table (default: text)")
     add("--json", action="store_true", help="give a list with an object for each system")
@@ -60,91 +70,88 @@ def parse_arguments() -> argparse.Namespace:
     add("--beam-size", type=int, help="by default each model's")
     add("--engine", choices=get_args(Engine), default="torch", help="default: torch, as in a run")
     add("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
+    refuse_repeated_flags(sys.argv[1:], repeatable=("--model", "--hyp", "--ref"))
     arguments = parser.parse_args()
     arguments.systems = arguments.systems or [System(str(inference.find_model()), True)]
-    check_encoding(arguments.encoding)
-    files = [Path(system.name) for system in arguments.systems]
-    check_output("--report", arguments.report, [*files, *(arguments.ref or ()), arguments.src])
-    require(arguments.ref or not arguments.src, "--src needs its references; give --ref too.")
+    check_encoding(arguments.encoding or "utf-8")
     return arguments
 
 
-def languages(arguments: argparse.Namespace) -> tuple[str, str]:
-    """Those of the flags, which every model must agree with."""
-    langs = arguments.src_lang, arguments.tgt_lang
-    for name in (system.name for system in arguments.systems if system.is_model):
-        text = read_description(inference.find_model(name)).text
-        langs = langs[0] or text.src_lang, langs[1] or text.tgt_lang
-        require(
-            langs == (text.src_lang, text.tgt_lang),
-            f"{name} translates {text.src_lang} to {text.tgt_lang}, not {langs[0]} to {langs[1]}; "
-            "score each pair of languages by itself.",
+def score_direction(arguments: argparse.Namespace, direction: Direction, test: TestSet) -> Result:
+    """Read or make each system's translations, and compare them."""
+    systems = arguments.systems
+    log.info(f"Scoring against {test.name}, {len(test.references[0]):,} sentences.")
+    outputs = {  # files first, so that a faulty one wastes no translation
+        system: read_aligned(system.path, test, arguments.encoding or "utf-8")
+        for system in systems
+        if not system.is_model
+    }
+    for system in (system for system in systems if system not in outputs):
+        translator = inference.Translator(
+            system.name,
+            device=arguments.device,
+            engine=arguments.engine,
+            beam_size=arguments.beam_size,
         )
-    return langs[0] or "de", langs[1] or "en"
+        log.info(f"Translating {translator.describe()}")
+        outputs[system] = translator.translate(test.sources or [])
+    named = [(system.name, outputs[system]) for system in systems]
+    scored = compare(named, test.references, direction[1] if arguments.moses else None)
+    return Result(direction, test, [lines for _, lines in named], scored)
 
 
-def test_set(arguments: argparse.Namespace, langs: tuple[str, str]) -> TestSet:
-    names = arguments.data or "multi30k", arguments.split or "test"
-    if not arguments.ref:
-        return load_test_set(*names, *langs, arguments.columns, arguments.encoding)
-    require(
-        not (arguments.data or arguments.split),
-        "--ref replaces --data and --split; leave those out, and name the sources by --src.",
-    )
-    require(
-        arguments.src or not any(system.is_model for system in arguments.systems),
-        "A model needs the sentences to translate; name their file by --src.",
-    )
-    return read_test_set(arguments.ref, arguments.src, arguments.encoding)
-
-
-def translations(name: str, sources: Collection[str], arguments: argparse.Namespace) -> list[str]:
-    translator = inference.Translator(
-        name, device=arguments.device, engine=arguments.engine, beam_size=arguments.beam_size
-    )
-    log.info(f"Translating {translator.describe()}")
-    return translator.translate(sources)
+def as_json(results: Sequence[Result], overall: list[Scored], groups: list[SeedGroup]) -> str:
+    objects = [system.as_json() for system in overall]
+    for row, (system, own) in enumerate(zip(overall, objects, strict=True)):
+        if len(results) > 1:
+            own["directions"] = {"-".join(r.direction): r.scored[row].as_json() for r in results}
+        for group in groups:
+            if system in group.members:
+                own["group"] = group.as_json()
+    return json.dumps(objects, indent=1, ensure_ascii=False)
 
 
 def write_report(
-    arguments: argparse.Namespace, test: TestSet, scored: list[Scored], outputs: Sequence[list[str]]
+    arguments: argparse.Namespace, results: Sequence[Result], summaries: Sequence[Table]
 ) -> None:
     from utils.scoring.analysis import Analysis
-    from utils.scoring.report import report
+    from utils.scoring.report import Section, report
 
-    histories = [
-        (name, history)
-        for name, is_model in arguments.systems
-        if (history := read_history(inference.find_model(name) if is_model else Path(name)))
-    ]
-    analysis = Analysis(outputs, test.references)
-    page = report(scored, analysis, test.sources, test.training_targets, histories)
+    systems, sections = arguments.systems, []
+    is_assumed = arguments.ref and not any(system.is_model or system.run for system in systems)
+    for direction, test, outputs, scored in results:
+        langs = (arguments.src_lang, arguments.tgt_lang) if is_assumed else direction
+        source, target = (english_name(lang) if lang else "an unnamed language" for lang in langs)
+        title = f"From {source} to {target}" if any(langs) else "Languages not named"
+        analysis = Analysis(outputs, test.references, test.sources, test.training_targets)
+        sections.append(Section(test.name, title, score_table(scored), analysis))
+    histories = [(own.name, history) for own in systems if (history := read_history(own.path))]
+    page = report([system.name for system in systems], sections, summaries, histories)
     with open_output(arguments.report) as file:
         file.write(page.encode(errors="replace"))
     log.info(f"Wrote {arguments.report}")
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
-    langs = languages(arguments)
-    test = test_set(arguments, langs)
-    log.info(f"Scoring against {test.name}, {len(test.references[0]):,} sentences.")
-    read = {  # first, so that a faulty file wastes no translation
-        system: read_aligned(Path(system.name), test, arguments.encoding)
-        for system in arguments.systems
-        if not system.is_model
-    }
-    outputs = [
-        read.get(system) or translations(system.name, test.sources or (), arguments)
-        for system in arguments.systems
-    ]
-    named = [(system.name, lines) for system, lines in zip(arguments.systems, outputs, strict=True)]
-    scored = compare(named, test.references, langs[1] if arguments.moses else None)
-    if arguments.json:
-        print(json.dumps([system.as_json() for system in scored], indent=1, ensure_ascii=False))
-    else:
-        print(FORMATS[arguments.format](scored))
+    selection = Selection(**{flag.name: vars(arguments)[flag.name] for flag in fields(Selection)})
+    tests = {direction: selection.test_set(direction) for direction in selection.directions()}
     if arguments.report:
-        write_report(arguments, test, scored, outputs)
+        check_output("--report", arguments.report, selection.input_files(list(tests)))
+    results = [score_direction(arguments, direction, test) for direction, test in tests.items()]
+    if len(results) == 1:
+        overall, tables, summaries = results[0].scored, [score_table(results[0].scored)], []
+    else:
+        overall = mean_of([result.scored for result in results])
+        tables = [score_table(result.scored, " to ".join(result.direction)) for result in results]
+        summaries = [score_table(overall, f"Mean of {len(results)} directions")]
+    groups = group_seeds(overall, [system.run for system in arguments.systems])
+    summaries += group_tables(groups)
+    if arguments.json:
+        print(as_json(results, overall, groups))
+    else:
+        print("\n\n".join(map(FORMATS[arguments.format], tables + summaries)))
+    if arguments.report:
+        write_report(arguments, results, summaries)
 
 
 def main() -> None:

@@ -22,12 +22,16 @@ COLUMNS: dict[str, Callable[[Any], str]] = {
     "In": lambda run: run["hardware"]["precision"],
     "Beam": lambda run: str(run["settings"]["beam_size"]),
     "Validation BLEU": lambda run: f"{run['val']['bleu']:.2f}",
-    "Test BLEU": lambda run: f"{run['test']['bleu']:.2f}",
-    "Test chrF": lambda run: f"{run['test']['chrf']:.2f}",
+    "Test BLEU": lambda run: test_score(run, "bleu"),
+    "Test chrF": lambda run: test_score(run, "chrf"),
     "Sentences a second": lambda run: (
         f"{speed:.0f}" if (speed := run.get("decoded_sentences_per_second")) else "not measured"
     ),
 }
+
+
+def test_score(run: Mapping[str, Any], metric: str) -> str:
+    return f"{run['test'][metric]:.2f}" if run.get("test") else "no test set"
 
 
 def table(runs: Mapping[str, Any]) -> str:
@@ -37,7 +41,7 @@ def table(runs: Mapping[str, Any]) -> str:
 
 
 def read_runs(paths: Sequence[Path] = ()) -> dict[str, Any]:
-    """Results by the path given; with none, the stored ones by their preset."""
+    """Read these runs' results by their paths or, given none, the stored ones by their presets."""
     files = {str(path): path / "results.json" if path.is_dir() else path for path in paths}
     files = files or {name: RESULTS / f"{name}.json" for name in PRESETS}
     return {name: json.loads(file.read_bytes()) for name, file in files.items()}

@@ -1,18 +1,25 @@
-"""Multi30k's files, and the synthetic sample."""
+"""The named corpora: their downloads, their splits, and the synthetic sample."""
 
 import gzip
 import hashlib
+import os
 import re
+import socket
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
+from config import DataConfig
 from data import Split, load_multi30k, load_sample
-from data.corpora import downloads
+from data.corpora import downloads, low_resource
 from data.corpora import multi30k as source
+from data.corpora.sources import language_pairs, load_corpus, named_file
 from utils import DolmetschError
+
+CORPORA = os.environ.get("DOLMETSCH_CORPORA")
 
 
 def write_mirror(folder):
@@ -23,15 +30,30 @@ def write_mirror(folder):
     return folder
 
 
+class Handler(SimpleHTTPRequestHandler):
+    """Serves a folder, after failing once for each line of its file `failures`."""
+
+    def do_GET(self):
+        path = Path(self.directory, "failures")
+        failure, _, rest = path.read_text().partition("\n") if path.exists() else ("", "", "")
+        path.write_text(rest)
+        if not failure:
+            super().do_GET()
+        elif failure.isdecimal():
+            self.send_error(int(failure))
+
+
 @pytest.fixture
 def mirror(tmp_path, monkeypatch, empty_cache):
     """A stand-in for the upstream repository, served on loopback."""
     folder = write_mirror(tmp_path / "mirror")
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setattr(downloads, "RETRY_SECONDS", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{server.server_port}/")
+    monkeypatch.setattr(low_resource, "CHREN_URL", source.URL.rstrip("/"))
+    monkeypatch.delenv("DOLMETSCH_CORPORA", raising=False)
     for path in folder.iterdir():
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
         monkeypatch.setitem(source.CHECKSUMS, path.name, digest)
@@ -57,8 +79,59 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(mirror, empty_cache):
 
 def test_a_failed_download_names_both_remedies(mirror):
     (mirror / "train.de.gz").unlink()
-    with pytest.raises(DolmetschError, match=r"DOLMETSCH_MULTI30K.*--data sample"):
+    with pytest.raises(DolmetschError, match=r"HTTP 404.*DOLMETSCH_MULTI30K.*--data sample"):
         load_multi30k()
+
+
+def test_a_download_is_tried_three_times(mirror):
+    (mirror / "failures").write_text("503\nhang up\n429\n" + "500\nhang up\n")
+    with pytest.raises(DolmetschError, match="HTTP 429"):
+        load_multi30k()
+    assert load_multi30k().val == Split(["val de"], ["val en"])
+
+
+def test_a_refused_connection_is_named(mirror, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{closed.getsockname()[1]}/")
+        with pytest.raises(DolmetschError, match="ConnectionRefusedError"):
+            load_multi30k()
+
+
+def test_a_monolingual_file_is_downloaded_by_its_name(mirror, monkeypatch):
+    (mirror / "monolingual").mkdir()
+    (mirror / "monolingual" / "en10000").write_bytes(b"News.")
+    checksum = hashlib.sha256(b"News.").hexdigest()
+    monkeypatch.setitem(low_resource.CHREN_CHECKSUMS, "mono.en", checksum)
+    assert named_file("chren/mono.en").read_bytes() == b"News."
+    assert named_file("mine/mono.en") is None
+
+
+def test_a_benchmark_cleans_only_its_training_pairs(tmp_path, monkeypatch, caplog):
+    folder, long = tmp_path / "americasnlp2021" / "es-tar", "x" * 2000
+    folder.mkdir(parents=True)
+    for stem in ("train", "dev", "test"):
+        (folder / f"{stem}.es").write_text(f"uno\ndos\n{long}\n\ncinco")
+        (folder / f"{stem}.tar.gz").write_bytes(gzip.compress(b"1\n\n3\n4\n5\n"))
+    monkeypatch.setenv("DOLMETSCH_CORPORA", str(tmp_path))
+    corpus = load_corpus(DataConfig(data="americasnlp2021", src_lang="es", tgt_lang="tar"))
+    assert list(corpus.train.targets) == ["1", "5"]
+    assert list(corpus.val.targets) == list(corpus.test.targets) == ["1", "3", "4", "5"]
+    assert "not the published file" in caplog.text
+    back = load_corpus(DataConfig(data="americasnlp2021", src_lang="tar", tgt_lang="es"))
+    assert list(back.val.targets) == ["uno", "dos", long, "cinco"]
+    with pytest.raises(DolmetschError, match="no es-en, but es-aym, es-bzd"):
+        load_corpus(DataConfig(data="americasnlp2021", src_lang="es", tgt_lang="en"))
+
+
+@pytest.mark.skipif(not CORPORA, reason="needs DOLMETSCH_CORPORA")
+def test_the_real_benchmarks_have_their_checksums(caplog, monkeypatch):
+    monkeypatch.setenv("DOLMETSCH_CORPORA", CORPORA)
+    for name in low_resource.BENCHMARKS:
+        for langs in language_pairs(name):
+            for files in low_resource.benchmark_splits(name, langs).values():
+                assert all(file.fetch().is_file() for file in files)
+    assert not caplog.text
 
 
 def test_the_variable_names_a_folder_of_packed_or_plain_files(tmp_path, monkeypatch, caplog):

@@ -3,17 +3,26 @@
 import json
 import os
 import re
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
+from statistics import mean, stdev
 
 import pytest
 from helpers import FIXTURES, run_python
+from sacrebleu.metrics import CHRF
 
 import evaluate
+from benchmarks.results_table import read_runs, table
+from config import DataConfig
 from data import load_multi30k, load_sample
+from data.corpora.sources import load_corpus
+from inference import Translator
+from utils import compute_bleu, score_corpus
 from utils.scoring.analysis import Analysis
 from utils.scoring.comparison import moses_tokens
 from utils.scoring.report import marked
+from utils.scoring.tables import FORMATS
 
 REFERENCES = list(load_sample().val.targets[:40])
 ODD_NAME = "_a&b$c$ #1.txt"
@@ -32,6 +41,26 @@ def files(tmp_path, monkeypatch):
         Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
+def fake_run(name, output=None, corpora=None, **settings):
+    """A finished run: a stored model, and a results.json with these settings."""
+    run = Path(name)
+    shutil.copytree(FIXTURES / "format-1" / "lstm" / "model", run / "model")
+    settings = {"data": "sample", "src_lang": "de", "tgt_lang": "en", "seed": 1} | settings
+    results = {"settings": settings} | ({"corpora": corpora} if corpora else {})
+    (run / "results.json").write_text(json.dumps(results))
+    if output:
+        (run / "test.hyp").write_text("\n".join(output))
+    return run
+
+
+def write_corpus(folder, **splits):
+    Path(folder).mkdir()
+    for name, (start, end) in splits.items():
+        for lang, lines in (("de", load_sample().val.sources), ("en", REFERENCES)):
+            Path(folder, f"{name}.{lang}").write_text("\n".join(lines[start:end]), encoding="utf-8")
+    return folder
+
+
 @pytest.fixture
 def scores(command):
     return lambda *flags: json.loads(command(evaluate, *flags, "--json").out)
@@ -46,11 +75,36 @@ def test_scores_intervals_and_p_values_are_sacrebleus(files, scores, tmp_path):
         (own[name], high - own[name])
         for own in ours
         for name, (_, high) in own["intervals"].items()
+        if name != "chrf++"
     ]
     assert [(f"{score:.4f}", f"{margin:.4f}") for score, margin in figures] == theirs
-    p_values = [f"{p:.4f}" for own in ours[1:] for p in own["p_values"].values()]
+    p_values = [f"{own['p_values'][m]:.4f}" for own in ours[1:] for m in ("bleu", "chrf", "ter")]
     assert p_values == re.findall(r"p = ([\d.]+)", table)
     assert "p_value" not in ours[0] and ours[1]["p_value"] > 0.05 > ours[2]["p_value"]
+
+
+def test_chrf_plus_plus_counts_word_bigrams(files, scores):
+    (found,) = scores("--ref", "ref", "--hyp", "base")
+    expected = CHRF(word_order=2).corpus_score(spoiled(2), [REFERENCES]).score
+    assert found["chrf++"] == pytest.approx(expected) != found["chrf"]
+
+
+def test_a_bleu_of_0_on_short_lines_is_explained(files, command, scores):
+    Path("short").write_text("red dog\nblue cat\n")
+    flags = "--ref", "short", "--hyp", "short"
+    note = score_corpus(["red dog"], ["red dog"])["note"]
+    assert "four tokens" in note and note in command(evaluate, *flags).out
+    assert scores(*flags)[0]["note"] == note
+    assert "note" not in score_corpus(["a b c d"], ["e f g h"])
+
+
+def test_compute_bleu_names_unequal_counts():
+    with pytest.raises(ValueError, match="y_pred has 2 sentences but y_true has 1"):
+        compute_bleu([[4], [5]], iter([[4]]))
+
+
+def test_the_results_table_takes_a_run_without_a_test_split():
+    assert "no test set" in table({"mine": read_runs()["lstm"] | {"test": None}})
 
 
 def test_the_verdict_is_in_words_and_a_copy_is_no_better(files, command):
@@ -77,10 +131,89 @@ def test_several_references_and_a_file_from_windows(files, scores):
 
 def test_a_model_scores_as_in_its_run_and_keeps_its_place(sample_runs, scores):
     run = sample_runs("classic-lstm")
-    output, model = scores("--hyp", run / "test.hyp", "--model", run, "--data", "sample")
+    output, model = scores("--hyp", run / "test.hyp", "--model", run)
     stored = json.loads((run / "results.json").read_bytes())["test"]["bleu"]
     assert (model["name"], model["p_value"]) == (str(run), 1)
     assert model["bleu"] == output["bleu"] == pytest.approx(stored)
+
+
+def test_a_run_is_scored_on_its_own_corpus_as_it_read_it(files, command):
+    pairs = list(load_sample().val.pairs())[:60]
+    Path("a.tsv").write_text("".join(f"{en}\t{de}\n" for de, en in pairs), encoding="utf-16")
+    reading = {"data": "a.tsv", "columns": "2,1", "encoding": "utf-16", "max_characters": 45}
+    run, val = fake_run("run", **reading), load_corpus(DataConfig(**reading)).val
+    expected = score_corpus(Translator(run, engine="torch").translate(val.sources), [*val.targets])
+    for flags in ([run], [run / "model", "pretrained"], [run, "--data", "./a.tsv"]):
+        output = command(evaluate, "--json", "--model", *flags)
+        assert json.loads(output.out)[0]["chrf"] == pytest.approx(expected["chrf"])
+        assert f"no test split with references), {len(val)} sentences" in output.err
+
+
+def test_a_mixed_run_is_scored_on_its_corpora_that_have_a_test_split(files, command):
+    folders = write_corpus("a", train=(0, 20)), write_corpus("b", train=(0, 20), test=(20, 23))
+    corpora = [{"data": name, "src_lang": "de", "tgt_lang": "en"} for name in folders]
+    run = fake_run("run", corpora=corpora, data=folders)
+    assert "against test of b, 3 sentences" in command(evaluate, "--model", run).err
+
+
+def test_runs_that_disagree_or_lost_their_corpus_are_refused(files, refusal, scores):
+    first = fake_run("first", data=write_corpus("a", train=(0, 20), test=(20, 23)))
+    same = fake_run("same", data=write_corpus("b", train=(0, 10), test=(20, 23)))
+    assert len(scores("--model", first, same)) == 2
+    message = refusal(evaluate, "--model", first, fake_run("other"))
+    assert "first has test of a, and other has test of sample" in message
+    shutil.rmtree("a")
+    assert "trained on a, which is no longer there" in refusal(evaluate, "--model", first)
+    assert len(scores("--model", first, "--data", "b")) == 1
+
+
+@pytest.mark.parametrize(
+    "target",
+    ["c/test.en", "c/train.de", "run/results.json", "run/model/config.json", "run/test.hyp"],
+)
+@pytest.mark.parametrize("flags", [("--model", "run"), ("--hyp", "run/test.hyp", "--data", "c")])
+def test_the_report_replaces_no_input(target, flags, files, refusal):
+    fake_run("run", REFERENCES[20:23], data=write_corpus("c", train=(0, 20), test=(20, 23)))
+    before = Path(target).read_bytes()
+    assert "overwrite" in refusal(evaluate, *flags, "--report", target)
+    assert Path(target).read_bytes() == before
+
+
+def test_the_report_replaces_no_file_of_a_named_corpus(files, refusal, monkeypatch):
+    write_corpus("copy", train=(0, 9), val=(9, 12), test_2016_flickr=(0, 40))
+    monkeypatch.setenv("DOLMETSCH_MULTI30K", "copy")
+    assert "overwrite" in refusal(evaluate, "--hyp", "base", "--report", "copy/val.de")
+
+
+def test_a_benchmarks_lines_without_a_reference_are_skipped_in_an_output(
+    files, scores, monkeypatch
+):
+    Path("chren").mkdir()
+    for name in ("train", "dev", "test"):
+        Path(f"chren/{name}.chr").write_text("a\nb\nc\n")
+        Path(f"chren/{name}.en").write_text("one\n\nthree\n")
+    monkeypatch.setenv("DOLMETSCH_CORPORA", ".")
+    Path("all").write_text("one\ntwo\nthree\n")
+    Path("kept").write_text("one\nthree\n")
+    assert [own["chrf"] for own in scores("--data", "chren", "--hyp", "all", "kept")] == [100, 100]
+
+
+def test_seeds_are_grouped_and_the_settings_that_differ_are_shown(files, command, scores):
+    runs = [
+        fake_run("a1", spoiled(2), seed=1, dropout=0.1, device="cuda:0"),
+        fake_run("b1", spoiled(9), seed=1, dropout=0.3),
+        fake_run("a2", spoiled(3), seed=2, dropout=0.1, device="cuda:1"),
+    ]
+    flags = "--ref", "ref", "--hyp", *(run / "test.hyp" for run in runs), "base"
+    first, other, second, file = scores(*flags)
+    bleus, group = (first["bleu"], second["bleu"]), first["group"]
+    assert (group["mean"]["bleu"], group["sd"]["bleu"]) == (mean(bleus), stdev(bleus))
+    assert (group["seeds"], group["settings"]) == ([1, 2], {"dropout": 0.1})
+    assert group == second["group"] and other["group"]["sd"]["bleu"] is None and "group" not in file
+    for form in FORMATS:
+        out = command(evaluate, *flags, "--format", form).out
+        assert re.search(rf"1, 2 .* {mean(bleus):.2f} \S+ {stdev(bleus):.2f}", out)
+        assert re.search(r"dropout .* 0\.1 .* 0\.3", out) and "device" not in out
 
 
 def test_a_folders_split_goes_by_its_name(files, scores):
@@ -99,10 +232,28 @@ def test_a_folders_split_goes_by_its_name(files, scores):
         (["--model", FIXTURES / "format-1" / "lstm", "--tgt-lang", "fr"], "de to en, not de to fr"),
         (["--hyp", "base", "--ref", "ref", "--report", "base"], "overwrite"),
         (["--hyp", os.devnull, "--ref", os.devnull], "is empty"),
+        (["--hyp", "base", "--data", "a", "--data", "b"], "--data is given twice"),
+        (["--hyp", "base", "--data", "americasnlp2021"], "choose from es to aym, es to bzd"),
     ],
 )
 def test_a_mistake_is_refused(flags, cause, files, refusal):
     assert cause in refusal(evaluate, *flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("test.xml", "<doc>\n</doc>\n", "XML"),
+        ("test.en", '<?xml version="1.0"?>\n<dataset/>\n', "XML"),
+        ("test.sgm", "<refset>\n</refset>\n", "SGML"),
+        ("test.tsv", "Hund\tdog\nKatze\tcat\n", "a table"),
+    ],
+)
+def test_a_file_whose_lines_are_no_sentences_is_refused(name, content, kind, files, refusal):
+    Path(name).write_text(content)
+    Path("two").write_text("dog\ncat\n")
+    assert f"{name} is {kind}, " in refusal(evaluate, "--ref", name, "--hyp", "two")
+    assert f"{name} is {kind}, " in refusal(evaluate, "--ref", "two", "--hyp", name)
 
 
 def test_the_papers_protocol_is_labelled_and_stands_beside_cased_bleu(files, scores):
@@ -123,24 +274,27 @@ def test_moses_tokens_are_multi30ks(lang, multi30k):
 
 def test_the_breakdowns():
     long = "w " * 12
-    analysis = Analysis([["a b c x", long], ["a b c d", "w w w w"]], [["a b c d", long]])
+    outputs = [["a b c x", long], ["a b c d", "w w w w"]]
+    analysis = Analysis(outputs, [["a b c d", long]], training_targets=[["a b c w"]])
     short_ones, long_ones = analysis.by_length()
     assert (long_ones.name, long_ones.size) == ("10 to 14", 1)
     assert short_ones.scores[0] < short_ones.scores[1] and long_ones.scores[0] > long_ones.scores[1]
-    unseen, rare = analysis.by_frequency(["a b c w"])
+    unseen, rare = analysis.by_frequency()
     assert (unseen, rare.scores) == (("0", 1, [0, 100]), [100, 200 * 7 / 22])
-    assert [row for row, _ in analysis.telling_sentences(1)] == [1]
+    assert [row for row, _ in analysis.largest_differences(1)] == [1]
     assert (
         marked("a big <dog> ran", "a <cat> ran")
         == "a <mark>big</mark> &lt;<mark>dog</mark>&gt; ran"
     )
 
 
-def test_the_report_is_one_page_in_which_text_stays_text(files, command, sample_runs):
+def test_the_report_is_one_page_in_which_text_stays_text(files, command):
     attack = "<script>alert(1)</script><img src=//example.org>"
     Path("ref").write_text("\n".join([attack, *REFERENCES[1:]]))
     Path(ODD_NAME).write_text("\n".join([f"{attack} &amp;", *REFERENCES[1:]]))
-    flags = "--ref", "ref", "--src", "src", "--hyp", ODD_NAME, "--model", sample_runs("lstm")
+    run = fake_run("run")
+    (run / "metrics.jsonl").write_text('{"step": 1, "val_loss": 2, "val_bleu": 3}\n')
+    flags = "--ref", "ref", "--src", "src", "--hyp", ODD_NAME, "--model", run
     command(evaluate, *flags, "--report", "report.html")
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
@@ -149,3 +303,12 @@ def test_the_report_is_one_page_in_which_text_stays_text(files, command, sample_
     assert [own["src"][:18] for _, own in tags if "src" in own] == ["data:image/svg+xml"]
     assert {"mark", "meter"} <= dict(tags).keys() and "script" not in dict(tags)
     assert f"{attack} &amp;" in "".join(texts) and ODD_NAME in texts
+
+
+def test_the_report_names_its_test_set_and_languages_and_counts_the_differences(files, command):
+    run = fake_run("run", spoiled(2), data=write_corpus("c", train=(0, 9), test=(0, 40)))
+    for others, count in ((["near"], "systems differ in 1"), ([], "reference in 20")):
+        command(evaluate, "--hyp", run / "test.hyp", *others, "--report", run / "report.html")
+        page = (run / "report.html").read_text(encoding="utf-8")
+        assert "From German to English" in page and "The test set is test of c" in page
+        assert f"{count} of 40 sentences" in page

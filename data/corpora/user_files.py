@@ -83,7 +83,8 @@ def raw_pairs(paths: list[Path], config: DataConfig, report: Report) -> Pairs:
     """Read one split's pairs as they are written."""
     if len(paths) == 1:
         return READERS[format_of(paths[0])](paths[0], config, report)
-    return read_parallel(paths[0], paths[1], config.encoding)
+    encoding = "utf-8" if config.data in BENCHMARKS else config.encoding
+    return read_parallel(paths[0], paths[1], encoding)
 
 
 def kept_pairs(

@@ -30,16 +30,24 @@ def bucket_names(starts: Sequence[int]) -> list[str]:
 
 
 class Analysis:
-    """Lengths and words are those of the first reference, as BLEU splits it."""
+    """Breakdowns of systems' outputs. Lengths and words are the first reference's BLEU tokens."""
 
-    def __init__(self, outputs: Sequence[Lines], references: Sequence[Lines]) -> None:
+    def __init__(
+        self,
+        outputs: Sequence[Lines],
+        references: Sequence[Lines],
+        sources: Lines | None = None,
+        training_targets: Sequence[Iterable[str]] = (),
+    ) -> None:
         self.outputs, self.references = outputs, references
+        self.sources, self.training_targets = sources, training_targets
         self.bleu = BLEU(tokenize=fitting_tokenizer(references[0]))
 
     def words(self, line: str) -> list[str]:
         return str(self.bleu.tokenizer(line)).split()
 
     def by_length(self) -> list[Bucket]:
+        """BLEU by the reference's length."""
         places = [bisect_right(LENGTHS, len(self.words(line))) - 1 for line in self.references[0]]
         buckets = []
         for place, name in enumerate(bucket_names(LENGTHS)):
@@ -50,8 +58,9 @@ class Analysis:
                 buckets.append(Bucket(name, len(rows), scores))
         return buckets
 
-    def by_frequency(self, corpus: Iterable[str]) -> list[Bucket]:
-        """The F-measure of the words that occur so often in `corpus`."""
+    def by_frequency(self) -> list[Bucket]:
+        """The words' F-measure by their frequency in training, or else in the reference."""
+        corpus = chain.from_iterable(self.training_targets or self.references[:1])
         counts = Counter(chain.from_iterable(map(self.words, corpus)))
 
         def tally(sentences: Iterable[Counter[str]]) -> Counter[int]:
@@ -70,13 +79,18 @@ class Analysis:
             if (size := expected[at])
         ]
 
-    def telling_sentences(self, count: int) -> list[tuple[int, list[float]]]:
-        """The rows whose chrF differs most between the systems, or a lone system's worst."""
-        chrf = CHRF()
-        scores = [
-            [chrf.sentence_score(lines[row], references).score for lines in self.outputs]
-            for row, references in enumerate(zip(*self.references, strict=True))
-        ]
-        gaps = [max(own) - min(own) if own[1:] else 100 - own[0] for own in scores]
-        rows = sorted(range(len(gaps)), key=lambda row: -gaps[row])[:count]
-        return [(row, scores[row]) for row in rows if gaps[row]]
+    def differing_rows(self) -> list[int]:
+        """The rows in which the systems differ, or in which a lone one matches no reference."""
+        rows = range(len(self.references[0]))
+        if len(self.outputs) > 1:
+            return [row for row in rows if len({lines[row] for lines in self.outputs}) > 1]
+        return [row for row in rows if all(r[row] != self.outputs[0][row] for r in self.references)]
+
+    def largest_differences(self, count: int) -> list[tuple[int, list[float]]]:
+        """The rows whose chrF differs most, or a lone system's worst, with each system's chrF."""
+        chrf, scores = CHRF(), {}
+        for row in self.differing_rows():
+            references = [lines[row] for lines in self.references]
+            scores[row] = [chrf.sentence_score(o[row], references).score for o in self.outputs]
+        gaps = {row: (max(own) if own[1:] else 100) - min(own) for row, own in scores.items()}
+        return sorted(scores.items(), key=lambda item: -gaps[item[0]])[:count]

@@ -35,22 +35,24 @@ def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores
     """Return sacreBLEU's BLEU and chrF of plain, cased text, with their signatures."""
     if len(hypotheses) != len(references):
         raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
-    bleu, chrf = BLEU(tokenize=fitting_tokenizer(references)), CHRF()
+    tokenizer = fitting_tokenizer(references)
+    bleu, chrf = BLEU(tokenize=tokenizer), CHRF()
     scores = Scores(
         bleu=bleu.corpus_score(hypotheses, [references]).score,
         chrf=chrf.corpus_score(hypotheses, [references]).score,
         signature=str(bleu.get_signature()),
         chrf_signature=str(chrf.get_signature()),
     )
-    if not scores["bleu"] and (note := short_lines_note(bleu, hypotheses, references)):
+    if not scores["bleu"] and (note := short_lines_note(tokenizer, hypotheses, references)):
         scores["note"] = note
     return scores
 
 
-def short_lines_note(bleu: BLEU, hypotheses: Iterable[str], references: Iterable[str]) -> str:
+def short_lines_note(tokenizer: str, hypotheses: Iterable[str], references: Iterable[str]) -> str:
     """Explain a BLEU of 0 if no line is long enough for a 4-gram. Otherwise return ""."""
+    tokenize = BLEU(tokenize=tokenizer).tokenizer
     for kind, lines in (("reference", references), ("translation", hypotheses)):
-        if all(len(bleu.tokenizer(line).split()) < 4 for line in lines):
+        if all(len(tokenize(line).split()) < 4 for line in lines):
             return f"BLEU is 0 because no {kind} has four tokens; go by chrF."
     return ""
 
