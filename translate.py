@@ -16,20 +16,32 @@ from tqdm import tqdm
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import require
 from data.corpora.corpus import unequal_files
-from data.text import line_blocks, open_bytes, read_lines, stream_lines
+from data.text import decode_blocks, line_blocks, open_bytes, read_lines, stream_lines
+from inference.documents.formats import MAX_DOCUMENT_CHARACTERS, open_document, read_document
 from inference.inspection import Step
 from inference.options import Arguments
-from inference.output import Found, as_json, as_rows, score_as_json
+from inference.output import (
+    Doubts,
+    Found,
+    as_json,
+    as_rows,
+    opening_words,
+    score_as_json,
+    translation_of,
+)
 from utils.console import log, set_up_console
 from utils.errors import out_of_memory, plain_errors
+from utils.flags import refuse_repeated_flags
 from utils.plots import MOST_MAPS, plot_attention
 from utils.streams import open_output
+
+BLOCK = 2000  # pairs, or segments of a document, that are handled at a time
 
 Blocks = Iterable[list[str]]
 
 
 def count_lines(arguments: Arguments) -> int | None:
-    """Reading a file once beforehand also finds its faults before any work is done."""
+    """Count the input's lines, if it can be read twice. That also finds a file's faults early."""
     path = arguments.input
     if path and not (path.is_fifo() or path.is_char_device()):
         return sum(1 for _ in stream_lines(path, arguments.encoding))
@@ -37,7 +49,7 @@ def count_lines(arguments: Arguments) -> int | None:
 
 
 def read_input(arguments: Arguments) -> Iterator[list[str]]:
-    """As many lines at a time as have arrived, so that none waits for the next."""
+    """Yield as many lines at a time as have arrived, so that none waits for the next."""
     if arguments.text:
         yield list(arguments.text)
     elif arguments.input:
@@ -80,7 +92,7 @@ def open_translator(arguments: Arguments) -> inference.Translator:
 
 def translations(translator: inference.Translator, arguments: Arguments) -> Blocks:
     details = arguments.token_probabilities, arguments.alignments
-    numbers, maps = count(1), list[Step]()
+    numbers, maps, doubts = count(1), list[Step](), Doubts()
     for lines in read_input(arguments):
         results: Sequence[Found]
         if any(details) or (arguments.plot_attention and len(maps) <= MOST_MAPS):
@@ -88,25 +100,30 @@ def translations(translator: inference.Translator, arguments: Arguments) -> Bloc
             maps = [*maps, *(s for best, *_ in inspected for s in best.sentences)][: MOST_MAPS + 1]
         else:
             results = translator.translate_n_best(lines, arguments.n_best)
+        for best, *_ in results:
+            doubts.add(str(doubts.total + 1), translation_of(best))
         if arguments.json or any(details):
             yield [as_json(lines[at], results[at], *details) for at in range(len(lines))]
         elif arguments.n_best > 1:
             yield [as_rows(next(numbers), found) for found in results]
         else:
             yield [found[0].text for found in results]
+    if doubts.count:
+        log.warning(f"{doubts.summary('lines')} --json gives the reasons.")
     if arguments.plot_attention:
         drawn = [(step.source_tokens, step.tokens, step.attention or []) for step in maps]
         plot_attention(drawn, arguments.plot_attention)
 
 
 def scores(translator: inference.Translator, arguments: Arguments, path: Path) -> Blocks:
-    """Both sides are read first, so that unequal ones get no scores."""
+    """Yield the scores of the input's lines paired with the file's."""
+    # Both sides are read first, so that unequal ones get no scores.
     sources = [line for lines in read_input(arguments) for line in lines]
     targets = read_lines(path, arguments.encoding)
     if len(sources) != len(targets):
         raise unequal_files(arguments.input or "The input", len(sources), path, len(targets))
     pairs = zip(sources, targets, strict=True)
-    while block := list(islice(pairs, 2000)):
+    while block := list(islice(pairs, BLOCK)):
         found = translator.score(*zip(*block, strict=True))
         if arguments.json or arguments.token_probabilities:
             yield [score_as_json(*pair, score) for pair, score in zip(block, found, strict=True)]
@@ -114,8 +131,45 @@ def scores(translator: inference.Translator, arguments: Arguments, path: Path) -
             yield [f"{score.score:.4f}" for score in found]
 
 
-def translate(arguments: Arguments) -> None:
-    arguments.check()
+def read_whole(arguments: Arguments) -> str:
+    if arguments.text:
+        return "".join(f"{line}\n" for line in arguments.text)
+    if arguments.input:
+        return read_document(arguments.input, arguments.encoding)
+    blocks, size = [], 0
+    stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
+    for block in decode_blocks(stdin, "Standard input", arguments.encoding):
+        blocks.append(block)
+        size += len(block)
+        require(
+            size <= MAX_DOCUMENT_CHARACTERS,
+            f"A document may have {MAX_DOCUMENT_CHARACTERS:,} characters; split this one.",
+        )
+    return "".join(blocks)
+
+
+def translate_document(arguments: Arguments) -> None:
+    content = read_whole(arguments)
+    translator = open_translator(arguments)
+    langs = translator.text.src_lang, translator.text.tgt_lang
+    document = open_document(content, arguments.input_format, *langs)
+    found, doubts = list[inference.Translation](), Doubts()
+    with tqdm(total=len(document.requests), unit=" segments", delay=1) as bar:
+        for start in range(0, len(document.requests), BLOCK):
+            block = document.requests[start : start + BLOCK]
+            found += [best for (best,) in translator.translate_n_best(block, 1)]
+            bar.update(len(block))
+    for request, translation in zip(document.requests, found, strict=True):
+        doubts.add(opening_words(request), translation)
+    rendered = document.render(found).encode()
+    with open_output(arguments.output) as output:
+        output.write(rendered)
+        output.flush()
+    if doubts.count:
+        log.warning(doubts.summary("segments"))
+
+
+def translate_lines(arguments: Arguments) -> None:
     total = count_lines(arguments)
     translator = open_translator(arguments)
     given = arguments.score
@@ -131,11 +185,6 @@ def translate(arguments: Arguments) -> None:
             output.write("".join(f"{result}\n" for result in results).encode())
             output.flush()
             bar.update(len(results))
-    if translator.cut_short:
-        log.warning(
-            f"The length limit ended the translation of {translator.cut_short:,} sentences, "
-            "which may be incomplete."
-        )
 
 
 def export(arguments: Arguments, out: Path) -> None:
@@ -151,10 +200,14 @@ def main() -> None:
     set_up_console()
     gc.set_threshold(50_000)  # by default it would walk all of torch and spaCy again and again
     with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
+        refuse_repeated_flags(sys.argv[1:], repeatable=["--model"])
         arguments = tyro.cli(Arguments)
         if arguments.export_ctranslate2:
             return export(arguments, arguments.export_ctranslate2)
-        translate(arguments)
+        arguments.check()
+        if arguments.input_format != "text":
+            return translate_document(arguments)
+        translate_lines(arguments)
 
 
 if __name__ == "__main__":

@@ -16,13 +16,14 @@ import regex
 
 from data.masking.glossary import Glossary
 from data.masking.lexicon import Lexicon
-from data.masking.placeholders import MARKUP, OBJECT, Span, address_spans
+from data.masking.placeholders import ANY_SIGN, MARKUP, OBJECT, Span, address_spans
 from data.pipeline import TextPipeline
 from inference.request import Request
 from inference.traced import Traced
 from utils.languages import base_language, is_language
 
-ANY_SIGN = regex.compile(r"[^\p{L}\p{N} ,.!?-]|\.[a-z]|(?<!\S)-")  # most sentences have none
+# Some programs end a line at these. Only a line feed does here, so they become blanks.
+ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1f\x85\u2028\u2029]")
 LINK = regex.compile(
     r"(!?\[)[^\[\]\n]{0,1000}+(?:\[[^\[\]\n]{0,1000}+\][^\[\]\n]{0,1000}+)?"
     r"(\](?:\((?:[^()\n]{1,2000}+|\([^()\n]{0,200}+\)){0,9}+\)|\[\w{1,80}+\]))"
@@ -81,6 +82,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     if not request.protected and not ANY_SIGN.search(given):
         return Markup(Traced.given(given))
     check_protected(request)
+    given = ODD_BREAK.sub(" ", given)
     # Each search runs on `rest`, in which all that was found before is hidden.
     found = list(request.protected)
     rest = hidden(given, found)
@@ -104,6 +106,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     spans = sorted({*found, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses})
 
     objects = {start: given[start:end] for start, end in spans}
+    objects |= {start: request.text[start:end] for start, end in request.protected}
     for (opening, _), (closing, _) in set(pairs) - protected_pairs(request):
         objects[opening], objects[closing] = localized(objects[opening], objects[closing], text)
     blocks = [span for span in [*code, *found] if BLOCK_TAG.match(given, span[0])]

@@ -5,7 +5,7 @@ import regex
 from data.masking.glossary import Glossary
 from data.masking.lexicon import WORD
 from data.masking.names import find_names
-from data.masking.numbers import find_numbers
+from data.masking.numbers import find_numbers, find_units
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, find_spans, mask
 from data.pipeline import TextPipeline
 
@@ -18,10 +18,14 @@ def masked_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[
     names = list(find_names(sentence, text.src_lang, text.lexicon))
     numbers = find_numbers(sentence, text.src_lang, text.tgt_lang, text.lexicon)
     unseen = text.unseen_characters(sentence)
-    spans = find_spans(sentence, text.lexicon, unseen, terms, [*names, *numbers])
+    spans = find_spans(
+        sentence, text.lexicon, unseen, terms, [*names, *numbers, *find_units(sentence)]
+    )
     if not text.has_placeholders:  # such a model does better with a token that it knows
         fixed = {*terms, *names, *numbers}
         spans = [s for s in spans if s in fixed or not is_one_token(sentence[slice(*s)], text)]
+    if not spans:
+        return {}
     localized = list(sentence)
     for (start, end), number in numbers.items():
         localized[start:end] = number

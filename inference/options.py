@@ -1,9 +1,10 @@
 """translate.py's flags, and the mistakes in them that need no model to be seen."""
 
+import glob
 import sys
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import tyro
 
@@ -17,20 +18,36 @@ from config import (
     flag,
     require,
 )
+from data.masking.glossary import OTHER_FORMATS
+from data.text import format_of
+from inference.documents.formats import choose_format
+from inference.folder import find_model
 from utils.streams import check_output, is_same_file
 
 Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 PICTURES = (".png", ".svg", ".pdf")
+MODEL_SUFFIXES = (".json", ".safetensors", ".model")
+LINE_BY_LINE = (
+    "raw",
+    "n_best",
+    "json",
+    "token_probabilities",
+    "alignments",
+    "plot_attention",
+    "score",
+)
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """Translate text from the arguments, a file or standard input, a line for a line."""
+    """Translate text or a document from the arguments, a file or standard input."""
 
     text: tyro.conf.Positional[tuple[str, ...]] = ()
     """Lines, each in its own quotes."""
     input: Path | None = None
-    """A text file, gzipped or not."""
+    """A text file or a document, gzipped or not."""
+    format: Literal["auto", "text", "html", "markdown", "po", "xliff", "srt"] = "auto"
+    """A document is translated into the same format. auto goes by the name of --input."""
     encoding: str = "utf-8"
     """The encoding of standard input and of the files that are read. The output is UTF-8."""
     output: Path | None = None
@@ -97,6 +114,10 @@ class Arguments:
         given = {name: value for name, value in given.items() if value is not None}
         return SamplingConfig(**given) if self.sample or given.keys() - {"seed"} else None
 
+    @property
+    def input_format(self) -> str:
+        return choose_format(self.input, self.format)
+
     def check(self) -> None:
         require(not (self.text and self.input), "Give sentences or --input, not both.")
         # Python hands over an argument's undecodable bytes as lone surrogates.
@@ -107,13 +128,7 @@ class Arguments:
         check_encoding(self.encoding)
         check_n_best(self.n_best)
         SearchConfig(beam_size=1 if self.beam_size is None else self.beam_size)
-        read = [self.score, self.glossary, self.memory, self.input]
-        check_output("--output", self.output, read)
-        check_output("--plot-attention", self.plot_attention, read)
-        require(
-            self.text or not is_same_file(self.input or sys.stdin, self.output or sys.stdout),
-            "The output would overwrite the input; name another file.",
-        )
+        self.check_outputs()
         require(
             not self.plot_attention or self.plot_attention.suffix.lower() in PICTURES,
             f"--plot-attention takes a file name that ends in one of {', '.join(PICTURES)}.",
@@ -123,3 +138,49 @@ class Arguments:
             for name in ("glossary", "memory", "mbr", "alignments", "plot_attention", "shortlist"):
                 require(not getattr(self, name), f"--score searches nothing; drop {flag(name)}.")
             require(self.engine != "ctranslate2", "--score needs --engine torch.")
+        if self.input_format != "text":
+            for name in LINE_BY_LINE:
+                require(
+                    getattr(self, name) == getattr(Arguments, name),
+                    f"{flag(name)} is for lines of text, and the input is read as "
+                    f"{self.input_format}; drop {flag(name)}, or give --format text.",
+                )
+
+    def check_outputs(self) -> None:
+        """Refuse an output that would replace an input, a model's file or the other output."""
+        read = [self.score, self.glossary, self.input, *self.memory_files()]
+        if self.output or self.plot_attention:
+            folders = map(find_model, self.model or [None])
+            read += [file for folder in folders for file in model_files(folder)]
+        check_output("--output", self.output, read)
+        check_output("--plot-attention", self.plot_attention, read)
+        output = self.output or sys.stdout
+        for written in filter(None, (output, self.plot_attention)):
+            require(
+                self.text or not is_same_file(self.input or sys.stdin, written),
+                "The output would overwrite the input; name another file.",
+            )
+        if self.plot_attention:
+            is_one_name = self.output and self.output.resolve() == self.plot_attention.resolve()
+            require(
+                not (is_one_name or is_same_file(self.plot_attention, output)),
+                "--plot-attention would overwrite the translations; name another file.",
+            )
+
+    def memory_files(self) -> list[Path]:
+        """List the files that --memory may stand for: a folder's, or each language's."""
+        if not self.memory or not (self.output or self.plot_attention):
+            return []
+        path = self.memory.expanduser()
+        if path.is_dir():
+            return list(path.iterdir())
+        if format_of(path) in OTHER_FORMATS or format_of(path) in (".tsv", ".csv", ".txt"):
+            return [path]
+        stem = Path(path.name.removesuffix(".gz")).stem if path.exists() else path.name
+        return [path, *path.parent.glob(f"{glob.escape(stem)}.*")]
+
+
+def model_files(folder: Path) -> list[Path]:
+    """List a model's files, and the checkpoint of its run."""
+    own = [file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES]
+    return [*own, folder.parent / "checkpoint.pt"]

@@ -1,24 +1,49 @@
-"""Results as translate.py writes them: text, rows, or a JSON object for each line."""
+"""Results as translate.py writes them: rows, a JSON object for each line, and the doubts."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from data.masking.placeholders import OBJECT
+from inference.doubt import CUT_OFF, is_doubtful
 from inference.inspection import Inspection
-from inference.request import Translation
+from inference.markup import hidden
+from inference.request import Request, Translation
 from inference.translator import PairScore
+
+MOST_NUMBERS = 20  # of doubtful lines that are named
 
 Found = Sequence[Translation] | Sequence[Inspection]
 
 
+def translation_of(found: Translation | Inspection) -> Translation:
+    return found.translation if isinstance(found, Inspection) else found
+
+
 def as_rows(number: int, found: Found) -> str:
-    return "\n".join(f"{number}\t{each.score:.4f}\t{each.text}" for each in found)
+    """Return a table's rows of line number, score and text, which a spreadsheet shows as text."""
+    return "\n".join(f"{number}\t{each.score:.4f}\t{as_text_cell(each.text)}" for each in found)
+
+
+def as_text_cell(text: str) -> str:
+    """Return one cell of a tab-separated row, which no spreadsheet takes for a formula."""
+    text = re.sub(r"[\t\r\n]", " ", text)
+    if text.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 
 def as_json(source: str, found: Found, probabilities: bool, alignments: bool) -> str:
     result: dict[str, Any] = {"source": source, "translations": []}
     for each in found:
-        entry = {"text": each.text, "score": each.score}
+        translation = translation_of(each)
+        entry = {
+            "text": each.text,
+            "score": each.score,
+            "confidence": translation.confidence,
+            "warnings": translation.warnings,
+        }
         if probabilities and isinstance(each, Inspection):
             entry["tokens"] = [token for step in each.sentences for token in step.tokens]
             entry["token_probabilities"] = [p for s in each.sentences for p in s.probabilities]
@@ -31,3 +56,32 @@ def as_json(source: str, found: Found, probabilities: bool, alignments: bool) ->
 
 def score_as_json(source: str, target: str, score: PairScore) -> str:
     return json.dumps({"source": source, "target": target} | score._asdict(), ensure_ascii=False)
+
+
+def opening_words(request: Request) -> str:
+    """Return the quoted start of a document's segment, by which a user can find it."""
+    words = hidden(request.text, request.protected).replace(OBJECT, "").split()
+    return repr(" ".join(words)[:30])
+
+
+class Doubts:
+    """Counts the doubtful translations of an input of any size, and names the first."""
+
+    def __init__(self) -> None:
+        self.total, self.count, self.cut_off = 0, 0, 0
+        self.names: list[str] = []
+
+    def add(self, name: str, translation: Translation) -> None:
+        self.total += 1
+        self.cut_off += CUT_OFF in translation.warnings
+        if is_doubtful(translation):
+            self.count += 1
+            if len(self.names) < MOST_NUMBERS:
+                self.names.append(name)
+
+    def summary(self, unit: str) -> str:
+        more = f" and {self.count - len(self.names):,} more" if self.count > MOST_NUMBERS else ""
+        named = (
+            f"Doubtful {unit} ({self.count:,} of {self.total:,}): {', '.join(self.names)}{more}."
+        )
+        return f"{named} The length limit ended {self.cut_off:,}." if self.cut_off else named

@@ -31,11 +31,9 @@ INVISIBLE = regex.compile(
     r"|(?<![\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\u200b"
     r"|(?<=^|[\p{Latin}\p{Greek}\p{Cyrillic}\u0300-\u036f\s\d])[\u200c\u200d]+"
 )
-BLANKS = regex.compile(r"[\s\x1c-\x1f]{2,}|[^\S ]|[\x1c-\x1f]")
+BLANKS = regex.compile(r"\s{2,}|[^\S ]")
 COMBINING = r"[\p{M}\u1160-\u11ff]"  # marks, and the later parts of a Korean syllable
 CHARACTER = regex.compile(rf"(?s).{COMBINING}*")
-# Some programs end a line at these. Only a line feed does here, so they become blanks.
-ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 MAX_RAW_CHARACTERS = 20 * MAX_SCORED_TOKENS
 
 
@@ -51,6 +49,7 @@ class Sentence:
     masked: str = ""  # `plain`, with a placeholder for each of `kept`
     kept: Sequence[Span] = ()  # in `plain`
     restored: Sequence[Traced] = ()  # what each becomes: itself, a number, or a glossary's term
+    terms: Sequence[Span] = ()  # those of `kept` that are a glossary's
     tokens: Sequence[str] = ()  # none if it has no words, or an approved translation
     approved: Traced | None = None
     is_raw: bool = False
@@ -99,9 +98,7 @@ def with_frames(request: Request, markup: Markup, sentences: list[Sentence]) -> 
         return Prepared(request, markup, [], [Traced.written("")])
     edges = [bisect_left(whole.origins, edge) for sentence in sentences for edge in sentence.span]
     bounds = zip([0, *edges[1::2]], [*edges[::2], len(whole.text)], strict=True)
-    frames = [whole.cut(start, end) for start, end in bounds]
-    frames = [frame.sub(ODD_BREAK, " ") if frame.text else frame for frame in frames]
-    return Prepared(request, markup, sentences, frames)
+    return Prepared(request, markup, sentences, [whole.cut(start, end) for start, end in bounds])
 
 
 def end_of(origin: int, request: Request, markup: Markup) -> int:
@@ -181,7 +178,10 @@ class Splitter:
             texts = [plain.cut(a, b).replaced([(0, b - a, restored[a, b])]) for a, b in own]
             tokens = readable_tokens(masked, self.text) if any(map(str.isalpha, masked)) else []
             span, marks = self.extent(piece)
-            yield Sentence(self.text, self.markup, span, piece, marks, masked, kept, texts, tokens)
+            terms = [(a, b) for a, b in kept if self.glossary.get(piece.text[a:b])]
+            yield Sentence(
+                self.text, self.markup, span, piece, marks, masked, kept, texts, terms, tokens
+            )
 
     def extent(self, plain: Traced) -> tuple[Span, list[int]]:
         """Return a sentence's span in the request, and the marks that move with its words.

@@ -18,7 +18,7 @@ from config import BOS, EOS, PAD, SamplingConfig, SearchConfig
 from data import load_sample
 from inference import Translator, beam_search, load_model
 from inference.search.forced import force
-from inference.search.mbr import pairwise_chrf
+from inference.search.mbr import expected_chrf
 from inference.search.sampling import sample, top_k_top_p
 from model import Ensemble
 from utils import DolmetschError
@@ -46,7 +46,8 @@ def test_several_model_flags_make_an_ensemble(command, sample_runs):
     (found,) = json.loads(done.out)["translations"]
     alone = [Translator(run).score([line], [found["text"]])[0].log_probabilities for run in runs]
     mean = torch.tensor(alone).exp().mean(0).log().mean().item()
-    assert found == {"text": "The dog sees the cat.", "score": pytest.approx(mean, abs=1e-4)}
+    assert found["text"] == "The dog sees the cat."
+    assert found["score"] == pytest.approx(mean, abs=1e-4)
     assert "Zorblix" in Translator(runs).translate("Zorblix sieht die Katze.")
 
 
@@ -61,9 +62,9 @@ def test_models_that_share_no_vocabulary_or_reading_are_refused(refusal):
 
 
 @given(st.lists(st.text("ab c", max_size=12), min_size=1, max_size=4))
-def test_pairwise_chrf_is_sacrebleus(texts):
-    plain = [CHRF().sentence_score(a, [b]).score / 100 for a in texts for b in texts]
-    assert pairwise_chrf(texts).flatten().tolist() == pytest.approx(plain)
+def test_the_expected_chrf_is_sacrebleus(texts):
+    totals = [sum(CHRF().sentence_score(a, [b]).score for b in texts) for a in texts]
+    assert expected_chrf(texts) == pytest.approx([total / len(texts) / 100 for total in totals])
 
 
 @pytest.mark.parametrize("sampling", [None, SamplingConfig()])

@@ -13,6 +13,15 @@ OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 IP_ADDRESS = regex.compile(rf"{OCTET}(?:\.{OCTET}){{3}}")
 WORD_BEFORE = regex.compile(r"(?r)(\p{L}{1,40})\.? ?")
 VERSION = regex.compile(r"(?i)\w*versi[oó]\w*|v|ver|release|build|rev|section|chapter|figure")
+# The symbols of units are the same in all languages, and a model seldom knows them.
+UNIT = regex.compile(
+    r"(?<=\d )(?:km/h|m/s|[kcmµn]?m[²³]?|[km]?g|ml|[kKMGT]i?B|[kMG]?Hz|[kMG]?Wh?|ms|px|°[CF]|[€£])"
+    r"(?![\w'’+-])"
+)
+
+
+def find_units(text: str) -> list[Span]:
+    return [match.span() for match in UNIT.finditer(text)]
 
 
 def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> dict[Span, str]:

@@ -41,7 +41,10 @@ MARKUP = regex.compile(
     """,
     regex.VERBOSE,
 )
-SIGNS = regex.compile(r"[^\w\s]{4,}+")
+MARKUP_OR_SIGNS = regex.compile(rf"{MARKUP.pattern} | [^\w\s{OBJECT}]{{4,}}+", regex.VERBOSE)
+ANY_SIGN = regex.compile(
+    r"[^\p{L}\p{N} ,.!?-]|\.[a-z]|[.!?,-]{2}|(?<!\S)-"
+)  # few sentences have one
 # What stands between two blanks, less the punctuation around it, and the signs that it is no word.
 CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}{OBJECT}]*")
 TRAILING = regex.compile(r"(?r)[.,;:!?…'\p{Pi}\p{Pf}]*$")
@@ -56,8 +59,7 @@ GAP = regex.compile(r",? |\S?")  # spans as close as this become one: 3,5 and An
 
 def code_spans(text: str) -> Iterator[Span]:
     """Find markup, template variables, options, addresses, paths and identifiers."""
-    for pattern in (MARKUP, SIGNS):
-        yield from (match.span() for match in pattern.finditer(text))
+    yield from (match.span() for match in MARKUP_OR_SIGNS.finditer(text))
     yield from address_spans(text)
 
 
@@ -108,21 +110,22 @@ def find_spans(
     lexicon: Lexicon,
     unseen: Container[str] = (),
     terms: Collection[Span] = (),
-    names: Collection[Span] = (),
+    others: Collection[Span] = (),
 ) -> list[Span]:
-    """Find all that a model must not translate in a sentence, in order, with the given `names`.
+    """Find all that a model must not translate in a sentence, in order, and add the `others`.
 
     Each of a glossary's `terms` is a span by itself, unless it is a part of an address or code.
     """
-    code = list(code_spans(text))
-    found = [*code, *names, *word_spans(text, lexicon, unseen)]
+    code = list(code_spans(text)) if ANY_SIGN.search(text) else []
+    found = [*code, *word_spans(text, lexicon, unseen)]
     if terms:
         in_code = {at for start, end in code for at in range(start + 1, end)}
         terms = {term for term in terms if in_code.isdisjoint(term)}
         in_terms = {at for term in terms for at in range(*term)}
         found = [span for span in found if span[0] not in in_terms]
+        others = [span for span in others if in_terms.isdisjoint(range(*span))]
     spans: list[Span] = []
-    for span in sorted([*found, *terms]):
+    for span in sorted([*found, *others, *terms]):
         is_close = spans and GAP.fullmatch(text[spans[-1][1] : span[0]])
         if is_close and span not in terms and spans[-1] not in terms:
             spans[-1] = spans[-1][0], max(span[1], spans[-1][1])
