@@ -67,6 +67,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--format", choices=FORMATS, default="text", help="of the table (default: text)")
     add("--json", action="store_true", help="give a list with an object for each system")
     add("--report", type=Path, metavar="FILE.html", help="write a page with the details")
+    add("--raw", action="store_true", help="translate without splitting or masking")
     add("--beam-size", type=int, help="by default each model's")
     add("--engine", choices=get_args(Engine), default="torch", help="default: torch, as in a run")
     add("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
@@ -92,6 +93,9 @@ def score_direction(arguments: argparse.Namespace, direction: Direction, test: T
             device=arguments.device,
             engine=arguments.engine,
             beam_size=arguments.beam_size,
+            src_lang=direction[0],
+            tgt_lang=direction[1],
+            raw=arguments.raw,
         )
         log.info(f"Translating {translator.describe()}")
         outputs[system] = translator.translate(test.sources or [])

@@ -17,6 +17,7 @@ from benchmarks.results_table import read_runs, table
 from config import DataConfig
 from data import load_multi30k, load_sample
 from data.corpora.sources import load_corpus
+from data.pipeline import TextPipeline
 from inference import Translator
 from utils import compute_bleu, score_corpus
 from utils.scoring.analysis import Analysis
@@ -154,6 +155,38 @@ def test_a_mixed_run_is_scored_on_its_corpora_that_have_a_test_split(files, comm
     corpora = [{"data": name, "src_lang": "de", "tgt_lang": "en"} for name in folders]
     run = fake_run("run", corpora=corpora, data=folders)
     assert "against test of b, 3 sentences" in command(evaluate, "--model", run).err
+
+
+def test_raw_scores_the_models_own_translation(files, scores):
+    sources = ["Ein Hund rennt. Zwei Kinder spielen mit 48817 Bällen.", "- Ein Mann schläft."]
+    Path("src").write_text("\n".join(sources), encoding="utf-8")
+    lines = Translator("pretrained", engine="torch", raw=True).translate(sources)
+    Path("ref").write_text("\n".join(lines), encoding="utf-8")
+    flags = "--model", "pretrained", "--ref", "ref", "--src", "src"
+    assert scores(*flags, "--raw")[0]["chrf"] == 100 > scores(*flags)[0]["chrf"]
+
+
+def test_each_open_direction_is_scored_and_the_mean(files, command, scores, refusal, monkeypatch):
+    class Copier:
+        """Translates from German correctly, and from English by copying."""
+
+        def __init__(self, model, src_lang, tgt_lang, **options):
+            self.translate = list if tgt_lang == "de" else lambda _: REFERENCES[20:23]
+            self.describe = str
+
+    directions = [("de", "en"), ("en", "de")]
+    monkeypatch.setattr(TextPipeline, "directions", property(lambda _: directions))
+    monkeypatch.setattr(evaluate.inference, "Translator", Copier)
+    data = write_corpus("c", train=(0, 20), test=(20, 23))
+    corpora = [{"data": data, "src_lang": src, "tgt_lang": tgt} for src, tgt in directions]
+    run = fake_run("run", corpora=corpora)
+    (both,), (back,) = scores("--model", run), scores("--model", run, "--tgt-lang", "de")
+    assert both["directions"]["en-de"] == back and back["chrf"] < 50
+    assert both["chrf"] == pytest.approx((100 + back["chrf"]) / 2)
+    out = command(evaluate, "--model", run, "--report", "r.html").out
+    assert re.search("de to en.*en to de.*Mean of 2 directions", out, re.DOTALL)
+    assert "From English to German" in Path("r.html").read_text(encoding="utf-8")
+    assert "one direction" in refusal(evaluate, "--model", run, "--hyp", "base")
 
 
 def test_runs_that_disagree_or_lost_their_corpus_are_refused(files, refusal, scores):
@@ -310,5 +343,5 @@ def test_the_report_names_its_test_set_and_languages_and_counts_the_differences(
     for others, count in ((["near"], "systems differ in 1"), ([], "reference in 20")):
         command(evaluate, "--hyp", run / "test.hyp", *others, "--report", run / "report.html")
         page = (run / "report.html").read_text(encoding="utf-8")
-        assert "From German to English" in page and "The test set is test of c" in page
+        assert "From German to English" in page and "Test set: test of c" in page
         assert f"{count} of 40 sentences" in page

@@ -209,6 +209,8 @@ def test_another_encoding_is_refused_until_it_is_named(name, encoding, tmp_path)
         ("a.xlf", as_tmx(PAIRS), "no translation unit"),
         ("a.po", as_po(SWAPPED, Language="fr"), "both de and en among .'fr'"),
         ("a.po", 'msgid "a"\nHund\n', "no valid PO file.*line 2"),
+        ("a.po", 'msgid "a"\nmsgstr "Hund\n', "no valid PO file.*line 2"),
+        ("a.po", 'msgid "a"\nmsgstr "ein "Hund""\n', "no valid PO file.*line 2"),
         ("a.tsv.gz", FILES["PACKED.TSV.GZ"][:-9], "damaged"),
         ("a.xlsx", "PK", "as an Excel workbook"),
         ("a.ods", "PK", "no known format"),

@@ -17,7 +17,7 @@ def read_jsonl(path: Path, config: DataConfig, report: Report) -> Iterator[tuple
     decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
 
     @lru_cache
-    def find(keys: tuple[str, ...]) -> list[int]:
+    def positions_in(keys: tuple[str, ...]) -> list[int]:
         positions = columns.numbers or columns.in_header(keys)
         return positions if all(at < len(keys) for at in positions) else []
 
@@ -37,7 +37,7 @@ def read_jsonl(path: Path, config: DataConfig, report: Report) -> Iterator[tuple
         if isinstance(record.get("translation"), dict):
             record = record["translation"]
         first_keys, values = first_keys or list(record), list(record.values())
-        sides = ["" if values[at] is None else values[at] for at in find(tuple(record))]
+        sides = ["" if values[at] is None else values[at] for at in positions_in(tuple(record))]
         found_any |= bool(sides)
         if not sides:
             report.drop("without both languages", f"line {number:,}")

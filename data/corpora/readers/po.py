@@ -51,7 +51,12 @@ def parse_catalog(path: Path, encoding: str) -> Any:
         with open_bytes(path) as stream:
             encoding = polib.detect_encoding(stream.read(BLOCK_BYTES).decode("latin-1"))
     # polib would end a line at U+2028 or a form feed too.
-    lines = (" ".join(line.splitlines()) for line in stream_lines(path, encoding))
+    lines = [" ".join(line.splitlines()).strip() for line in stream_lines(path, encoding)]
+    for number, line in enumerate(lines, 1):
+        if line and line[0] != "#" and line[-1] != '"':  # polib would drop its last character
+            raise DolmetschError(
+                f"{path} is no valid PO file: line {number:,} must end with a quotation mark."
+            )
     try:
         return polib.pofile("\n".join(lines) + "\n", encoding="utf-8")
     except OSError as error:

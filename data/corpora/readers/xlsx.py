@@ -20,6 +20,7 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_COMPRESSION = 100  # real workbooks reach about 10
 SMALL_BYTES = 10_000_000  # up to here, any compression is harmless
 MAX_ROWS = 1 << 20  # Excel's own limit
+MAX_COLUMNS = 256  # formatting can pad a row with 16,000 empty cells
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, LookupError, SyntaxError, ValueError, TypeError)
 
 
@@ -71,7 +72,7 @@ def rows_of(sheet: Any) -> Iterator[Row]:
     """Yield the rows that are not empty."""
     sheet.reset_dimensions()  # some programs declare too few rows
     for number, row in enumerate(sheet.iter_rows(max_row=MAX_ROWS), 1):
-        cells = [text_of(cell) for cell in row]
+        cells = [text_of(cell) for cell in row[:MAX_COLUMNS]]
         if any(cell.strip() for cell in cells):
             yield number, cells
 

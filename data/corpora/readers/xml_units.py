@@ -56,7 +56,9 @@ def read_units(path: Path, encoding: str, *tags: str) -> Iterator[Element]:
             for _, unit in parser.read_events():
                 yield unit
                 count, unit_bytes = count + 1, 0
-                unit.clear(keep_tail=True)
+                # Innermost first, since lxml takes quadratic time to detach a large subtree.
+                for element in reversed(list(unit.iter())):
+                    element.clear(keep_tail=True)
                 while unit.getprevious() is not None:
                     del unit.getparent()[0]
         parser.close()
