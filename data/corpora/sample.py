@@ -153,7 +153,7 @@ def sentence(rng: random.Random) -> Phrase:
 
 
 def load_sample(src_lang: str = "de", tgt_lang: str = "en") -> Corpus:
-    """Always the same pairs. No sentence, in either language, occurs twice."""
+    """Generate the corpus from a fixed seed. No sentence, in either language, occurs twice."""
     if {src_lang, tgt_lang} != {"de", "en"}:
         raise DolmetschError("--data sample has de and en only; use those, or --data multi30k.")
     rng = random.Random(SEED)
