@@ -19,7 +19,8 @@ from config import PAD, Config
 from data import CorpusLoader
 from inference import load_model
 from model import TranslationModel
-from training.runs.settings import parse_arguments
+from training.runs.flags import parse_flags
+from training.runs.settings import gather_settings
 from utils.devices import choose_device, choose_dtype, keep_freed_memory
 
 TRAIN = Path(__file__).resolve().parent.parent / "train.py"
@@ -63,20 +64,23 @@ def flops_per_target_token(model: TranslationModel, loader: CorpusLoader) -> flo
 
 
 def main() -> None:
-    arguments = parse_arguments(sys.argv[1:])
+    flags = parse_flags(sys.argv[1:])
+    out = flags.pop("out", None)
+    settings = gather_settings(flags.pop("preset", None), flags.pop("config", None), flags)
+    config = settings.resolve()
     keep_freed_memory()
-    before = matmul_rate(arguments.settings)
+    before = matmul_rate(config)
     with tempfile.TemporaryDirectory() as scratch:
-        run = arguments.out or Path(scratch)
+        run = out or Path(scratch)
         subprocess.run([sys.executable, TRAIN, *sys.argv[1:], "--out", run], check=True)
         speed = json.loads((run / "results.json").read_bytes())["target_tokens_per_second"]
         network = load_model(run).network
-    machine = max(before, matmul_rate(arguments.settings))
-    used = speed * flops_per_target_token(network, CorpusLoader(arguments.settings.data))
+    machine = max(before, matmul_rate(config))
+    used = speed * flops_per_target_token(network, CorpusLoader(config.data))
     unit = 1 if sys.platform == "darwin" else 1024
     memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
     print(
-        f"{arguments.preset}: {speed:,.0f} target tokens/s, {used / 1e9:.0f} of the machine's "
+        f"{settings.preset}: {speed:,.0f} target tokens/s, {used / 1e9:.0f} of the machine's "
         f"{machine / 1e9:.0f} GFLOP/s ({used / machine:.0%}), peak memory {memory / 1e9:.2f} GB"
     )
 

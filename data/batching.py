@@ -2,9 +2,10 @@
 
 import sys
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,18 @@ from torch.utils.data import Dataset, Sampler
 from config import PAD
 
 Indices = Sequence[int] | NDArray[np.int32]
-Batch = tuple[Tensor, Tensor]  # source and target, each (batch, its own longest row)
+Rows = NDArray[np.int64]
+EpochRows = Callable[[int], Rows]  # the pairs that an epoch has, by its number
+
+
+class Batch(NamedTuple):
+    src: Tensor  # (batch, src_len)
+    tgt: Tensor  # (batch, tgt_len + 1), from <BOS> to <EOS>
+
+    @property
+    def tokens(self) -> int:
+        """The number of target tokens that are predicted. The batch must be on the CPU."""
+        return int((self.tgt[:, 1:].numpy() != PAD).sum())
 
 
 class Sentences:
@@ -50,6 +62,11 @@ class Pairs(Dataset[tuple[Indices, Indices]]):
     def __getitem__(self, row: int) -> tuple[Indices, Indices]:
         return self.src[row], self.tgt[row]
 
+    @property
+    def widths(self) -> NDArray[np.int32]:
+        """Each pair's longer side. The decoder reads all of a target but its <EOS>."""
+        return np.maximum(self.src.lengths, self.tgt.lengths - 1)
+
 
 def pad(rows: Sequence[Indices]) -> Tensor:
     padded = np.full((len(rows), max(map(len, rows))), PAD, dtype=np.int64)
@@ -60,7 +77,7 @@ def pad(rows: Sequence[Indices]) -> Tensor:
 
 def collate(pairs: Sequence[tuple[Indices, Indices]]) -> Batch:
     sources, targets = zip(*pairs, strict=True)
-    return pad(sources), pad(targets)
+    return Batch(pad(sources), pad(targets))
 
 
 def batch_bounds(
@@ -76,17 +93,35 @@ def batch_bounds(
     return list(pairwise(ends))
 
 
-class Shuffled(Sampler[int]):
-    """Every row once. Each pass has a new order, which depends on the seed and `epoch` alone."""
+def draw_rows(
+    widths: NDArray[np.int32], sizes: Sequence[int], rates: Sequence[float], seed: int, epoch: int
+) -> Rows:
+    """Draw an epoch from corpora that lie end to end, each of its pairs `rate` times on average.
 
-    def __init__(self, rows: int, seed: int, epoch: int = 0) -> None:
-        self.rows, self.seed, self.epoch = rows, seed, epoch
+    A corpus is sorted by length, with ties in a random order, and sampled at even steps. So each
+    epoch has other pairs of the same lengths, and with them the same number of batches.
+    """
+    if all(rate == 1 for rate in rates):
+        return np.arange(len(widths))
+    rng, drawn = np.random.default_rng([seed, epoch, 1]), []
+    for (start, end), rate in zip(pairwise(np.cumsum([0, *sizes])), rates, strict=True):
+        size, count = end - start, int(np.ceil(round((end - start) * rate, 6)))
+        by_length = start + np.lexsort((rng.permutation(size), widths[start:end]))
+        drawn.append(by_length[np.arange(count) * size // max(count, 1)])
+    return np.concatenate(drawn)
+
+
+class Shuffled(Sampler[int]):
+    """An epoch's rows in an order that depends on the seed and the epoch alone."""
+
+    def __init__(self, rows: EpochRows, seed: int, epoch: int = 0) -> None:
+        self.rows, self.seed, self.epoch, self.count = rows, seed, epoch, len(rows(epoch))
 
     def __len__(self) -> int:
-        return self.rows
+        return self.count
 
     def __iter__(self) -> Iterator[int]:
-        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.rows)
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.rows(self.epoch))
         self.epoch += 1
         return map(int, order)
 
@@ -95,23 +130,25 @@ class LengthBuckets(Sampler[list[int]]):
     """Batches of pairs of similar length, so that little work goes to padding.
 
     With a seed, each pass is a new epoch: pairs of equal lengths change batches, and the batches
-    are shuffled. That depends on the seed and `epoch` alone, and never changes their number.
+    are shuffled. That depends on the seed and the epoch alone, and never changes their number.
     """
 
-    def __init__(self, pairs: Pairs, max_tokens: int, seed: int | None = None) -> None:
-        src, tgt = pairs.src.lengths, pairs.tgt.lengths - 1  # the decoder reads all but the last
-        self.longer, self.difference = np.maximum(src, tgt), src - tgt
-        self.bounds = batch_bounds(np.sort(self.longer), max_tokens)
-        self.seed, self.epoch = seed, 0
+    def __init__(
+        self, pairs: Pairs, rows: EpochRows, max_tokens: int, seed: int | None, epoch: int = 0
+    ) -> None:
+        self.widths, self.difference = pairs.widths, pairs.src.lengths - pairs.tgt.lengths
+        self.rows, self.seed, self.epoch = rows, seed, epoch
+        self.bounds = batch_bounds(np.sort(self.widths[rows(epoch)]), max_tokens)
 
     def __len__(self) -> int:
         return len(self.bounds)
 
     def __iter__(self) -> Iterator[list[int]]:
-        tie_break, turns = np.arange(len(self.longer)), np.arange(len(self))
+        rows = self.rows(self.epoch)
+        tie_break, batch_order = np.arange(len(rows)), np.arange(len(self))
         if self.seed is not None:
             rng = np.random.default_rng([self.seed, self.epoch])
-            tie_break, turns = rng.permutation(tie_break), rng.permutation(turns)
+            tie_break, batch_order = rng.permutation(tie_break), rng.permutation(batch_order)
             self.epoch += 1
-        order = np.lexsort((tie_break, self.difference, self.longer))
-        return (order[slice(*self.bounds[turn])].tolist() for turn in turns)
+        rows = rows[np.lexsort((tie_break, self.difference[rows], self.widths[rows]))]
+        return (rows[slice(*self.bounds[batch])].tolist() for batch in batch_order)

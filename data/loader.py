@@ -1,26 +1,27 @@
 """The loader class: from a corpus to cached vocabularies and batches."""
 
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 
 from torch.utils.data import DataLoader
 
 from config import BOS, EOS, PAD, PRESETS, DataConfig
-from data.batching import Indices, LengthBuckets, Pairs, Sentences, Shuffled, collate
-from data.corpora.corpus import Corpus
-from data.corpora.sources import load_corpus
+from data.batching import Indices, LengthBuckets, Pairs, Sentences, Shuffled, collate, draw_rows
+from data.corpora.corpus import Corpus, Split
+from data.corpora.mixing import Part, concatenate, load_parts, sampling_rates
+from data.learning import SAMPLE_PAIRS, learn_pipeline, part_tags
 from data.masking.augmentation import augment
-from data.masking.lexicon import Lexicon
-from data.pipeline import SAMPLE_PAIRS, STORED_SETTINGS, TextPipeline
+from data.pipeline import TextPipeline
 from utils.cache import cached_folder
 from utils.console import log
-from utils.files import cache_dir, hash_json
+from utils.files import cache_dir, hash_json, write_json
 
-PREPROCESSING_VERSION = 3  # raise it when a change to the code changes what is cached
-FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
+PREPROCESSING_VERSION = 4  # raise it when a change to the code changes what is cached
+SUMMARY_FILE = "text.json"
 
 Batches = DataLoader[tuple[Indices, Indices]]
 
@@ -28,9 +29,9 @@ Batches = DataLoader[tuple[Indices, Indices]]
 class CorpusLoader:
     """Learns the vocabularies from the training split, and serves every split in batches.
 
-    The corpus is the one that `config` names, unless one is given. A batch is `(src, tgt)`:
-    a source is reversed or ended as `config` says, and a target is wrapped in <BOS> and <EOS>.
-    To fine-tune a model, give its `text`, whose vocabularies are then kept.
+    The corpora are those that `config` names, unless one `corpus` or several `parts` are given.
+    A batch is `(src, tgt)`: a source is reversed, tagged and ended as the settings say, and a
+    target is wrapped in <BOS> and <EOS>. To keep a model's vocabularies, give its `text`.
     """
 
     TGT_PAD_IDX, TGT_BOS_IDX, TGT_EOS_IDX = PAD, BOS, EOS
@@ -40,48 +41,66 @@ class CorpusLoader:
         config: DataConfig,
         *,
         corpus: Corpus | None = None,
+        parts: Sequence[Part] = (),
         seed: int = 1,
         text: TextPipeline | None = None,
     ) -> None:
         self.config, self.seed = config, seed
-        self.corpus = corpus or load_corpus(config)
-        text_digest = self.corpus.digest()
-        key = self._cache_key(text_digest, text)
+        self.parts = [Part(config.corpora[0], corpus)] if corpus else parts or load_parts(config)
+        self.corpus = self.parts[0].corpus
+        self.rates = sampling_rates(self.parts, config.mix_temperature)
+        digests = [part.corpus.digest() for part in self.parts]
+        key = self._cache_key(digests, text)
         self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._preprocess, text))
-        settings = {name: getattr(config, name) for name in STORED_SETTINGS}
-        self.text = TextPipeline.load(self.folder, config.src_lang, config.tgt_lang, **settings)
-        if text:
-            self.text = replace(text, lexicon=text.lexicon.merged(self.text.lexicon))
+        summary = json.loads((self.folder / SUMMARY_FILE).read_bytes())
+        self.text, self.sizes = TextPipeline.load(self.folder, summary), summary["sizes"]
         self.tokenizer = {"src": self.text.src_tokenizer, "tgt": self.text.tgt_tokenizer}
         self.src_vocab, self.tgt_vocab = self.text.src_vocab, self.text.tgt_vocab
         # A resumed run must find the text and the vocabularies unchanged.
-        self.digest = hash_json([text_digest, self.src_vocab.itos, self.tgt_vocab.itos])
+        self.digest = hash_json([*digests, self.src_vocab.itos, self.tgt_vocab.itos])
 
-    def _cache_key(self, text_digest: str, given: TextPipeline | None) -> dict[str, object]:
+    def _cache_key(self, digests: list[str], given: TextPipeline | None) -> object:
         # Every setting counts unless it is named here, so that a new one cannot be forgotten.
-        settings = asdict(self.config)
-        del settings["data"], settings["batch_tokens"], settings["batch_size"]
+        ignored = dict.fromkeys(("data", "corpus", "batch_tokens", "batch_size"))
+        configs = [self.config, *(part.config for part in self.parts)]
         library = "spacy" if self.config.tokens == "words" else "sentencepiece"
-        versions = {"preprocessing": PREPROCESSING_VERSION, library: version(library)}
-        vocabs = given and [given.src_vocab.itos, given.tgt_vocab.itos]
-        return {"text": text_digest, "settings": settings, "versions": versions, "vocabs": vocabs}
+        kept = [
+            (
+                each.src_vocab.itos,
+                each.tgt_vocab.itos,
+                each.directions,
+                each.tags,
+                each.capitalizes,
+                asdict(each.lexicon),
+            )
+            for each in ((given, *given.others) if given else ())
+        ]
+        settings = [asdict(config) | ignored for config in configs]
+        return PREPROCESSING_VERSION, version(library), digests, settings, kept
 
     def _preprocess(self, given: TextPipeline | None, folder: Path) -> None:
-        train = self.corpus.train
-        log.info(f"Tokenizing {len(train):,} training pairs into {self.config.tokens}.")
-        if given:
-            text = replace(
-                given, lexicon=Lexicon.learn(train.normalized(), FINE_TUNING_LONG_EXAMPLES)
-            )
-        else:
-            text = TextPipeline.learn(self.config, train.sources, train.targets)
-        text.save(folder)
-        for name, split in self.corpus.splits().items():
-            extra = augment(split, text.lexicon, self.config.augment * (name == "train"))
-            sources = map(text.source_tokens, chain(split.sources, extra.sources))
-            targets = map(text.tgt_tokenizer, chain(split.targets, extra.targets))
-            Sentences.write(folder / f"{name}.src", map(text.encode_source, sources))
-            Sentences.write(folder / f"{name}.tgt", map(text.encode_target, targets))
+        count = sum(len(part.corpus.train) for part in self.parts)
+        log.info(f"Tokenizing {count:,} training pairs into {self.config.tokens}.")
+        text = learn_pipeline(self.config, self.parts, given)
+        for name in ("val", "test", "train"):
+            splits = list(self._with_pipelines(name, text))
+            sources = (t.encode_source(t.source_tokens(x)) for t, s in splits for x in s.sources)
+            targets = (t.encode_target(t.tgt_tokenizer(y)) for t, s in splits for y in s.targets)
+            Sentences.write(folder / f"{name}.src", sources)
+            Sentences.write(folder / f"{name}.tgt", targets)
+        sizes = [len(split) for _, split in splits]
+        write_json(folder / SUMMARY_FILE, text.save(folder) | {"sizes": sizes})
+
+    def _with_pipelines(
+        self, name: str, text: TextPipeline
+    ) -> Iterator[tuple[TextPipeline, Split]]:
+        """Each part's pipeline and its pairs of one split, with the extra pairs of --augment."""
+        for part in self.parts:
+            own = replace(text.for_direction(*part.direction), tags=part_tags(part, text))
+            split = part.corpus.splits()[name]
+            if name == "train" and not part.is_synthetic:
+                split = concatenate([split, augment(split, own.lexicon, self.config.augment)])
+            yield own, split
 
     def pairs(self, split: str) -> Pairs:
         return Pairs(*(Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt")))
@@ -99,13 +118,19 @@ class CorpusLoader:
         `size` replaces the number of sentences or tokens that the settings give.
         """
         pairs, seed = self.pairs(split), self.seed if split == "train" else None
+        sizes, rates = ([len(pairs)], [1.0]) if seed is None else (self.sizes, self.rates)
+        rows = partial(draw_rows, pairs.widths, sizes, rates, self.seed)
         size = size or self.config.batch
         if self.config.batch_size:
-            order = None if seed is None else Shuffled(len(pairs), seed, first_epoch)
+            order = None if seed is None else Shuffled(rows, seed, first_epoch)
             return DataLoader(pairs, size, sampler=order, collate_fn=collate)
-        buckets = LengthBuckets(pairs, size, seed)
-        buckets.epoch = first_epoch
+        buckets = LengthBuckets(pairs, rows, size, seed, first_epoch)
         return DataLoader(pairs, batch_sampler=buckets, collate_fn=collate)
+
+    def batch_shapes(self, size: int) -> list[tuple[int, int]]:
+        """The rows and the width of each of the first epoch's training batches."""
+        widths, sampler = self.pairs("train").widths, self.batches("train", size=size).batch_sampler
+        return [(len(rows), int(widths[rows].max())) for rows in sampler or ()]
 
     def load_train_val_test_data(self, is_train: bool = True) -> tuple[Batches, Batches] | Batches:
         """The training and validation batches or, if not `is_train`, the test batches."""

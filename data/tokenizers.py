@@ -6,7 +6,7 @@ Except for PlainWordTokenizer, detokenize(tokenize(text)) == normalize(text).
 import io
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, Protocol, Self
 
@@ -26,6 +26,9 @@ BLANK = "▁"  # SentencePiece's sign for a blank
 ESCAPE = "\x1f"
 # spaCy needs a further package for each of these. Its presence must not change a model's tokens.
 NEEDS_A_SEGMENTER = ("ja", "ko", "th", "vi")
+LONGEST_LINE = 1000  # characters; SentencePiece skips a line of over 4,192 bytes
+# Each opening quotation mark, with those that close it in one language or another.
+QUOTES = {"„": "“”", "‚": "‘’", "“": "”", "‘": "’", "«": "»", "»": "«", "‹": "›", "›": "‹"}
 ALONE = regex.compile(rf"([{UNSPACED}{PLACEHOLDERS}]\p{{M}}*)")  # each is a word of its own
 
 
@@ -77,10 +80,34 @@ class PlainWordTokenizer:
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         # Moses itself splits neither at a hyphen nor before n't, so it would not join there.
-        text = re.sub(r"(?<=\w) (?=n['’]t\b)", "", " ".join(tokens))
+        text = re.sub(r"(?<=\w) (?=n['’]t\b|’(?:s|re|ve|ll|d|m)\b)", "", " ".join(tokens))
         if self.splits_hyphens:
             text = re.sub(r"(?<=\w) - (?=\w)", "-", text)
-        return str(self.moses.detokenize(text.split(), unescape=False))
+        tokens = text.split()
+        # Moses spaces brackets correctly, so they stand in for the curly quotation marks.
+        brackets = self.quotes_as_brackets(tokens)
+        marks = (
+            mark
+            for token, bracket in zip(tokens, brackets, strict=True)
+            for mark in (re.findall("[()]", token) if token == bracket else [token])
+        )
+        joined = self.moses.detokenize(brackets, unescape=False)
+        return re.sub("[()]", lambda _: next(marks), joined)
+
+    def quotes_as_brackets(self, tokens: Sequence[str]) -> list[str]:
+        result, awaited = [], [""]
+        for token in tokens:
+            if self.moses.lang == "fr" and token in ("«", "»"):  # which French sets apart
+                result.append(token)
+            elif len(token) == 1 and token in awaited[-1]:
+                result.append(")")
+                awaited.pop()
+            elif token in QUOTES:
+                result.append("(")
+                awaited.append(QUOTES[token])
+            else:
+                result.append(")" if token in ("”", "’") else token)
+        return result
 
 
 class WordTokenizer:
@@ -114,7 +141,7 @@ def is_wordlike(char: str) -> bool:
 
 
 class SubwordTokenizer:
-    """Byte-pair encoding (Sennrich et al., 2016), by SentencePiece.
+    """Byte-pair encoding (Sennrich et al., 2016), by SentencePiece; without merges, characters.
 
     A character that training never saw is spelled in bytes, so no token is unknown.
     """
@@ -125,14 +152,22 @@ class SubwordTokenizer:
         self.processor.load_from_serialized_proto(proto)
 
     @classmethod
-    def learn(cls, lines: Iterable[str], vocab_size: int, symbols: str = "") -> Self:
-        """Each of `symbols` is a piece, and never part of another."""
+    def learn(
+        cls, lines: Iterable[str], vocab_size: int, symbols: str = "", *, merge: bool = True
+    ) -> Self:
+        """Learn at most `vocab_size` pieces. Each of `symbols` is one, and part of no other."""
+        escaped = (normalize(line).replace(BLANK, ESCAPE) for line in lines)
+        stretches = (
+            line[start : start + LONGEST_LINE]
+            for line in escaped
+            for start in range(0, len(line), LONGEST_LINE)
+        )
         proto = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=(normalize(line).replace(BLANK, ESCAPE) for line in lines),
+                sentence_iterator=stretches,
                 model_writer=proto,
-                model_type="bpe",
+                model_type="bpe" if merge else "char",
                 vocab_size=vocab_size,
                 hard_vocab_limit=False,  # a small corpus may have fewer pieces to give
                 character_coverage=1.0,
@@ -159,9 +194,14 @@ class SubwordTokenizer:
     def pieces(self) -> list[str]:
         return [self.processor.id_to_piece(index) for index in range(len(self.processor))]
 
+    @cached_property
+    def has_merges(self) -> bool:
+        return any(len(piece) > 1 and not re.fullmatch("<.*>", piece) for piece in self.pieces())
+
     def __call__(self, text: str) -> list[str]:
         return list(self.processor.encode(normalize(text).replace(BLANK, ESCAPE), out_type=str))
 
     def detokenize(self, tokens: Sequence[str]) -> str:
+        pieces = [token for token in tokens if self.processor.piece_to_id(token) != UNK]  # no tags
         # A model can spell any byte, a line feed too, so its output is normalised as well.
-        return normalize(self.processor.decode_pieces(list(tokens)).replace(ESCAPE, BLANK))
+        return normalize(self.processor.decode_pieces(pieces).replace(ESCAPE, BLANK))

@@ -7,14 +7,14 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.pipeline import TextPipeline, source_specials
+from inference.upgrade import MODEL_VERSION, upgrade_model
 from utils.errors import DolmetschError
-from utils.files import runs_dir
+from utils.files import runs_dir, sha256
 
-FORMAT_VERSION = 4  # earlier ones meant the defaults of later settings; 1 and 2 have no lexicon
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
 WEIGHTS_FILE = "model.safetensors"
 SHORTLIST_FILE = "shortlist.json"  # a model is whole without it
@@ -24,15 +24,13 @@ class Description(NamedTuple):
     shape: ModelConfig
     text: TextPipeline
     search: SearchConfig
+    about: dict[str, Any] = {}  # noqa: RUF012  # `trained_on`, and `examples` by language
 
 
 def find_model(name: str | Path | None = None) -> Path:
     """The folder for a run, a model/ or "pretrained"; by default the newest finished run's."""
     if name is None:
-        finished = list(runs_dir().glob("*/results.json"))
-        if not finished:
-            return PRETRAINED
-        name = max(finished, key=lambda results: results.stat().st_mtime_ns).parent
+        name = newest_run() or "pretrained"
     if name == "pretrained":
         return PRETRAINED
     for folder in (Path(name) / "model", Path(name)):
@@ -44,49 +42,107 @@ def find_model(name: str | Path | None = None) -> Path:
     )
 
 
+def newest_run() -> Path | None:
+    """The run in the cache that finished last. One on the synthetic sample does not count."""
+    finished = [*runs_dir().glob("*/results.json"), *runs_dir().glob("*/seed-*/results.json")]
+    for path in sorted(finished, key=lambda path: -path.stat().st_mtime_ns):
+        with reading(path.parent, path.name):
+            settings = dict(json.loads(path.read_bytes())).get("settings", {})
+        if set(settings.get("data", "").split(", ")) != {"sample"}:
+            return path.parent
+    return None
+
+
 @contextmanager
 def reading(folder: Path, part: str, other: type[Exception] = OSError) -> Iterator[None]:
+    """Report any failure to read this part of a model as damage."""
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, other) as error:
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, other) as error:
         raise DolmetschError(
             f"The model in {folder} is damaged: {part} cannot be read "
             f"({type(error).__name__}: {error}). Copy it again, or choose another --model."
         ) from error
 
 
+def unknown_architecture(folder: Path, sign: str) -> DolmetschError:
+    return DolmetschError(
+        f"The model in {folder} has an architecture that this dolmetsch does not know ({sign}). "
+        "Open it with the version or the changed code that trained it."
+    )
+
+
 def read_description(folder: Path) -> Description:
     with reading(folder, "config.json"):
-        config = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))
-        if config["format_version"] > FORMAT_VERSION:
-            raise DolmetschError(
-                f"The model in {folder} has format version {config['format_version']}, but this "
-                f"dolmetsch reads only up to {FORMAT_VERSION}; upgrade dolmetsch."
-            )
+        config = read_config(folder)
         shape, search = ModelConfig(**config["model"]), SearchConfig(**config["search"])
-        langs, tokenizer = (config["src_lang"], config["tgt_lang"]), config["tokenizer"]
+    with reading(folder, WEIGHTS_FILE):
+        if 2 * fewest_weights(shape) > (folder / WEIGHTS_FILE).stat().st_size:  # 2 bytes in fp16
+            raise ValueError("it is too small for the model that config.json describes")
     with reading(folder, "its vocabulary"):
-        text = TextPipeline.load(folder, *langs, **tokenizer)
+        if changed := [n for n, own in config["checksums"].items() if sha256(folder / n) != own]:
+            raise ValueError(f"{changed[0]} does not have its checksum")
+        text = TextPipeline.load(folder, config)
         check_vocabularies(text, shape)
-    return Description(shape, text, search)
+    return Description(shape, text, search, config["about"])
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    stored = dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig")))
+    if "format_version" not in stored:
+        raise DolmetschError(
+            f"{folder} holds another program's model ({stored.get('model_type', 'of unknown type')}"
+            "), whose architecture dolmetsch does not know; choose another --model."
+        )
+    if stored["format_version"] > MODEL_VERSION:
+        raise DolmetschError(
+            f"The model in {folder} has format version {stored['format_version']}, but this "
+            f"dolmetsch reads only up to {MODEL_VERSION}; upgrade dolmetsch."
+        )
+    config = upgrade_model(stored)
+    if sign := unknown_setting(config["model"]):
+        raise unknown_architecture(folder, sign)
+    return config
+
+
+def unknown_setting(settings: dict[str, Any]) -> str | None:
+    """The first of a network's settings whose name or choice ModelConfig does not have."""
+    hints = get_type_hints(ModelConfig)
+    for name, value in settings.items():
+        is_choice = get_origin(hints.get(name)) is Literal and isinstance(value, str)
+        if name not in hints or (is_choice and value not in get_args(hints[name])):
+            return f"{name} = {value!r}"
+    return None
+
+
+def fewest_weights(shape: ModelConfig) -> int:
+    """A lower bound, by which a wrong config.json is refused before anything is allocated."""
+    width, (src_size, tgt_size) = shape.hidden_size, shape.embedding_sizes
+    stacks = (shape.encoder, shape.encoder_layers), (shape.decoder, shape.decoder_layers)
+    layers = sum(
+        depth * width * (width + (shape.feed_forward_size if kind == "transformer" else 0))
+        for kind, depth in stacks
+    )
+    return layers + max(shape.src_vocab_size * src_size, shape.tgt_vocab_size * tgt_size)
 
 
 def check_ensemble(names: Sequence[object], texts: Sequence[TextPipeline]) -> None:
-    """Its members must read a source alike, and mean the same token by an index."""
+    """Refuse models that read a source differently, or mean different tokens by an index."""
 
     def traits(text: TextPipeline) -> dict[str, object]:
         return {
-            "languages": (text.src_lang, text.tgt_lang),
+            "languages": sorted(text.directions),
             "vocabularies": (text.src_vocab.itos, text.tgt_vocab.itos),
             **{flag(name): value for name, value in text.settings().items()},
         }
 
     first = traits(texts[0])
     for name, text in zip(names[1:], texts[1:], strict=True):
-        for trait in (trait for trait, value in traits(text).items() if value != first[trait]):
+        if differing := [trait for trait, value in traits(text).items() if value != first[trait]]:
             raise DolmetschError(
-                f"{names[0]} and {name} differ in their {trait}, but the models of an ensemble "
-                "must share a vocabulary. Train them on one corpus, with the same text settings."
+                f"{names[0]} and {name} differ in their {differing[0]}, but the models of an "
+                "ensemble must share a vocabulary. Train them on one corpus, with the same text "
+                "settings."
             )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from config import DataConfig, require
+from config import CorpusConfig, require
 from data.corpora.sources import NAMED_CORPORA, language_pairs
 from data.corpora.testsets import TestSet, corpus_config, load_test_set, read_test_set
 from data.corpora.user_files import corpus_files
@@ -106,7 +106,7 @@ class Selection:
             )
         return shared
 
-    def corpora(self, direction: Direction) -> dict[System | None, tuple[DataConfig, ...]]:
+    def corpora(self, direction: Direction) -> dict[System | None, tuple[CorpusConfig, ...]]:
         """Return each run's own corpora or, under None, the one that --data names."""
         flags = {"columns": self.columns, "encoding": self.encoding}
         given = {name: value for name, value in flags.items() if value}
@@ -133,7 +133,7 @@ class Selection:
         corpora = self.corpora(direction)
         if None in corpora and not self.data and any(m.path != PRETRAINED for m in self.models):
             log.warning("No results.json names a corpus, so multi30k is taken; --data chooses one.")
-        tests: dict[tuple[DataConfig, ...], tuple[str, TestSet]] = {}
+        tests: dict[tuple[CorpusConfig, ...], tuple[str, TestSet]] = {}
         for system, configs in corpora.items():
             name = system.name if system else ""
             for config in configs:

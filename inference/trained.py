@@ -1,24 +1,29 @@
 """A model in memory, with its weights in torch: writing it to a folder, and opening it."""
 
+import hashlib
+import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from config import ModelConfig, SearchConfig
-from data.pipeline import TextPipeline
+from data.pipeline import SUBWORD_FILE, TextPipeline
 from inference.folder import (
-    FORMAT_VERSION,
     SHORTLIST_FILE,
     WEIGHTS_FILE,
     find_model,
     read_description,
     read_shortlist,
     reading,
+    unknown_architecture,
 )
+from inference.upgrade import MODEL_VERSION
 from model import TranslationModel
-from utils.files import write_atomically, write_json
+from utils.files import sha256, write_atomically, write_json
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class TrainedModel:
     text: TextPipeline
     search: SearchConfig
     shortlist: dict[str, list[str]] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)  # as in Description
 
 
 def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -> None:
@@ -40,38 +46,56 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
         name: weight.detach().to("cpu", dtype, copy=True)
         for name, weight in model.network.named_parameters()
     }
-    write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(weights))
-    model.text.save(folder)
+    # The checksum is inside the file, so that one rename replaces both.
+    content = safetensors.torch.save(weights, {"sha256": weights_checksum(weights)})
+    write_atomically(folder / WEIGHTS_FILE, content)
+    text = model.text.save(folder)
     if model.shortlist:
         write_json(folder / SHORTLIST_FILE, model.shortlist)
+    binary_files = [] if model.text.tokens == "words" else [SUBWORD_FILE]
     config = {
-        "format_version": FORMAT_VERSION,
-        "src_lang": model.text.src_lang,
-        "tgt_lang": model.text.tgt_lang,
-        "tokenizer": model.text.settings(),
+        "format_version": MODEL_VERSION,
+        **text,
         "model": asdict(model.network.config),
         "search": asdict(model.search),
+        "about": model.about,
+        "checksums": {name: sha256(folder / name) for name in binary_files},
     }
     write_json(folder / "config.json", config)  # last, since it marks the folder as a model
+
+
+def weights_checksum(weights: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def load_model(name: str | Path | None = None) -> TrainedModel:
     """Open a model on the CPU, in fp32, wherever and however it was trained."""
     folder = find_model(name)
-    shape, text, search = read_description(folder)
+    shape, text, search, about = read_description(folder)
     with reading(folder, WEIGHTS_FILE, safetensors.SafetensorError):
-        network = load_network(folder / WEIGHTS_FILE, shape)
-    return TrainedModel(network, text, search, read_shortlist(folder))
+        network = load_network(folder, shape)
+    return TrainedModel(network, text, search, read_shortlist(folder), about)
 
 
-def load_network(path: Path, config: ModelConfig) -> TranslationModel:
-    weights = safetensors.torch.load(path.read_bytes())
+def load_network(folder: Path, config: ModelConfig) -> TranslationModel:
+    content = (folder / WEIGHTS_FILE).read_bytes()
+    weights = safetensors.torch.load(content)
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    checksum = header.get("__metadata__", {}).get("sha256")
+    if checksum and checksum != weights_checksum(weights):
+        raise ValueError("its weights do not have their checksum")
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise ValueError("some weights are not finite")
     with torch.random.fork_rng(devices=[]):  # opening a model leaves the caller's seed alone
         network = TranslationModel(config)
     expected = {name: weight.shape for name, weight in network.named_parameters()}
+    if foreign := weights.keys() - expected.keys():
+        raise unknown_architecture(folder, f"it has the weight {min(foreign)}")
     if {name: weight.shape for name, weight in weights.items()} != expected:
         raise ValueError("its weights are not those that config.json describes")
-    if not all(weight.isfinite().all() for weight in weights.values()):
-        raise ValueError("some weights are not finite")
     network.load_state_dict(weights, strict=False)  # the names of tied copies are absent
     return network.eval()

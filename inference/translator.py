@@ -108,7 +108,7 @@ class Translator:
         members = list(map(describe, self.models))
         self.names = [str(m) if isinstance(m, Path) else "a model in memory" for m in self.models]
         check_ensemble(self.names, [member.text for member in members])
-        shape, self._text, stored = members[0]
+        shape, self._text, stored, _ = members[0]
         self.src_lang, self.tgt_lang, self.raw = src_lang, tgt_lang, raw
         self._pipelines: dict[tuple[str | None, str | None], TextPipeline] = {}
         self.text = self.pipeline_for(Request(""))  # that of the default direction

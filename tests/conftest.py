@@ -13,9 +13,7 @@ from hypothesis import settings
 import train
 from config import PRESETS
 from data.corpora import sample
-from training.runs import records
 from utils.console import log
-from utils.plots import plot_curves
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -55,7 +53,7 @@ def multi30k(monkeypatch):
 @pytest.fixture
 def no_curves(monkeypatch):
     """Drawing them takes longer than a tiny epoch."""
-    monkeypatch.setattr(records, "plot_curves", lambda *_: None)
+    monkeypatch.setattr("training.runs.run.plot_curves", lambda *_: None)
 
 
 @pytest.fixture
@@ -90,7 +88,6 @@ def sample_runs(tmp_path_factory, worker_id):
 
 def train_on_sample(preset, folder):
     flags = "--data", "sample", "--preset", preset, "--out", str(folder), "--device", "cpu"
-    drawings = []
     with (
         pytest.MonkeyPatch.context() as patch,
         redirect_stdout(io.StringIO()) as out,
@@ -98,9 +95,7 @@ def train_on_sample(preset, folder):
     ):
         patch.setattr(log, "handlers", [])
         patch.setattr(sys, "argv", ["train.py", *flags])
-        patch.setattr(records, "plot_curves", lambda *arguments: drawings.append(arguments))
         train.main()
-    plot_curves(*drawings[-1])  # each would replace the one before
     assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
     assert "tokens/s" in err.getvalue()
 

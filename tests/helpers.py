@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from config import EOS, PRESETS, ModelConfig
 from data.batching import pad
 from model import TranslationModel
-from train import train
+from train import fit
 from training import start_run
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,7 +43,7 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
     "rotary": {"encoder": "transformer", "decoder": "transformer", "rotary": True},
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
-del ARCHITECTURES["best"]  # it is transformer with one more layer
+del ARCHITECTURES["best"], ARCHITECTURES["auto"]  # they are transformer and rotary
 # The textbook systems learn more slowly than the others, and one has no attention.
 SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transformer": 80}
 ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]
@@ -98,7 +98,7 @@ def tiny_config(preset, **settings):
 
 def finished(config, folder):
     run = start_run(config, folder)
-    train(run)
+    fit(run)
     return run
 
 

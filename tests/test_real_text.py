@@ -18,7 +18,16 @@ def bundled():
 
 @pytest.mark.parametrize(
     "kept",
-    ["90417", "2.75.1", "www.example.org/a?b=1", "ida@example.org", "{name}", "%s", "🐕", "Quorvax"],
+    [
+        "90417",
+        "2.75.1",
+        "www.example.org/a?b=1",
+        "ida@example.org",
+        "{name}",
+        "%s",
+        "🐕",
+        "Quorvax",
+    ],
 )
 def test_it_comes_through_once_and_the_rest_is_translated(kept, bundled):
     lines = f"Eine Frau zeigt auf {kept} und lacht.", f"{kept} und eine Frau lachen im Park."

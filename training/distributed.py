@@ -6,58 +6,56 @@ take equally many steps, and an update is the one that a single process would ma
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
 
 from utils.console import log
 from utils.errors import DolmetschError
 
 Result = TypeVar("Result")
 
-PATIENCE = timedelta(hours=12)  # the others wait while the first prepares a corpus or validates
+TIMEOUT = timedelta(hours=12)  # the others wait while rank zero prepares a corpus or validates
 
 
-def count() -> int:
+def world_size() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
 def rank() -> int:
-    return int(os.environ.get("RANK", 0)) if count() > 1 else 0
+    return int(os.environ.get("RANK", 0)) if world_size() > 1 else 0
 
 
 def local_rank() -> int:
-    """Among the processes on this machine."""
-    return int(os.environ.get("LOCAL_RANK", 0)) if count() > 1 else 0
+    """The rank among the processes on this machine."""
+    return int(os.environ.get("LOCAL_RANK", 0)) if world_size() > 1 else 0
 
 
 @contextmanager
-def joined() -> Iterator[None]:
-    """Tensors on GPUs go through NCCL, and all else through Gloo. Only the first process logs."""
-    if count() == 1:
+def process_group() -> Iterator[None]:
+    """Connect the processes, by NCCL for tensors on GPUs and by Gloo for all else."""
+    if world_size() == 1 or dist.is_initialized():
         yield
         return
-    import torch
-    from torch import distributed
-
-    has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=PATIENCE)
+    has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
+    dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=TIMEOUT)
     if rank():
         log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        distributed.destroy_process_group()
+    yield
+    # Not after an error: NCCL would wait for the other ranks, which are waiting for this one.
+    # The process reports its error and exits instead, and torchrun then ends the others.
+    dist.destroy_process_group()
 
 
 def on_rank_zero(work: Callable[[], Result]) -> Result:
-    """The first process does the work, and every process gets its result or its error."""
-    if count() == 1:
+    """Run `work` on rank zero, and give every process its result or its error."""
+    if world_size() == 1:
         return work()
-    import torch
-    from torch import distributed
-
     message: list[Any] = [None, None]
     if rank() == 0:
         try:
@@ -65,47 +63,58 @@ def on_rank_zero(work: Callable[[], Result]) -> Result:
                 message[0] = work()
         except (DolmetschError, ValueError, OSError) as error:
             message[1] = error
-    distributed.broadcast_object_list(message, device=torch.device("cpu"))
+    dist.broadcast_object_list(message, device=torch.device("cpu"))
     result: Result = message[0]
     if message[1]:
         raise message[1]
     return result
 
 
-def largest(value: int) -> int:
-    """Of the values that the processes give."""
-    if count() == 1:
+def max_over_ranks(value: int) -> int:
+    if world_size() == 1:
         return value
-    import torch
-    from torch import distributed
-
     tensor = torch.tensor(value)
-    distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
+    dist.all_reduce(tensor, dist.ReduceOp.MAX)
     return int(tensor)
 
 
-def once_on_each_machine(work: Callable[[], Result]) -> Result:
-    """Every process does the work, but a machine's first goes ahead and fills the cache."""
+def barrier() -> None:
+    max_over_ranks(0)  # torch's own would take a GPU
+
+
+def sum_in_place(tensors: Sequence[Tensor]) -> None:
+    """Replace each tensor by its sum over the processes, in one exchange."""
+    flat = torch.cat([tensor.flatten() for tensor in tensors])
+    dist.all_reduce(flat)
+    for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+        tensor.copy_(total.view_as(tensor))
+
+
+def copy_from_rank_zero(tensors: Iterable[Tensor]) -> None:
+    if world_size() > 1:
+        for tensor in tensors:
+            dist.broadcast(tensor.detach(), 0)
+
+
+def local_rank_zero_first(work: Callable[[], Result]) -> Result:
+    """Run `work` in every process, but first in one on each machine, which fills the cache."""
     if local_rank():
-        largest(0)
-        return work()
-    try:
-        return work()
-    finally:
-        largest(0)
+        barrier()
+    result = work()
+    if not local_rank():
+        barrier()
+    return result
 
 
 @contextmanager
 def own_random_numbers() -> Iterator[None]:
-    """Each process drops other activations, by a seed from the generator that all have in common.
+    """Give each process its own dropout masks, seeded from the generator that all share.
 
-    So the first process's checkpoint serves them all.
+    So rank zero's checkpoint serves them all.
     """
-    if count() == 1:
+    if world_size() == 1:
         yield
         return
-    import torch
-
     seed = int(torch.randint(2**31, ())) + rank()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

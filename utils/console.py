@@ -3,13 +3,15 @@
 import io
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
 log = logging.getLogger("dolmetsch")
 
 
-class AboveTheBar(logging.Handler):
+class TqdmHandler(logging.Handler):
     """Prints a message without tearing a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -23,4 +25,18 @@ def set_up_console() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.raiseExceptions = False  # a full disk or a closed terminal is no cause for a traceback
     log.setLevel(logging.INFO)
-    log.handlers = [AboveTheBar()]
+    log.handlers = [TqdmHandler()]
+
+
+@contextmanager
+def showing_log() -> Iterator[None]:
+    """Show the log for a while, unless the calling program has set up logging itself."""
+    level, handler = log.level, TqdmHandler()
+    log.setLevel(level or logging.INFO)
+    if not log.hasHandlers():
+        log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

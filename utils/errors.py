@@ -4,10 +4,15 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from config import SettingError
+
+# Ctrl-C, a scheduler's or a shutdown's warning, and a closed terminal (which Windows lacks).
+SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class DolmetschError(Exception):
@@ -21,9 +26,26 @@ class Stopped(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+def stop_now(number: int, _: FrameType | None) -> None:
+    raise Stopped(number)
+
+
+@contextmanager
+def on_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Handle the signals for a while, in the main thread. One that nohup ignores stays ignored."""
+    is_main = threading.current_thread() is threading.main_thread()
+    heeded = [s for s in SIGNALS if is_main and signal.getsignal(s) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, handler) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old)
+
+
 @contextmanager
 def out_of_memory(remedy: str) -> Iterator[None]:
-    """torch raises a RuntimeError, in other words on each device."""
+    """Turn running out of memory into a message. torch words its error differently by device."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

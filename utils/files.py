@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import re
+import secrets
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -26,10 +28,17 @@ def hash_json(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def hash_lines(lines: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for line in lines:
+        digest.update(f"{line}\n".encode())
+    return digest.hexdigest()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write by rename: a reader, or a crash, finds the old file or the new one, whole."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f"{path.name}.{secrets.randbits(48)}.tmp")
     try:
         with draft.open("wb") as file:
             yield file
@@ -43,10 +52,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def remove_drafts(folder: Path) -> None:
-    """Those that a killed process left behind."""
-    for draft in folder.rglob("*.[0-9]*.tmp"):
-        draft.unlink()
+def remove_drafts(folder: Path, patterns: Iterable[str]) -> None:
+    """Remove what a killed process left while `replacing` files whose names match `patterns`."""
+    for pattern in patterns:
+        for draft in folder.glob(f"{pattern}.*.tmp"):
+            original = re.fullmatch(r"(.+)\.\d+\.tmp", draft.name)
+            if original and Path(original[1]).match(Path(pattern).name):
+                draft.unlink()
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

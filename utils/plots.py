@@ -67,7 +67,7 @@ def overlaid_curves(histories: Sequence[tuple[str, History]]) -> bytes:
 
 def curve_axes(figure: Any, loss_name: str) -> Any:
     panels = figure.subplots(1, 2)
-    for axes, name in zip(panels, (loss_name, "validation BLEU (greedy)"), strict=True):
+    for axes, name in zip(panels, (loss_name, "validation BLEU"), strict=True):
         axes.set(xlabel="step", ylabel=name)
         axes.grid(alpha=0.3)
     return panels

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from config import DataConfig
+from config import CorpusConfig
 from data.text import normalize
 
 RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
@@ -36,7 +36,7 @@ class Report:
 
 
 def clean(
-    pairs: Iterable[tuple[str, str]], config: DataConfig, report: Report
+    pairs: Iterable[tuple[str, str]], config: CorpusConfig, report: Report
 ) -> Iterator[tuple[str, str]]:
     """Yield the pairs that are fit to train on, normalized, and count the others in `report`."""
     for pair in pairs:
@@ -51,7 +51,7 @@ def clean(
         yield source, target
 
 
-def reason_to_drop(source: str, target: str, config: DataConfig) -> str | None:
+def reason_to_drop(source: str, target: str, config: CorpusConfig) -> str | None:
     if not (source and target):
         return "with an empty side"
     if max(len(source), len(target)) > config.max_characters:

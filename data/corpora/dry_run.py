@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.readers.table import read_table
 from data.corpora.user_files import Pairs
@@ -16,7 +16,7 @@ from data.text import stream_lines
 from utils.errors import DolmetschError
 
 
-def print_as_tsv(pairs: Pairs, config: DataConfig) -> None:
+def print_as_tsv(pairs: Pairs, config: CorpusConfig) -> None:
     """Print plain rows or, if those would be misread, quoted ones under a header."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "pairs.tsv")
@@ -34,7 +34,7 @@ def print_as_tsv(pairs: Pairs, config: DataConfig) -> None:
     sys.stdout.flush()
 
 
-def reads_back(path: Path, config: DataConfig) -> bool:
+def reads_back(path: Path, config: CorpusConfig) -> bool:
     """Whether the reader takes no pair for a header, and no quotation mark for a spreadsheet's."""
     plain = replace(config, columns=None, encoding="utf-8")
     written = (line for line in stream_lines(path) if line != "\t")

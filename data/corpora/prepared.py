@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import compress
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Corpus, Lines, Split
 from data.corpora.low_resource import BENCHMARKS
@@ -25,7 +25,7 @@ SPLITS, SIDES = ("train", "val", "test"), ("src", "tgt")
 TOO_SMALL = "The corpus has only one source sentence, so none can be set aside for validation"
 
 
-def load_prepared(config: DataConfig) -> Corpus:
+def load_prepared(config: CorpusConfig) -> Corpus:
     folder = prepared_folder(config)
     sizes = json.loads((folder / SUMMARY).read_bytes())["sizes"]
     if not sizes["val"]:
@@ -37,7 +37,7 @@ def load_prepared(config: DataConfig) -> Corpus:
     return Corpus(*stored_splits(folder, sizes), checksum=digest, blind_test=blind_test)
 
 
-def prepared_folder(config: DataConfig) -> Path:
+def prepared_folder(config: CorpusConfig) -> Path:
     """Return the corpus's folder in the cache, which is built if it is not there."""
     files = find_files(config)
     key = {
@@ -56,7 +56,7 @@ def log_summary(folder: Path) -> None:
         log.warning(warning)
 
 
-def prepare(files: Mapping[str, list[Path]], config: DataConfig, folder: Path) -> None:
+def prepare(files: Mapping[str, list[Path]], config: CorpusConfig, folder: Path) -> None:
     """Fill `folder` with the splits, and a summary of what was kept and dropped."""
     sizes, reports = {}, []
     for split in SPLITS:

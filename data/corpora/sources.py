@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.corpus import Corpus
 from data.corpora.dry_run import print_as_tsv
 from data.corpora.low_resource import BENCHMARKS, CHREN_MONOLINGUAL, chren_file
@@ -20,13 +20,16 @@ def language_pairs(name: str) -> list[tuple[str, str]]:
     return list(NAMED_CORPORA[name])
 
 
+def is_named_file(name: str) -> bool:
+    return name in (f"chren/{file}" for file in CHREN_MONOLINGUAL)
+
+
 def named_file(name: str) -> Path | None:
     """Fetch chren/mono.en or chren/mono.chr. Return None for any other name."""
-    corpus, _, file = name.replace("\\", "/").partition("/")
-    return chren_file(file).fetch() if corpus == "chren" and file in CHREN_MONOLINGUAL else None
+    return chren_file(Path(name).name).fetch() if is_named_file(name) else None
 
 
-def load_corpus(config: DataConfig) -> Corpus:
+def load_corpus(config: CorpusConfig) -> Corpus:
     """Load one direction of a named corpus, or of the user's file or folder."""
     if config.data == "multi30k":
         return load_multi30k(config.src_lang, config.tgt_lang, config.test_set)
@@ -35,7 +38,7 @@ def load_corpus(config: DataConfig) -> Corpus:
     return load_prepared(config)
 
 
-def print_pairs(config: DataConfig) -> None:
+def print_pairs(config: CorpusConfig) -> None:
     """--dry-run: print every kept pair, and then the report, so that it does not scroll away."""
     if config.data in ("multi30k", "sample"):
         splits = load_corpus(config).splits()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from config import DataConfig, SettingError, require
+from config import CorpusConfig, SettingError, require
 from data.corpora import multi30k
 from data.corpora.corpus import Corpus, Split, unequal_files
 from data.corpora.low_resource import BENCHMARKS
@@ -42,13 +42,13 @@ class TestSet:
     skipped: Collection[int] = ()  # the rows of a benchmark's file that have no reference
 
 
-def corpus_config(settings: Mapping[str, Any]) -> DataConfig:
+def corpus_config(settings: Mapping[str, Any]) -> CorpusConfig:
     """Build a corpus's config from those of these settings that say how it is read."""
     names = ("data", "test_set", *READING_SETTINGS)
-    return DataConfig(**{name: settings[name] for name in names if settings.get(name)})
+    return CorpusConfig(**{name: settings[name] for name in names if settings.get(name)})
 
 
-def load_test_set(configs: Sequence[DataConfig], split: str | None) -> TestSet:
+def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet:
     """Join a split of those corpora that have it: by default test or, if none has one, val.
 
     `split` may also be train, one of Multi30k's test sets, or NAME for a folder's NAME.<lang>.
@@ -79,7 +79,7 @@ def load_test_set(configs: Sequence[DataConfig], split: str | None) -> TestSet:
     return TestSet(name, [list(targets)], list(sources), training_targets, skipped)
 
 
-def find_split(config: DataConfig, corpus: Corpus, name: str) -> Split | None:
+def find_split(config: CorpusConfig, corpus: Corpus, name: str) -> Split | None:
     langs = config.src_lang, config.tgt_lang
     if name in corpus.splits():
         return corpus.splits()[name]
@@ -92,7 +92,7 @@ def find_split(config: DataConfig, corpus: Corpus, name: str) -> Split | None:
     return Split(*zip(*pairs, strict=True)) if pairs else None
 
 
-def rows_without_reference(config: DataConfig, split: str) -> set[int]:
+def rows_without_reference(config: CorpusConfig, split: str) -> set[int]:
     if config.data not in BENCHMARKS or split == "train":
         return set()
     lines = read_lines(find_files(config)[split][1])

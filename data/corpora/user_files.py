@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora import multi30k
 from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.low_resource import BENCHMARKS, benchmark_splits
@@ -26,7 +26,7 @@ from utils.console import log
 from utils.errors import DolmetschError
 
 Pairs = Iterable[tuple[str, str]]
-READERS: dict[str, Callable[[Path, DataConfig, Report], Pairs]] = {
+READERS: dict[str, Callable[[Path, CorpusConfig, Report], Pairs]] = {
     ".tsv": partial(read_table, is_csv=False),
     ".txt": partial(read_table, is_csv=False),
     ".csv": partial(read_table, is_csv=True),
@@ -40,7 +40,7 @@ READERS: dict[str, Callable[[Path, DataConfig, Report], Pairs]] = {
 }
 
 
-def find_files(config: DataConfig) -> dict[str, list[Path]]:
+def find_files(config: CorpusConfig) -> dict[str, list[Path]]:
     """Find each split's files: one of pairs, or one for each language."""
     path, langs = Path(config.data).expanduser(), (config.src_lang, config.tgt_lang)
     if config.data in BENCHMARKS:
@@ -63,7 +63,7 @@ def find_files(config: DataConfig) -> dict[str, list[Path]]:
     )
 
 
-def corpus_files(config: DataConfig) -> list[Path]:
+def corpus_files(config: CorpusConfig) -> list[Path]:
     """List the files that belong to a corpus, so that no output replaces one. None is fetched."""
     path, langs = Path(config.data).expanduser(), (config.src_lang, config.tgt_lang)
     if config.data == "sample":
@@ -79,7 +79,7 @@ def corpus_files(config: DataConfig) -> list[Path]:
     return [location for file in published for location in file.locations()]
 
 
-def raw_pairs(paths: list[Path], config: DataConfig, report: Report) -> Pairs:
+def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Pairs:
     """Read one split's pairs as they are written."""
     if len(paths) == 1:
         return READERS[format_of(paths[0])](paths[0], config, report)
@@ -88,7 +88,7 @@ def raw_pairs(paths: list[Path], config: DataConfig, report: Report) -> Pairs:
 
 
 def kept_pairs(
-    split: str, paths: list[Path], config: DataConfig, report: Report
+    split: str, paths: list[Path], config: CorpusConfig, report: Report
 ) -> Iterator[tuple[str, str]]:
     """Read, normalize and clean one split's pairs.
 
@@ -110,7 +110,7 @@ def kept_pairs(
         raise DolmetschError(f"There is no pair to train on. {report.describe()}")
 
 
-def all_kept_pairs(config: DataConfig) -> Iterator[tuple[str, str]]:
+def all_kept_pairs(config: CorpusConfig) -> Iterator[tuple[str, str]]:
     """Yield the kept pairs of all splits, in the files' order."""
     for split, paths in find_files(config).items():
         if split != BLIND_TEST:
@@ -125,7 +125,7 @@ def read_pairs(
     Pairs that lack a side are left out, and counted in the log.
     """
     data = str(path.expanduser().absolute())  # so that it is never taken for a corpus's name
-    config = DataConfig(data=data, src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
+    config = CorpusConfig(data=data, src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
     report = Report(str(path))
     for split, paths in find_files(config).items():
         if split == BLIND_TEST:

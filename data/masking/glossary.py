@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report, quote
 from data.corpora.readers.columns import Columns, WrongColumns
 from data.corpora.readers.table import (
@@ -33,7 +33,7 @@ def words_of(text: str) -> list[tuple[str, Span]]:
     return [(key(word[0]).replace("’", "'"), word.span()) for word in WORD.finditer(text)]
 
 
-def read_terms(path: Path, config: DataConfig) -> list[tuple[str, str]]:
+def read_terms(path: Path, config: CorpusConfig) -> list[tuple[str, str]]:
     """Read the rows of a TSV or CSV file, without its comments."""
     columns, report = Columns(path, config), Report(str(path))
     lines = read_lines(path, config.encoding)
@@ -114,7 +114,7 @@ class Glossary:
             rows = list(read_pairs(path, src_lang, tgt_lang, encoding))
         else:
             rows = read_terms(
-                path, DataConfig(src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
+                path, CorpusConfig(src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
             )
         glossary = cls(rows, str(path), first_wins)
         if not glossary.entries:

@@ -61,7 +61,7 @@ def transformer_spec(model: TrainedModel) -> Any:
     set_stack(spec.encoder, spec.encoder.embeddings[0], network.seq2seq.encoder)
     set_stack(spec.decoder, spec.decoder.embeddings, network.seq2seq.decoder)
     set_linear(spec.decoder.projection, network.classifier)
-    spec.decoder.projection.bias[[PAD, BOS, *[UNK] * (text.tokens == "subwords")]] = NEVER
+    spec.decoder.projection.bias[[PAD, BOS, *[UNK] * (text.tokens != "words")]] = NEVER
     spec.register_source_vocabulary(text.src_vocab.itos)
     spec.register_target_vocabulary(text.tgt_vocab.itos)
     config = spec.config

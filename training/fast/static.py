@@ -1,90 +1,81 @@
-"""--compile: a step of a few fixed shapes, which a GPU replays as a CUDA graph.
+"""--compile: a step of a few fixed shapes, which a GPU replays as CUDA graphs.
 
-A model this small leaves a GPU waiting for Python. So the corpus lies on the device, a batch is
-gathered there, and the loss is one compiled graph for each shape. The padding costs a CPU more
-than compiling saves.
+A model this small leaves a GPU waiting for Python. On a CPU, padding costs more than compiling
+saves.
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from config import PAD
-from data.batching import Pairs, Sentences
-from model import TranslationModel
-from training.loss import TeacherForcedLoss, logits_loss
-from training.regularizers import NO_REGULARIZERS, Regularizers
-from utils.devices import to_device
+from data.batching import Batch
+from utils.errors import DolmetschError
 
-MOST_SHAPES = 32  # beyond its limit torch.compile gives up, and its own is 8
+Shape = tuple[int, int]  # rows, and the width of both sides
 
-
-class StaticBatch(NamedTuple):
-    src: Tensor  # (rows, width), on the device
-    tgt: Tensor  # (rows, width + 1); the rows after the last sentence are all padding
-    sentences: int
-    tokens: int
+RECOMPILE_LIMIT = 64  # beyond it torch.compile gives up, and its own is 8
+SHAPE_COST = 0.02  # a further shape must spare this share of an epoch's positions
 
 
-class Resident:
-    """One side of a corpus, as a flat array on the device."""
-
-    def __init__(self, sentences: Sentences, device: torch.device) -> None:
-        arrays = sentences.indices, sentences.ends - sentences.lengths, sentences.lengths
-        self.indices, self.starts, self.lengths = (torch.tensor(a, device=device) for a in arrays)
-
-    def gather(self, rows: Tensor, width: int) -> Tensor:
-        columns = torch.arange(width, device=rows.device)
-        padding = columns >= self.lengths[rows, None]
-        places = (self.starts[rows, None] + columns).masked_fill(padding, 0)
-        return self.indices[places].masked_fill(padding, PAD).long()
-
-
-class StaticBatches:
-    """Pads each batch to a width that is a power of two, and to that width's number of rows."""
-
-    def __init__(self, pairs: Pairs, device: torch.device) -> None:
-        self.pairs, self.device = pairs, device
-        self.src, self.tgt = Resident(pairs.src, device), Resident(pairs.tgt, device)
-
-    def __call__(
-        self, batches: Iterable[list[int]], size: int, in_sentences: bool, parts: int
-    ) -> Iterator[StaticBatch]:
-        for batch in batches:
-            labels = self.pairs.tgt.lengths[batch] - 1
-            longest = int(max(self.pairs.src.lengths[batch].max(), labels.max()))
-            width = 1 << (longest - 1).bit_length()
-            most = size if in_sentences else max(size // (width // 2 + 1), 1)
-            # A row that only fills up repeats a source, so that attention has something to weigh.
-            filled = np.resize(batch, math.ceil(most / parts) * parts)
-            rows = to_device(torch.from_numpy(filled), self.device)
-            src, tgt = self.src.gather(rows, width), self.tgt.gather(rows, width + 1)
-            tgt[len(batch) :].fill_(PAD)
-            yield StaticBatch(src, tgt, len(batch), int(labels.sum()))
+def check_compiler(device: torch.device) -> None:
+    """Refuse --compile at once where torch.compile would fail in the first step."""
+    on_gpu = device.type == "cuda"
+    variable, names = ("CC", ("gcc", "clang")) if on_gpu else ("CXX", ("g++", "clang++", "cl"))
+    candidates = [os.environ[variable]] if os.environ.get(variable) else names
+    if not any(map(shutil.which, candidates)):
+        raise DolmetschError(
+            f"--compile needs a {'C' if on_gpu else 'C++'} compiler, and finds no "
+            f"{' or '.join(candidates)}. Install one, name it in {variable}, or drop --compile."
+        )
+    if on_gpu and not (find_spec("triton") and torch.cuda.get_device_capability(device)[0] >= 7):
+        raise DolmetschError(
+            "--compile needs the package triton, and a GPU of compute capability 7.0 or more; "
+            "leave --compile out."
+        )
 
 
-class StaticLoss(TeacherForcedLoss):
-    """The summed loss, with logits at the padding too, since picking tokens would vary a shape."""
-
-    def forward(self, src: Tensor, tgt: Tensor) -> Tensor:
-        noisy, labels = self.regularizers.noisy, tgt[:, 1:].flatten()
-        logits = self.model(noisy(src), noisy(tgt[:, :-1]))
-        logits = logits.reshape(self.regularizers.passes, len(labels), -1)
-        return logits_loss(logits, labels, self.smoothing, self.regularizers.consistency)
+def compiled(module: nn.Module, replay: bool) -> Callable[..., Tensor]:
+    """Compile one graph for each shape. With `replay`, CUDA graphs launch its kernels."""
+    torch._dynamo.config.recompile_limit = RECOMPILE_LIMIT
+    mode = "reduce-overhead" if replay else None
+    return torch.compile(module, fullgraph=True, dynamic=False, mode=mode)
 
 
-def compiled_loss(
-    model: TranslationModel,
-    smoothing: float,
-    replay: bool,
-    regularizers: Regularizers = NO_REGULARIZERS,
-) -> nn.Module:
-    """With `replay`, CUDA graphs launch the kernels. They overwrite their last results."""
-    torch._dynamo.config.recompile_limit = MOST_SHAPES
-    loss = StaticLoss(model, smoothing, regularizers)
-    loss.compile(fullgraph=True, dynamic=False, mode="reduce-overhead" if replay else None)
-    return loss
+def plan_shapes(batches: Iterable[Shape]) -> list[Shape]:
+    """The few shapes that hold these batches with the least padding, by rising width."""
+    counts, rows = Counter[int](), Counter[int]()
+    for size, width in batches:
+        counts[width] += 1
+        rows[width] = max(rows[width], size)
+    widths = sorted(counts)
+    shape_cost = SHAPE_COST * sum(counts[width] * rows[width] * width for width in widths)
+    # best[n] is the cost and the plan for the n narrowest widths.
+    best: list[tuple[float, list[Shape]]] = [(0, [])]
+    for end, width in enumerate(widths, 1):
+        options, count, most = [], 0, 0
+        for start in reversed(range(end)):
+            count, most = count + counts[widths[start]], max(most, rows[widths[start]])
+            cost, plan = best[start]
+            options.append((cost + shape_cost + count * most * width, [*plan, (most, width)]))
+        best.append(min(options))
+    return best[-1][1]
+
+
+def pad_to_shape(batch: Batch, shapes: list[Shape], multiple: int) -> Batch:
+    """Pad to the first shape that fits, or else to powers of two, with a `multiple` of rows."""
+    (size, src_len), tgt_len = batch.src.shape, batch.tgt.size(1) - 1
+    needed = max(src_len, tgt_len)
+    fitting = ((rows, width) for rows, width in shapes if rows >= size and width >= needed)
+    rows, width = next(fitting, (1 << (size - 1).bit_length(), 1 << (needed - 1).bit_length()))
+    rows = math.ceil(rows / multiple) * multiple
+    # A row that only fills up repeats a source, so that attention has something to weigh.
+    src = pad(batch.src, (0, width - src_len), value=PAD)[torch.arange(rows) % size]
+    return Batch(src, pad(batch.tgt, (0, width - tgt_len, 0, rows - size), value=PAD))

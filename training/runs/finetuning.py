@@ -1,50 +1,99 @@
-"""--init-from: going on from a trained model, on another corpus."""
+"""--init-from: starting from a trained model, the parent.
+
+On directions that the parent has, it is fine-tuned, and keeps its vocabulary. For any other, it is
+transferred (Zoph et al., 2016): the vocabulary is learned anew, and shared tokens keep their rows.
+"""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from config import FINE_TUNING_SETTINGS, PRESETS, UNK, Config, VectorsConfig, flag, require
-from data import CorpusLoader
-from inference import TrainedModel, load_model
+import torch
+
+from config import FINE_TUNING_SETTINGS, PRESETS, UNK, Config, CorpusConfig, flag, require
+from data import CorpusLoader, TextPipeline
+from data.corpora.mixing import concatenate
+from inference import TrainedModel
+from inference.folder import Description
+from model import TranslationModel
 from utils.console import log
 
 LISTED = 40  # characters
 
 
-def fixed_settings(model: TrainedModel) -> dict[str, Any]:
-    """Those that its weights and vocabularies depend on."""
-    text, shape = model.text, asdict(model.network.config)
+def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: TextPipeline) -> bool:
+    """Whether the parent has every direction of these corpora."""
+    return all(
+        (each.src_lang, each.tgt_lang) in parent.directions
+        and (not each.both_directions or (each.tgt_lang, each.src_lang) in parent.directions)
+        for each in corpora
+    )
+
+
+def fixed_settings(parent: Description) -> dict[str, Any]:
+    """The settings that the parent's weights depend on."""
+    shape = asdict(parent.shape)
     del shape["dropout"], shape["src_vocab_size"], shape["tgt_vocab_size"]
-    return shape | text.settings() | {"src_lang": text.src_lang, "tgt_lang": text.tgt_lang}
+    return shape | parent.text.settings()
 
 
-def fine_tuning_settings(name: str) -> dict[str, Any]:
-    """The model's own, with a gentle schedule, and practice for its placeholders if it has any."""
-    model = load_model(name)
-    own = asdict(model.search) | {"dropout": model.network.config.dropout}
-    augment = PRESETS["transformer"].data.augment * model.text.has_placeholders
-    return fixed_settings(model) | own | FINE_TUNING_SETTINGS | {"augment": augment}
+def fine_tuning_settings(parent: Description) -> dict[str, Any]:
+    """The parent's own, with a gentle schedule, and practice for its placeholders if it has any."""
+    own = asdict(parent.search) | {"dropout": parent.shape.dropout}
+    augment = PRESETS["transformer"].data.augment if parent.text.has_placeholders else 0.0
+    return fixed_settings(parent) | own | FINE_TUNING_SETTINGS | {"augment": augment}
 
 
-def check_against(config: Config, model: TrainedModel) -> None:
-    name, settings = f"--init-from {config.training.init_from}", config.settings()
-    for setting, value in fixed_settings(model).items():
+def check_against(config: Config, parent: Description) -> None:
+    name, settings = f"--init-from {config.transfer.init_from}", config.settings()
+    for setting, value in fixed_settings(parent).items():
         require(
             settings[setting] == value,
             f"{name} has {flag(setting)} {value}, not {settings[setting]}; leave that out, "
             "or train a new model.",
         )
-    require(
-        model.text.has_placeholders or not config.data.augment,
-        f"{name} has no placeholders for --augment to teach; leave that out.",
+    if is_fine_tuning(config.data.corpora, parent.text):
+        require(
+            parent.text.has_placeholders or not config.data.augment,
+            f"{name} has no placeholders for --augment to teach; leave that out.",
+        )
+
+
+@torch.no_grad()
+def copy_weights(parent: TrainedModel, network: TranslationModel, text: TextPipeline) -> None:
+    """Give `network` the parent's weights. In a table, only the tokens of both get their rows."""
+    source = parent.text.src_vocab, text.src_vocab
+    target = parent.text.tgt_vocab, text.tgt_vocab
+    tables = {
+        "seq2seq.encoder.embedding.weight": source,
+        **dict.fromkeys(("seq2seq.decoder.embedding.weight", "classifier.weight"), target),
+        "classifier.bias": target,
+    }
+    stored = parent.network.state_dict()
+    for name, weight in network.named_parameters():
+        if name in tables:
+            old, new = tables[name]
+            shared = [token for token in new.itos if token in old]
+            rows = stored[name][[old[token] for token in shared]]
+            weight[[new[token] for token in shared]] = rows.to(weight.device)
+        else:
+            weight.copy_(stored[name])
+
+
+def report_shared(parent: TextPipeline, text: TextPipeline) -> None:
+    tokens = {*text.src_vocab.itos, *text.tgt_vocab.itos}
+    shared = tokens & {*parent.src_vocab.itos, *parent.tgt_vocab.itos}
+    log.info(
+        f"The parent translates {', '.join(map(' to '.join, parent.directions))}, so the "
+        f"vocabulary is learned anew. {len(shared):,} of {len(tokens):,} tokens keep their rows."
     )
-    require(config.vectors == VectorsConfig(), f"{name} has its embeddings; leave the vectors out.")
 
 
 def report_unseen(loader: CorpusLoader) -> None:
-    """What of the new corpus the model's vocabularies lack."""
-    text, train, pairs = loader.text, loader.corpus.train, loader.pairs("train")
+    """Log what the new corpus has and the parent's vocabularies lack."""
+    text, pairs = loader.text, loader.pairs("train")
+    train = concatenate(part.corpus.train for part in loader.parts)
     read = map(str.casefold, train.sources) if text.src_fold_case else train.sources
     for side, lines, vocab, sentences in (
         ("source", read, text.src_vocab, pairs.src),
@@ -57,8 +106,9 @@ def report_unseen(loader: CorpusLoader) -> None:
             log.info(f"{share:.1%} of the {side} words are unknown to the model, and stay so.")
         unseen = Counter(char for line in lines if not known >= set(line) for char in line)
         if characters := [char for char, _ in unseen.most_common() if char not in known]:
-            fate = "are learned as bytes" if text.tokens == "subwords" else "make a word unknown"
+            fate = "make a word unknown" if text.tokens == "words" else "are learned as bytes"
+            listed = [*characters[:LISTED], "…"] if len(characters) > LISTED else characters
             log.warning(
                 f"The model has never seen {len(characters):,} of the {side}'s characters: "
-                f"{' '.join(characters[:LISTED])}{' …' * (len(characters) > LISTED)}\nThey {fate}."
+                f"{' '.join(listed)}\nThey {fate}."
             )

@@ -1,59 +1,23 @@
-"""A run's folder, and the records in it."""
+"""What a run reports: its log, its history and curves, and its scores in words."""
 
 import json
 import logging
 import platform
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from config import VERSION
 from training import distributed
+from training.runs.checkpoint import Row
 from utils.console import log
 from utils.errors import DolmetschError
-from utils.files import runs_dir, write_atomically
-from utils.plots import plot_curves
+from utils.files import write_atomically
 
-RUN_FILES = (
-    "model",
-    "checkpoint.pt",
-    "train.log",
-    "metrics.jsonl",
-    "curves.png",
-    "test.hyp",
-    "results.json",
-)
 LIBRARIES = ("torch", "numpy", "spacy", "sentencepiece", "sacrebleu")
-
-
-def refuse_to_overwrite(out: Path) -> None:
-    for name in RUN_FILES:
-        if (out / name).exists():
-            raise DolmetschError(
-                f"{out} already holds a run (it has {name}), and is never overwritten. "
-                "Choose another --out, or go on with it by --resume."
-            )
-
-
-def new_run_folder(out: Path | None, name: str) -> Path:
-    """Make `out`, or else a folder in cache/runs that has this name and the time."""
-    if out is not None:
-        refuse_to_overwrite(out)
-        out.mkdir(parents=True, exist_ok=True)
-        return out
-    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    repeats = count(2)
-    folder = runs_dir() / stem
-    while True:
-        try:
-            folder.mkdir(parents=True)
-            return folder
-        except FileExistsError:
-            folder = runs_dir() / f"{stem}-{next(repeats)}"
+TITLES = {"bleu": "BLEU", "chrf": "chrF"}
 
 
 @contextmanager
@@ -75,31 +39,47 @@ def logging_to(folder: Path) -> Iterator[None]:
         handler.close()
 
 
-def describe_epoch(row: Mapping[str, float]) -> str:
-    line = (
-        "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, "
-        "validation loss {val_loss:.3f}, BLEU {val_bleu:.2f}"
+def describe_metrics(row: Row) -> str:
+    names = (name.removeprefix("val_") for name in row if name.startswith("val_"))
+    return ", ".join(
+        f"{TITLES.get(name, name)} {row[f'val_{name}']:.{2 if name in TITLES else 4}f}"
+        for name in names
+        if name != "loss"
     )
-    if "val_compute_bleu" in row:
-        line += ", compute_bleu {val_compute_bleu:.4f}"
-    return line.format_map(row)
+
+
+def describe_epoch(row: Row, is_best: bool) -> str:
+    line = "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, ".format_map(row)
+    line += f"validation loss {row['val_loss']:.3f}, {describe_metrics(row)}"
+    lines = [
+        f"  {name}: {describe_metrics(own)}" for name, own in row.get("directions", {}).items()
+    ]
+    return "\n".join([f"{line} (best)" if is_best else line, *lines])
 
 
 def describe_scores(results: Mapping[str, Any]) -> str:
-    """A line for each split that results.json has scores of."""
+    """A line for each split that results.json has scores of, and one for each direction."""
     lines = []
     for split in filter(results.get, ("val", "test")):
-        line = "{}: BLEU {bleu:.2f}, chrF {chrf:.2f}".format(split, **results[split])
-        if before := results["before"]:
-            line += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before[split])
-        lines.append(f"{line} ({results[split]['signature']})")
+        scores, line = results[split], "BLEU {bleu:.2f}, chrF {chrf:.2f}"
+        if "seeds" in results:
+            line = "BLEU {bleu:.2f} ± {bleu_sd:.2f}, chrF {chrf:.2f} ± {chrf_sd:.2f}"
+        summary = line.format_map(scores)
+        if before := (results.get("before") or {}).get(split):
+            summary += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before)
+        each = [
+            f"  {name}: {line.format_map(own[split])}"
+            for name, own in results.get("directions", {}).items()
+            if own[split]
+        ]
+        notes = [f"  {scores['note']}"] if "note" in scores else []
+        lines += [f"{split}: {summary} ({scores['signature']})", *each, *notes]
     return "\n".join(lines)
 
 
-def write_history(folder: Path, history: Sequence[Mapping[str, float]]) -> None:
+def write_history(folder: Path, history: Sequence[Row]) -> None:
     rows = "".join(json.dumps(row) + "\n" for row in history)
     write_atomically(folder / "metrics.jsonl", rows.encode())
-    plot_curves(history, folder / "curves.png")
 
 
 def versions() -> dict[str, str]:

@@ -1,115 +1,162 @@
-"""train.py's command line. Settings come from the preset, then the TOML file, then flags."""
+"""Gathering what config.resolve needs: the --config file, the corpora's languages, the parent."""
 
-import argparse
+import os
 import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import tyro
-
-import training  # loads torch only for --init-from
-from config import PRESETS, Config, SettingError, flag, require, sample_settings
+from config import (
+    Config,
+    CorpusConfig,
+    CorpusSize,
+    SettingError,
+    overlaid,
+    require,
+    resolve,
+)
+from data.corpora.mixing import Direction
+from data.corpora.sources import NAMED_CORPORA, is_named_file, language_pairs
 from data.text import read_lines
+from inference.folder import find_model, read_description
+from training.runs.finetuning import fine_tuning_settings, fixed_settings, is_fine_tuning
 
-LENGTHS = ("epochs", "max_steps", "minutes")
-ARCHITECTURE = ("encoder", "decoder", "cell_type", "attention_type", "tokens")  # tell presets apart
+CORPUS_SETTINGS = {each.name for each in fields(CorpusConfig)}
+MODEL_SETTINGS = ("init_from", "teacher", "back_model")
+# Whoever gives one of these without a preset wants a model like lstm, and not auto's Transformer.
+LSTM_SETTINGS = {
+    *("encoder", "decoder", "cell_type", "attention_type", "input_feeding", "context_rnn"),
+    *("bidirectional", "encoder_residual", "src_embedding_size", "tgt_embedding_size"),
+    *("src_vectors", "tgt_vectors", "min_freq", "src_top_k", "tgt_top_k", "join_marks"),
+}
 
 
 @dataclass(frozen=True)
-class Arguments:
-    """Train a translation model. The defaults shown are those of the chosen preset."""
+class Settings:
+    """What a run was asked for, before its corpora are read."""
 
-    settings: Annotated[Config, tyro.conf.arg(name="")]
-    preset: str = "lstm"
-    """The recipe to start from: lstm, gru, transformer, hybrid, best, gnmt, classic-lstm or
-    classic-transformer."""
-    config: Path | None = None
-    """A TOML file of settings, named as these flags are, such as: hidden_size = 256"""
-    out: Path | None = None
-    """The run's folder; by default a new one in cache/runs."""
-    resume: Path | None = None
-    """A run's folder, to go on from its checkpoint. A greater length extends a finished run."""
-    dry_run: tyro.conf.FlagCreatePairsOff[bool] = False
-    """Print the corpus's kept pairs as TSV, report what was dropped, and stop."""
-    given: tyro.conf.Suppress[dict[str, Any]] = field(default_factory=dict)  # by a file or flag
+    preset: str
+    given: dict[str, Any]  # by the file and the flags
+    parent: dict[str, Any] = field(default_factory=dict)  # implied by --init-from
+    file: Path | None = None
+
+    def resolve(self, size: CorpusSize | None = None) -> Config:
+        try:
+            return resolve(self.preset, flags=self.given, size=size, parent=self.parent)
+        except SettingError as error:
+            raise SettingError(f"With {self.file}: {error}" if self.file else str(error)) from None
 
 
-def parse_arguments(argv: Sequence[str]) -> Arguments:
-    defaults, from_file = read_defaults(argv)
-    markers = (tyro.conf.OmitArgPrefixes,)
-    arguments = tyro.cli(Arguments, args=argv, default=Arguments(defaults), config=markers)
-    flags = {word.split("=")[0].replace("_", "-") for word in argv if word.startswith("--")}
-    settings = arguments.settings.settings()
-    given = {n: value for n, value in settings.items() if {flag(n), flag(f"no_{n}")} & flags}
-    if arguments.settings.data.is_own:  # so that --resume finds it from any folder
-        given["data"] = str(Path(settings["data"]).expanduser().absolute())
-    config = apply(arguments.settings, given)
-    given = from_file | given
-    require(
-        not (config.model.src_vocab_size or config.model.tgt_vocab_size),
-        "The vocabularies' sizes are taken from the data. To limit them, use --src-top-k and "
-        "--tgt-top-k for words, or --vocab-size for subwords.",
+def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Settings:
+    given = read_given(file, flags)
+    name = given.get("init_from")
+    parent = read_description(find_model(name)) if isinstance(name, str) else None
+    given |= corpus_settings(given, parent.text.directions if parent else [])
+    corpora = (
+        Config()
+        .updated(**{n: given[n] for n in given if n in CORPUS_SETTINGS | {"corpus"}})
+        .data.corpora
     )
-    if config.training.schedule == "noam":
-        for name in sorted(given.keys() & {"learning_rate", "decay_share"}):
-            raise SettingError(
-                f"--schedule noam takes its rate from --hidden-size and --warmup-steps, and has no "
-                f"{flag(name)}; leave that out, or add --schedule linear."
+    if parent and is_fine_tuning(corpora, parent.text):
+        return Settings(preset or "lstm", given, fine_tuning_settings(parent), file)
+    is_lstm = given["data"] in ("multi30k", "sample") or given.get("tokens") == "words"
+    default = "lstm" if is_lstm or given.keys() & LSTM_SETTINGS else "auto"
+    return Settings(preset or default, given, fixed_settings(parent) if parent else {}, file)
+
+
+def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The file's settings under the flags, with absolute paths, which --resume finds anywhere."""
+    given = overlaid(read_settings(file) if file else {}, flags)
+    for name, value in given.items():
+        if name in ("data", "back_translate") and isinstance(
+            value, str | os.PathLike | list | tuple
+        ):
+            values = value if isinstance(value, list | tuple) else [value]
+            given[name] = tuple(map(absolute, values))
+        elif name in MODEL_SETTINGS and value:
+            given[name] = (
+                absolute(value)
+                if isinstance(value, os.PathLike)
+                or (Path(str(value)).exists() and value != "pretrained")
+                else value
             )
-    if arguments.resume:
-        require(not arguments.dry_run, "--dry-run reads a corpus; give it --data, not --resume.")
+        elif isinstance(value, os.PathLike):
+            given[name] = os.fspath(value)
+    return given
+
+
+def absolute(name: Any) -> Any:
+    """A path made absolute. The name of a corpus stays as it is."""
+    if isinstance(name, str) and (name in NAMED_CORPORA or is_named_file(name)):
+        return name
+    return str(Path(name).expanduser().absolute()) if isinstance(name, str | os.PathLike) else name
+
+
+def corpus_settings(given: Mapping[str, Any], parent: list[Direction]) -> dict[str, Any]:
+    """Give each corpus its languages, and the run's settings where its table has none."""
+    shared = {name: given[name] for name in given.keys() & CORPUS_SETTINGS - {"data"}}
+    tables = given.get("corpus") or [{"data": name} for name in given.get("data", ["multi30k"])]
+    require(tables, "--data is empty; name a corpus.")
+    corpora = []
+    for table in tables:
         require(
-            (arguments.out or arguments.resume).resolve() == arguments.resume.resolve(),
-            "A run goes on in its own folder; leave --out out, or copy the folder first.",
+            isinstance(table, Mapping) and isinstance(table.get("data"), str | os.PathLike),
+            'Each corpus needs a name or a path; in a file, write [[corpus]] and data = "…".',
         )
-        if "--preset" in flags:
-            given = {name: settings[name] for name in ARCHITECTURE} | given
-    return replace(arguments, settings=config, given=given)
+        own = shared | {key.replace("-", "_"): value for key, value in table.items()}
+        if unknown := own.keys() - CORPUS_SETTINGS:
+            raise SettingError(
+                f"A [[corpus]] has no setting {min(unknown)!r}; it can have "
+                f"{', '.join(sorted(CORPUS_SETTINGS))}."
+            )
+        own["data"] = absolute(own["data"])
+        corpora += [
+            own | {"src_lang": src_lang, "tgt_lang": tgt_lang}
+            for src_lang, tgt_lang in directions_of(own, parent)
+        ]
+    if len(corpora) == 1:
+        return corpora[0] | {"corpus": ()}
+    label = ", ".join(dict.fromkeys(corpus["data"] for corpus in corpora))
+    langs = {name: corpora[0][name] for name in ("src_lang", "tgt_lang")}
+    return langs | {"data": label, "corpus": tuple(corpora)}
 
 
-def read_defaults(argv: Sequence[str]) -> tuple[Config, dict[str, Any]]:
-    """The other flags' defaults, and those of them that the --config file gives."""
-    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    first.add_argument("--preset", default="lstm")
-    first.add_argument("--config", type=Path)
-    first.add_argument("--data")
-    first.add_argument("--init-from", "--init_from")
-    known, _ = first.parse_known_args(argv)
-    require(
-        known.preset in PRESETS,
-        f"There is no preset {known.preset!r}; choose from {', '.join(PRESETS)}.",
-    )
-    defaults = PRESETS[known.preset]
-    from_file = read_settings(known.config) if known.config else {}
-    if (known.data or from_file.get("data")) == "sample":
-        defaults = apply(defaults, sample_settings(known.preset))
-    if parent := known.init_from or from_file.get("init_from"):
-        defaults = apply(defaults, training.fine_tuning_settings(str(parent)))
-    try:
-        return apply(defaults, from_file), from_file
-    except SettingError as error:
-        raise SettingError(f"{known.config}: {error}") from None
+def directions_of(corpus: Mapping[str, Any], parent: list[Direction]) -> list[Direction]:
+    """A language that is not given is the named corpus's own, else the parent's, else de or en."""
+    wanted = corpus.get("src_lang"), corpus.get("tgt_lang")
 
+    def matching(directions: list[Direction]) -> list[Direction]:
+        return [
+            d for d in directions if all(w in (None, own) for w, own in zip(wanted, d, strict=True))
+        ]
 
-def apply(config: Config, settings: dict[str, Any]) -> Config:
-    """Change settings. A length or a batch's size replaces earlier ones in other units too."""
-    cleared = dict.fromkeys(LENGTHS) if settings.keys() & LENGTHS else {}
-    if "batch_tokens" in settings:
-        cleared["batch_size"] = None
-    return config.updated(**cleared | settings)
+    if corpus["data"] in NAMED_CORPORA and corpus["data"] not in ("multi30k", "sample"):
+        own = language_pairs(corpus["data"])
+        if found := matching(own) or matching([pair[::-1] for pair in own]):
+            return found
+    src_lang, tgt_lang = [
+        *matching(parent),
+        *parent,
+        (CorpusConfig.src_lang, CorpusConfig.tgt_lang),
+    ][0]
+    return [(wanted[0] or src_lang, wanted[1] or tgt_lang)]
 
 
 def read_settings(path: Path) -> dict[str, Any]:
+    """A TOML file's settings. Its [tables] only group them for the reader."""
     try:
         content = tomllib.loads("\n".join(read_lines(path)))
     except tomllib.TOMLDecodeError as error:
         raise SettingError(f"{path} is not valid TOML: {error}.") from None
     settings = {}
-    for heading, entry in content.items():  # [tables] only group the keys for the reader
+    for heading, entry in content.items():
         for key, value in entry.items() if isinstance(entry, dict) else [(heading, entry)]:
             name = key.replace("-", "_")
             require(name not in settings, f"{path} sets {name} twice; keep one.")
             settings[name] = value
+    require(
+        not ("data" in settings and "corpus" in settings),
+        f"{path} has both data and [[corpus]] tables; make the first a table too.",
+    )
     return settings

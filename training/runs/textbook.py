@@ -11,13 +11,13 @@ from training.step import Trainer
 from utils.scoring.metrics import compute_bleu
 
 
-def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor, tokens: int) -> str:
+def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
     """A step's loss, and how well the model now predicts that batch when teacher-forced."""
-    predictions, labels = trainer.predict(batch), batch[1][:, 1:]
+    predictions, labels = trainer.predict(batch), batch.tgt[:, 1:]
     accuracy = float((predictions == labels)[labels != PAD].float().mean())
     words = predictions.masked_fill(predictions == UNK, -1)  # so that <UNK> earns no BLEU
     return (
-        f"loss {float(loss) / trainer.divisor(batch, tokens):.3f} a {trainer.config.loss_per}, "
+        f"loss {float(loss) / trainer.divisor(batch):.3f} a {trainer.config.loss_per}, "
         f"token accuracy {accuracy:.4f}, "
         f"teacher-forced BLEU {compute_bleu(words.tolist(), labels.tolist()):.4f}"
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from utils.errors import DolmetschError
 from utils.languages import is_language, is_variant, matching_codes, other_names
 
@@ -22,7 +22,7 @@ class WrongColumns(DolmetschError):
 class Columns:
     """Finds the two columns by --columns, or else by the corpus's languages."""
 
-    def __init__(self, path: Path, config: DataConfig) -> None:
+    def __init__(self, path: Path, config: CorpusConfig) -> None:
         self.path, self.langs = path, (config.src_lang, config.tgt_lang)
         self.names = [other_names(lang, *self.langs) for lang in self.langs]
         self.given = [name.strip() for name in config.columns.split(",")] if config.columns else []

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.readers.columns import Columns
 from data.text import stream_lines
 from utils.errors import DolmetschError
 
 
-def read_jsonl(path: Path, config: DataConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_jsonl(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
     columns = Columns(path, config)
     decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from config import MAX_LINE_CHARACTERS, DataConfig
+from config import MAX_LINE_CHARACTERS, CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.readers.columns import Columns, WrongColumns
 from data.text import stream_lines
@@ -20,7 +20,7 @@ Row = tuple[int, list[str]]  # the number of the line on which it ends, and its 
 
 
 def read_table(
-    path: Path, config: DataConfig, report: Report, *, is_csv: bool
+    path: Path, config: CorpusConfig, report: Report, *, is_csv: bool
 ) -> Iterator[tuple[str, str]]:
     columns = Columns(path, config)
     lines = list(islice(stream_lines(path, config.encoding), HEAD))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.readers.columns import Columns
 from data.corpora.readers.xml_units import XML_LANG, Element, read_units, segment_text
@@ -14,7 +14,7 @@ Languages = tuple[str | None, str | None]
 UNFINISHED_STATES = ("new", "needs-", "initial")  # or their beginnings, as of needs-translation
 
 
-def read_xliff(path: Path, config: DataConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
     columns = Columns(path, config)
     order_of = cache(columns.in_bilingual_file)
     seen: set[Languages] = set()

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, cast
 
-from config import DataConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.readers.columns import Columns
 from data.corpora.readers.table import TITLE_ROWS, Row, pairs_in_rows
@@ -24,7 +24,7 @@ MAX_COLUMNS = 256  # formatting can pad a row with 16,000 empty cells
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, LookupError, SyntaxError, ValueError, TypeError)
 
 
-def read_xlsx(path: Path, config: DataConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_xlsx(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
     import openpyxl
 
     columns = Columns(path, config)

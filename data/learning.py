@@ -1,0 +1,147 @@
+"""Learning a TextPipeline from training pairs: vocabularies, lexicons and tags."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from config import SPECIALS, DataConfig
+from data.corpora.corpus import Split
+from data.corpora.mixing import Part, by_direction, concatenate, sampling_rates
+from data.masking.lexicon import Lexicon
+from data.masking.placeholders import PLACEHOLDERS
+from data.pipeline import TextPipeline, fold_case, source_specials, word_tokenizer
+from data.tokenizers import SubwordTokenizer
+from data.vocab import Vocab, frequent_tokens
+from utils.console import log
+
+SAMPLE_PAIRS = 200_000  # more would make better subwords only at a great cost in memory
+FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
+CHARACTERS_PER_PIECE = 100
+MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the memory can hold
+FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
+
+
+def learn_pipeline(
+    config: DataConfig, parts: Sequence[Part], parent: TextPipeline | None = None
+) -> TextPipeline:
+    """Learn a new pipeline, or extend a `parent` that has all of these parts' directions."""
+    trains = by_direction(parts, "train")
+    if parent:
+        directions = [extended(parent.for_direction(*d), train) for d, train in trains.items()]
+        directions += [parent.for_direction(*d) for d in parent.directions if d not in trains]
+    else:
+        directions = new_directions(config, parts)
+    text = TextPipeline.of_directions(directions)
+
+    # A direction is translated with the tags of its first corpus.
+    default_tags = {part.direction: part_tags(part, text) for part in reversed(parts)}
+    tags = dict.fromkeys(tag for part in parts for tag in part_tags(part, text))
+    vocab = Vocab.from_tokens([*text.src_vocab.itos, *(t for t in tags if t not in text.src_vocab)])
+    return TextPipeline.of_directions(
+        [
+            replace(
+                each,
+                src_vocab=vocab,
+                tgt_vocab=text.tgt_vocab if text.tokens == "words" else vocab,
+                tags=default_tags.get(direction, each.tags),
+            )
+            for direction, each in zip(text.directions, directions, strict=True)
+        ]
+    )
+
+
+def part_tags(part: Part, text: TextPipeline) -> tuple[str, ...]:
+    """The corpus's tag, and the target language's if there are several (Johnson et al., 2017)."""
+    tags = [f"<{part.config.tag.strip('<>')}>"] if part.config.tag else []
+    if len({tgt_lang for _, tgt_lang in text.directions}) > 1:
+        tags.append(f"<2{part.config.tgt_lang}>")
+    return tuple(dict.fromkeys(tags))
+
+
+def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeline]:
+    subwords = None if config.tokens == "words" else learn_subwords(config, parts)
+    if subwords:
+        src_vocab = tgt_vocab = Vocab.from_tokens(subwords.pieces())
+    else:
+        src_vocab, tgt_vocab = learn_words(config, parts)
+    trains = dict.fromkeys((part.direction for part in parts), Split([], []))
+    return [
+        TextPipeline(
+            src_lang,
+            tgt_lang,
+            subwords or word_tokenizer(src_lang, config.join_marks),
+            subwords or word_tokenizer(tgt_lang, config.join_marks),
+            src_vocab,
+            tgt_vocab,
+            config.src_inverse,
+            config.src_eos,
+            config.src_fold_case,
+            Lexicon.learn(train.normalized()),
+            capitalizes(train, unless_shown=False),
+        )
+        for (src_lang, tgt_lang), train in (trains | by_direction(parts, "train")).items()
+    ]
+
+
+def extended(text: TextPipeline, train: Split) -> TextPipeline:
+    """A direction's pipeline after fine-tuning on `train`."""
+    lexicon = text.lexicon.merged(Lexicon.learn(train.normalized(), FINE_TUNING_LONG_EXAMPLES))
+    return replace(text, lexicon=lexicon, capitalizes=capitalizes(train, text.capitalizes))
+
+
+def capitalizes(train: Split, unless_shown: bool) -> bool:
+    """Whether most targets begin with a capital where their source does."""
+    firsts = [target[:1] for source, target in train.sample(10_000).pairs() if source[:1].isupper()]
+    upper, lower = sum(map(str.isupper, firsts)), sum(map(str.islower, firsts))
+    return upper > lower if firsts else unless_shown
+
+
+def as_read(sources: Iterable[str], config: DataConfig) -> Iterable[str]:
+    return map(fold_case, sources) if config.src_fold_case else sources
+
+
+def learn_words(config: DataConfig, parts: Sequence[Part]) -> list[Vocab]:
+    sources = chain.from_iterable(
+        map(
+            word_tokenizer(p.config.src_lang, config.join_marks),
+            as_read(p.corpus.train.sources, config),
+        )
+        for p in parts
+    )
+    targets = chain.from_iterable(
+        map(word_tokenizer(p.config.tgt_lang, config.join_marks), p.corpus.train.targets)
+        for p in parts
+    )
+    vocabs = []
+    for sentences, top_k, specials in (
+        (sources, config.src_top_k, source_specials(config.src_eos)),
+        (targets, config.tgt_top_k, SPECIALS),
+    ):
+        words = frequent_tokens(sentences, config.min_freq, top_k, specials)
+        if not top_k and len(words) > MAX_WORDS:
+            log.info(f"Keeping the commonest {MAX_WORDS:,} of {len(words):,} words.")
+            del words[MAX_WORDS:]
+        if config.augment:
+            words += [char for char in PLACEHOLDERS if char not in words]
+        vocabs.append(Vocab.from_tokens(words))
+    return vocabs
+
+
+def learn_subwords(config: DataConfig, parts: Sequence[Part]) -> SubwordTokenizer:
+    """Learn from a sample in which a corpus that is drawn less counts less."""
+    rates = sampling_rates(parts, config.mix_temperature)
+    sample = concatenate(
+        part.corpus.train.sample(round(len(part.corpus.train) * min(rate, 1)))
+        for part, rate in zip(parts, rates, strict=True)
+    ).sample(SAMPLE_PAIRS)
+    lines, size = [*as_read(sample.sources, config), *sample.targets], config.vocab_size
+    alphabet = len(set(chain.from_iterable(lines)))
+    symbols = PLACEHOLDERS if config.augment else ""
+    if config.tokens == "chars":
+        return SubwordTokenizer.learn(lines, FIXED_PIECES + 2 * alphabet, symbols, merge=False)
+    if alphabet > size / 2:
+        log.info(f"The corpus has {alphabet:,} characters, which come on top of --vocab-size.")
+        size += alphabet
+    # A small corpus would get a piece for each word or clause that it has once.
+    size = min(size, FIXED_PIECES + alphabet + sum(map(len, lines)) // CHARACTERS_PER_PIECE)
+    return SubwordTokenizer.learn(lines, size, symbols)

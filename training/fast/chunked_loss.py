@@ -1,0 +1,106 @@
+"""The classifier, the loss and their gradients at once, a few hundred tokens at a time.
+
+A batch's logits are by far its largest tensor, and autograd would make several more of that size.
+By hand, the gradient is only softmax(logits) minus the smoothed label, and stays in the cache.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from config import SPECIALS, TrainingConfig
+from model.layers import in_autocast_format
+
+CHUNK_ROWS = 384
+
+
+def chunked_loss(
+    outputs: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, config: TrainingConfig
+) -> Tensor:
+    """`logits_loss` for `outputs` (passes, tokens, hidden), with no padding among the labels."""
+    terms = config.label_smoothing, config.consistency
+    loss: Tensor = ChunkedLoss.apply(outputs, weight, bias, labels, *terms)  # type: ignore[no-untyped-call]
+    return loss / len(outputs)
+
+
+@torch.enable_grad()
+def has_same_gradients(
+    loss: Callable[[Tensor, Tensor], Tensor], vocab_size: int, config: TrainingConfig
+) -> bool:
+    """Whether `chunked_loss` equals loss(logits, labels) on flat and on sharp random logits."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        specials = torch.arange(1, len(SPECIALS))
+        labels = torch.cat([specials, torch.randint(1, vocab_size, (45,))])
+        sharpness = torch.logspace(-2, 1, len(labels))[:, None]
+        outputs = sharpness * torch.randn(2 if config.consistency else 1, len(labels), 8)
+        tensors = outputs, torch.randn(vocab_size, 8), torch.randn(vocab_size)
+        outputs, weight, bias = inputs = [tensor.double().requires_grad_() for tensor in tensors]
+        plain = loss(linear(outputs, weight, bias), labels)
+    fast = chunked_loss(outputs, weight, bias, labels, config)
+    expected, found = ((value, *torch.autograd.grad(value, inputs)) for value in (plain, fast))
+    return all(
+        (left - right).norm() <= 1e-10 * left.norm()
+        for left, right in zip(expected, found, strict=True)
+    )
+
+
+class ChunkedLoss(torch.autograd.Function):
+    """The sum of the passes' losses. Its forward pass also computes the gradients."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        outputs: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        labels: Tensor,
+        smoothing: float,
+        consistency: float,
+    ) -> Tensor:
+        size, count, exact = CHUNK_ROWS // len(outputs), len(outputs) * len(labels), weight.dtype
+        # The smoothing's share is linear in the logits, so it needs no pass over them.
+        share, total = smoothing / len(weight), outputs.sum((0, 1), dtype=exact)
+        loss = -share * ((total * weight).sum() + count * bias.sum())
+        d_weight = (-share * total).repeat(len(weight), 1)
+        d_bias = torch.full_like(bias, -share * count)
+        d_outputs, shift = [], share * weight.sum(0)
+        outputs, weight, bias = map(in_autocast_format, (outputs, weight, bias))
+        for rows, columns in zip(outputs.split(size, 1), labels.split(size), strict=True):
+            rows, wanted = rows.contiguous(), (slice(None), torch.arange(len(columns)), columns)
+            logits = linear(rows, weight, bias)
+            probs = logits.softmax(-1)
+            # log p = logit - log Σ exp, at any token. The likeliest one's p cannot underflow.
+            loss += (logits.amax(-1).to(exact) - probs.amax(-1).to(exact).log()).sum()
+            loss -= (1 - smoothing) * logits[wanted].to(exact).sum()
+            d_logits = probs
+            if len(outputs) == 2:
+                means, (first, second) = symmetric_kl_gradients(logits, probs)
+                loss += consistency / 2 * (means[0].to(exact) - means[1].to(exact)).sum()
+                d_logits[0].add_(first, alpha=consistency / 2)
+                d_logits[1].sub_(second, alpha=consistency / 2)
+            d_logits[wanted] -= 1 - smoothing  # in bf16, scatter_ would copy the whole chunk
+            d_outputs.append(d_logits @ weight)
+            d_weight += d_logits.flatten(0, 1).T @ rows.flatten(0, 1)
+            d_bias += d_logits.sum((0, 1))
+        ctx.save_for_backward(torch.cat(d_outputs, 1) - shift, d_weight, d_bias)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, *d_loss: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient * d_loss[0] for gradient in ctx.saved_tensors), None, None, None
+
+
+def symmetric_kl_gradients(logits: Tensor, probs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return p·d and q·d, with d the difference of the two passes' logits, and two gradients.
+
+    KL(p‖q) + KL(q‖p) = p·d − q·d, since the normalisers cancel. Its gradients are
+    (p − q) + p (d − p·d) and −((p − q) + q (d − q·d)); the second is returned without its sign.
+    """
+    gradients = probs * (logits[0] - logits[1])
+    means = gradients.sum(-1, keepdim=True)
+    gradients.addcmul_(probs, means, value=-1).add_(probs[0] - probs[1])
+    return means, gradients

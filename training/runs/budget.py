@@ -1,0 +1,51 @@
+"""--minutes: turning a time budget into a number of steps, before the run begins."""
+
+import math
+import tempfile
+import time
+from dataclasses import replace
+from itertools import chain, repeat
+from pathlib import Path
+
+from training import distributed
+from training.runs.run import SECONDS_BETWEEN_PLOTS, Run
+from training.runs.validation import validate
+from training.schedule import learning_rate
+
+TIMED_SHARE = 0.05  # of the budget, for timing steps
+MOST_TIMED_SECONDS = 20
+PLOT_SECONDS = 0.5
+
+
+def steps_within(minutes: float, trial: Run) -> int:
+    """Time a throwaway run's steps and the end of an epoch, and return the steps that fit."""
+    batches = trial.loader.batches("train", size=trial.progress.update_size)
+    endless, budget = chain.from_iterable(repeat(batches)), 60 * minutes
+    float(trial.trainer.step(next(endless), 0.0)[0])  # the first step is slow; reading waits for it
+    steps, seconds, started = 0, 0.0, time.perf_counter()
+    while distributed.max_over_ranks(int(seconds < min(TIMED_SHARE * budget, MOST_TIMED_SECONDS))):
+        # It really learns, since an untrained model's translations run on to the length limit.
+        rate = learning_rate(
+            trial.config, steps, 10 * trial.config.training.warmup_steps + steps + 1
+        )
+        float(trial.trainer.step(next(endless), rate)[0])
+        steps, seconds = steps + 1, time.perf_counter() - started
+    step_seconds, end_seconds = seconds / steps, time_epoch_end(trial)
+    if distributed.max_over_ranks(int(end_seconds < MOST_TIMED_SECONDS)):
+        end_seconds = time_epoch_end(trial)  # the first also loaded tokenizers and libraries
+
+    budget -= PLOT_SECONDS * math.ceil(budget / SECONDS_BETWEEN_PLOTS)
+    epochs, rest = divmod(max(budget, 0), len(batches) * step_seconds + end_seconds)
+    fitting = int(epochs) * len(batches) + max(int((rest - end_seconds) / step_seconds), 0)
+    return distributed.on_rank_zero(lambda: max(fitting, 1))
+
+
+def time_epoch_end(trial: Run) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        run, started = replace(trial, folder=Path(scratch)), time.perf_counter()
+        row = distributed.on_rank_zero(lambda: validate(run, run.model))
+        if math.isfinite(row["val_loss"]):
+            run.progress.history.clear()
+            run.progress.end_epoch(train_loss=0.0, **row)
+            run.save_epoch()
+        return time.perf_counter() - started

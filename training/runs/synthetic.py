@@ -1,0 +1,143 @@
+"""Training pairs that another model makes, once, into the cache.
+
+Distillation (Kim and Rush, 2016) adds a teacher's translations of the training sources.
+Back-translation (Sennrich et al., 2016) makes sources for text in the target language, and marks
+them with a tag (Caswell et al., 2019).
+"""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from config import Config, CorpusConfig, SamplingConfig, require
+from data.corpora.cleaning import reason_to_drop
+from data.corpora.corpus import Corpus, Lines, Split
+from data.corpora.mixing import Direction, Part, Stream, without_held_out
+from data.corpora.sources import named_file
+from data.text import normalize, stream_lines
+from inference import Translator, find_model
+from inference.folder import SHORTLIST_FILE, read_description
+from utils.cache import MANIFEST, cached_folder
+from utils.console import log
+from utils.files import cache_dir, hash_lines, sha256, write_json
+
+VERSION = 1  # raise it when a change to the code changes which pairs are made
+BLOCK_LINES = 2000
+BACK_TAG = "back-translated"
+
+
+def synthetic_parts(config: Config, real: Sequence[Part]) -> list[Part]:
+    """The parts that --teacher and --back-translate add to the real ones."""
+    made = distilled(config, real) if config.transfer.teacher else []
+    made += [back_translated(name, config, real) for name in config.transfer.back_translate]
+    return made
+
+
+def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
+    """One for each part whose direction the teacher has."""
+    teacher = str(config.transfer.teacher)
+    offered = read_description(find_model(teacher)).text.directions
+    made = []
+    for part in real:
+        if part.direction in offered:
+            own = replace(
+                part.config,
+                data=f"{teacher} on {part.config.data}",
+                weight=part.config.weight or 1.0,
+            )
+            train = translated(teacher, part.corpus.train.sources, own, config.training.device)
+            made.append(Part(own, train, is_synthetic=True))
+    require(
+        made,
+        f"--teacher {teacher} translates {', '.join(map(' to '.join, offered))}, but the run "
+        f"{' to '.join(real[0].direction)}; choose a teacher of that direction.",
+    )
+    return made
+
+
+def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
+    transfer, path = config.transfer, named_file(name) or Path(name)
+    model, encoding = (
+        str(transfer.back_model),
+        "utf-8" if named_file(name) else config.data.encoding,
+    )
+    src_lang, tgt_lang = direction_of(path, model, real)
+    reverse = replace(config.data.corpora[0], src_lang=tgt_lang, tgt_lang=src_lang)
+
+    def read() -> Iterator[str]:
+        lines = map(normalize, stream_lines(path, encoding))
+        return (line for line in lines if 0 < len(line) <= reverse.max_characters)
+
+    lines = Stream(read, sum(1 for _ in read()))
+    require(lines, f"{path} has no line to back-translate; it must hold a sentence on each line.")
+    if left_out := sum(1 for line in stream_lines(path, encoding) if line.strip()) - len(lines):
+        log.info(f"{path}: {left_out:,} lines are over --max-characters, and are left out.")
+    sampling = SamplingConfig() if transfer.back_search == "sample" else None
+    corpus = translated(model, lines, reverse, config.training.device, sampling)
+    own = replace(
+        reverse, data=f"{model} on {name}", weight=1.0, tag=BACK_TAG if transfer.back_tag else None
+    )
+    return without_held_out(Part(own, corpus).reversed()._replace(is_synthetic=True), real)
+
+
+def direction_of(path: Path, model: str, real: Sequence[Part]) -> Direction:
+    """The run's direction whose target the file is in. Of several, the file's name must say."""
+    offered = read_description(find_model(model)).text.directions
+    fitting = [part.direction for part in real if part.direction[::-1] in offered]
+    require(
+        fitting,
+        f"--back-model {model} translates {', '.join(map(' to '.join, offered))}, but "
+        f"back-translation needs {' to '.join(real[0].direction[::-1])}; choose such a model.",
+    )
+    named = [part.direction for part in real if f".{part.direction[1]}" in path.suffixes]
+    chosen = [direction for direction in named or fitting if direction in fitting]
+    require(
+        len({tgt_lang for _, tgt_lang in chosen}) == 1,
+        f"{path} must be in a language that both the run writes and --back-model reads; "
+        f"say which by its name, as in text.{fitting[0][1]}.",
+    )
+    return chosen[0]
+
+
+def translated(
+    model: str,
+    sources: Collection[str],
+    config: CorpusConfig,
+    device: str,
+    sampling: SamplingConfig | None = None,
+) -> Corpus:
+    """The sources with their translations, less those that cleaning drops."""
+    files = sorted(
+        p for p in find_model(model).iterdir() if p.is_file() and p.name != SHORTLIST_FILE
+    )
+    settings = config.src_lang, config.tgt_lang, config.max_characters, config.max_ratio
+    key = VERSION, list(map(sha256, files)), hash_lines(sources), settings, bool(sampling)
+
+    def build(folder: Path) -> None:
+        translator = Translator(
+            model,
+            device=device,
+            sampling=sampling,
+            src_lang=config.src_lang,
+            tgt_lang=config.tgt_lang,
+        )
+        log.info(f"Making {len(sources):,} pairs: {translator.describe()}")
+        lines, kept = iter(tqdm(sources, unit=" lines", delay=1, leave=False)), 0
+        with (folder / "src").open("wb") as src_file, (folder / "tgt").open("wb") as tgt_file:
+            while block := list(map(normalize, islice(lines, BLOCK_LINES))):
+                for pair in zip(block, map(normalize, translator.translate(block)), strict=True):
+                    if not reason_to_drop(*pair, config):
+                        src_file.write(f"{pair[0]}\n".encode())
+                        tgt_file.write(f"{pair[1]}\n".encode())
+                        kept += 1
+        write_json(folder / "count.json", kept)
+
+    folder = cached_folder(cache_dir() / "corpora", key, build)
+    count = json.loads((folder / "count.json").read_bytes())
+    log.info(f"{count:,} of {model}'s {len(sources):,} translations pass cleaning; see {folder}.")
+    train, empty = Split(Lines(folder / "src", count), Lines(folder / "tgt", count)), Split([], [])
+    return Corpus(train, empty, empty, checksum=sha256(folder / MANIFEST))

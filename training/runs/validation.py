@@ -1,0 +1,55 @@
+"""The validation at each epoch's end, which chooses the best model."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from data.corpora.mixing import by_direction
+from inference import TrainedModel, Translator
+from training.runs.checkpoint import Row
+from training.runs.run import Run
+from training.runs.textbook import published_bleu
+from utils.scoring.metrics import fitting_tokenizer
+
+SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
+FEWEST_SENTENCES = 200  # for each direction
+
+
+def bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    metric = BLEU(tokenize=fitting_tokenizer(references))
+    return float(metric.corpus_score(hypotheses, [references]).score)
+
+
+def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    return float(CHRF().corpus_score(hypotheses, [references]).score)
+
+
+# Each is logged as val_<name>. Higher is better. To choose by one, add it to `select_by` too.
+METRICS: dict[str, Callable[[Sequence[str], Sequence[str]], float]] = {"bleu": bleu, "chrf": chrf}
+
+
+def validate(run: Run, model: TrainedModel) -> Row:
+    """The validation loss, and each metric's mean over the directions."""
+    row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val"))}
+    if not math.isfinite(row["val_loss"]):
+        return row
+    # Greedy search ranks epochs well enough. But a fine-tuned model must not end below its
+    # parent, so it is judged by the search of the final scores.
+    beam_size = model.search.beam_size if run.progress.before else 1
+    splits, directions = by_direction(run.loader.parts, "val"), {}
+    for direction, split in splits.items():
+        if len(splits) > 1:
+            split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
+        own = replace(model, text=model.text.for_direction(*direction))
+        translator = Translator(
+            own, device=str(run.trainer.device), beam_size=beam_size, batch_size=256 // beam_size
+        )
+        texts = translator.translate(split.sources), list(split.targets)
+        directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
+    row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}
+    if run.config.training.compute_bleu:
+        row["val_compute_bleu"] = published_bleu(model.network, run.loader)
+    return row | {"directions": directions} if len(directions) > 1 else row
