@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import socket
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,9 @@ import tyro
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, EnginePrecision, ServiceLimits, check_encoding, require
 from utils.console import log, set_up_console
+from utils.cores import count_cores
 from utils.errors import DolmetschError, plain_errors
+from utils.flags import refuse_repeated_flags
 
 GRACE_SECONDS = 60  # for the requests in flight, after SIGTERM or Ctrl-C
 
@@ -24,17 +27,22 @@ class Arguments:
     """Serve LibreTranslate's API and a page to translate in."""
 
     model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
-    """A run's folder, its model/, or pretrained (the default). One for each pair of languages."""
+    """A run's folder, its model/, or pretrained (the default). Repeat it to serve several."""
     host: str = "127.0.0.1"
     """The address to listen on; 0.0.0.0 lets other machines in."""
     port: int = 5000
     """0 takes any free one."""
     api_key: str | None = None
     """The key that requests must give. By default $DOLMETSCH_API_KEY, or none."""
+    allow_origin: tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]] = ()
+    """Other web pages that may call the API, or a proxy's public address, as in
+    https://example.org. * allows all. By default only the server's own page may."""
     glossary: Path | None = None
     """A TSV or CSV file of terms, each with the translation that it must get."""
+    memory: Path | None = None
+    """A corpus file of approved translations, which the texts and sentences in it get."""
     encoding: str = "utf-8"
-    """The glossary's encoding."""
+    """The encoding of the glossary and the memory."""
     beam_size: int | None = None
     """By default each model's."""
     engine: Engine = "auto"
@@ -61,24 +69,35 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def open_translator(name: str, arguments: Arguments) -> inference.Translator:
-    translator = inference.Translator(
-        name,
-        device=arguments.device,
-        engine=arguments.engine,
-        beam_size=arguments.beam_size,
-        precision=arguments.precision,
-        glossary=arguments.glossary,
-        glossary_encoding=arguments.encoding,
-    )
-    translator.translate("a")  # loads its tokenizer, which a request should not wait for
-    log.info(f"Serving {translator.describe()}")
-    return translator
+def open_translators(arguments: Arguments) -> list[inference.Translator]:
+    from inference.translator import attach
+
+    translators = [
+        inference.Translator(
+            name,
+            device=arguments.device,
+            engine=arguments.engine,
+            beam_size=arguments.beam_size,
+            precision=arguments.precision,
+        )
+        for name in arguments.model or ["pretrained"]
+    ]
+    attach(translators, arguments.glossary, arguments.memory, arguments.encoding)
+    if any(translator.engine.name == "torch" for translator in translators):
+        import torch
+
+        # Two batches run at once, and torch is very slow with more threads than cores.
+        torch.set_num_threads(max(min(torch.get_num_threads(), count_cores() // 2), 1))
+    for translator in translators:
+        translator.translate_n_best(["a b c"], 1)  # loads what a request should not wait for
+        log.info(f"Serving {translator.describe()}")
+    return translators
 
 
 def serve(arguments: Arguments) -> None:
     import uvicorn
 
+    from inference.service.access import is_loopback, normalize_origin
     from inference.service.app import create_app
 
     check_encoding(arguments.encoding)
@@ -86,29 +105,28 @@ def serve(arguments: Arguments) -> None:
         os.environ.get("DOLMETSCH_API_KEY") if arguments.api_key is None else arguments.api_key
     )
     require(api_key != "", "The API key is empty; give one, or leave it out to let anyone in.")
-    require(
-        not (arguments.glossary and arguments.model[1:]),
-        "A glossary is for one pair of languages; give one --model.",
-    )
-    translators = [open_translator(name, arguments) for name in arguments.model or ["pretrained"]]
-    app = create_app(translators, arguments.limits, api_key)
-    # There is no access log, since an address may hold a user's text or key.
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
-    )
-    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again when it has ended
-        signal.signal(number, server.handle_exit)
+    require(all(arguments.allow_origin), "--allow-origin needs a value, as in https://example.org.")
+    origins = [normalize_origin(origin) for given in arguments.allow_origin for origin in given]
+    translators = open_translators(arguments)
     with listen(arguments.host, arguments.port) as listener:
-        host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host
-        log.info(
-            f"The page is at http://{host}:{listener.getsockname()[1]}/ and the API's at /docs."
+        address, port, *_ = listener.getsockname()
+        hosts = [arguments.host.lower()] if is_loopback(address) else None
+        app = create_app(translators, arguments.limits, api_key, origins, hosts)
+        # There is no access log, since an address may hold a user's text or key.
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
         )
+        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again when it ends
+            signal.signal(number, server.handle_exit)
+        host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host
+        log.info(f"The page is at http://{host}:{port}/ and the API's at /docs.")
         server.run([listener])
 
 
 def main() -> None:
     set_up_console()
     with plain_errors():
+        refuse_repeated_flags(sys.argv[1:], repeatable=("--model", "--allow-origin"))
         serve(tyro.cli(Arguments))
 
 

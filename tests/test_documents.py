@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
+import translate
 from inference.documents import formats
 from inference.documents.formats import choose_format, open_document, read_document
 from inference.documents.markdown import OPTIONS
@@ -150,7 +151,7 @@ def test_html_offers_whole_sentences_and_text_attributes():
         "Blumen & Bäume",
         "Anfang",
         "Bilder",
-        "Die <g1>alte</g1> Eiche<g3></g3> steht <g5></g5> am Zaun.",
+        "Die <g1>alte</g1> <g3>Eiche</g3> steht <g5></g5> am Zaun.",
         'Ein "Baum"',
         "Rufe <x1/> auf.",
         "Linde",
@@ -181,12 +182,24 @@ def test_marks_go_where_the_translation_puts_them():
     assert document.render([moved]) == "<code>x</code> two <b>one</b>"
 
 
-HTML_BITS = (
-    'a|ä |<b>|</b>|<i>|</i>|<p>|</p>|<br>|<code>|</code>|<!--c-->|&amp;|<![x]>|<img alt="b">'
-)
+def test_a_footnotes_sign_follows_its_word_and_is_no_part_of_it():
+    html = 'Der Park<sup><a href="#n">[1]</a></sup> ist <b>alt</b><sup>2</sup>.'
+    assert texts(html, "html") == ["Der <g1>Park</g1> ist <g3>alt</g3>."]
+    assert translated(html, "html") == html
 
 
-@given(st.lists(st.sampled_from(HTML_BITS.split("|")), max_size=12).map("".join))
+def test_translate_py_keeps_the_words_of_the_plain_sentence(command, tmp_path):
+    (tmp_path / "a.md").write_text("- Ein **Hund** rennt\n  im Park.\n\n```\nHund\n```\n")
+    plain = command(translate, "--model", "pretrained", "Ein Hund rennt im Park.").out
+    output = command(translate, "--model", "pretrained", "--input", tmp_path / "a.md").out
+    assert output.count("**") == 2 and output.replace("**", "") == f"- {plain}\n```\nHund\n```\n"
+
+
+HTML_BITS = ["a", "ä ", "1", "<br>", "<!--c-->", "&amp;", "<![x]>", '<img alt="b">']
+HTML_BITS += [f"<{end}{tag}>" for tag in ("b", "a", "p", "code", "sup") for end in ("", "/")]
+
+
+@given(st.lists(st.sampled_from(HTML_BITS), max_size=12).map("".join))
 def test_broken_html_is_copied_exactly(html):
     assert translated(html, "html") == html
 
@@ -199,8 +212,8 @@ def test_html_that_ends_early_loses_nothing(html):
 def test_markdown_offers_whole_sentences():
     assert texts(NOTES, "markdown") == [
         "Mein Garten",
-        "Die <g1>alte</g1> Eiche<g3></g3> steht am <g5>Zaun</g5>, bei <g7>Linde</g7> und "
-        "<g9>ein Bild</g9>.",
+        "Die <g1>alte</g1> <g3>Eiche</g3> steht am <g5>Zaun</g5>, bei <g7>Linde</g7> und <g9></g9>.",
+        "ein Bild",
         "Rufe <x1/> oder <x2/> auf, siehe <x3/>.",
         "Das ist *kein* <g1>Fehler</g1> & <g3>gut</g3>.",
         "Baum",

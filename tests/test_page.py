@@ -1,15 +1,20 @@
 """The page, in the Chromium that is on the PATH."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import serving
+from serving import serving, tiny_translator
 
 from inference import Translator
+from inference.service import languages
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+PHONE = {"viewport": {"width": 320, "height": 600}, "has_touch": True, "is_mobile": True}
+DOG, WOMAN = "Ein Hund rennt.", "Eine Frau lacht."
+
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 expect.set_options(timeout=30_000)
 
@@ -25,39 +30,117 @@ def bundled():
     return Translator("pretrained", device="cpu")
 
 
-def test_by_mouse_and_by_keyboard(browser, bundled):
-    with serving(bundled) as url, browser.new_page() as page:
-        asked = []
-        page.on("request", lambda request: asked.append(request.url))
+@contextmanager
+def opened(browser, url, **device):
+    """Give the page. It must raise no error, and load nothing from elsewhere."""
+    with browser.new_page(permissions=["clipboard-read", "clipboard-write"], **device) as page:
+        errors, addresses = [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: addresses.append(request.url))
         page.goto(url)
-        page.get_by_label("Text").press_sequentially("Ein Hund rennt.")
-        expect(page.locator("#translation")).to_have_text("A dog is running.")
-        expect(page.locator("#alternatives li")).to_have_count(3)
-        page.keyboard.press("Tab")
-        page.keyboard.press("ArrowRight")
-        expect(page.locator(".lit")).to_have_text(["Hund", "dog"])
-        page.locator("#translation").get_by_text("running").hover()
-        expect(page.locator(".lit")).to_have_text(["rennt", "running"])
+        yield page
+        assert not errors and all(address.startswith(url) for address in addresses)
+
+
+def linked_word(translator, text, source_word):
+    """Return the position and text of the first word that is aligned with `source_word`."""
+    (found,) = translator.inspect([text])[0]
+    at = min(j for i, j in found.alignment if found.source_words[i] == source_word)
+    return at, found.words[at]
+
+
+def test_words_alternatives_and_copying_by_keyboard(browser, bundled):
+    with serving(bundled) as url, opened(browser, url) as page:
+        translation, alternatives = page.locator("#translation"), page.locator("li button")
+        page.get_by_label("Text").fill(f"😀 Ein Hu\u00adnd rennt. {WOMAN}")
+        expect(translation).to_have_text(bundled.translate(f"😀 {DOG} {WOMAN}"))
+        first = page.locator(".sentence").first.text_content()
+        at, word = linked_word(bundled, f"😀 {DOG}", "Hund")
+        for key in ["Tab", *["ArrowRight"] * at]:
+            page.keyboard.press(key)
+        assert page.locator(".lit").all_text_contents() == ["Hu\u00adnd", word]
+        page.keyboard.press("ArrowDown")
+        expect(page.locator("#which")).to_have_text("Alternatives for sentence 2 of 2")
+        other = alternatives.first.text_content()
+        for key in ("Tab", "Tab", "Enter"):
+            page.keyboard.press(key)
+        expect(translation).to_have_text(f"{first} {other}")
+        assert bundled.translate(WOMAN) in alternatives.all_text_contents()
+        for key in ("Tab", "Enter"):
+            page.keyboard.press(key)
+        expect(page.locator("#state")).to_have_text("Copied.")
+        assert page.evaluate("navigator.clipboard.readText()") == f"{first} {other}"
+        page.get_by_label("Text").fill(f"{DOG} {WOMAN}")  # the pick outlasts an edit elsewhere
+        expect(translation).to_have_text(f"{bundled.translate(DOG)} {other}")
         page.get_by_label("Text").fill("")
-        expect(page.locator("#translation")).to_be_empty()
-        assert all(address.startswith(url) for address in asked)
+        expect(translation).to_be_empty()
 
 
-def test_on_a_phone_with_a_key_a_limit_and_markup(browser, bundled):
-    phone = {"viewport": {"width": 320, "height": 600}, "has_touch": True, "is_mobile": True}
-    markup = f"<img src=x onerror=alert({'1' * 60})>"
-    with (
-        serving(bundled, api_key="k", max_characters=150) as url,
-        browser.new_page(**phone) as page,
-    ):
-        page.goto(url)
-        page.get_by_label("Text").fill(f"Ein Hund rennt.\n{markup}")
-        expect(page.get_by_role("alert")).to_have_text("Invalid API key")
+def test_on_a_phone_with_a_key_markup_and_long_texts(browser, bundled):
+    text = f"{DOG}\n<img src=x onerror=alert({'1' * 60})>\n{f'{WOMAN} ' * 60}"
+    with serving(bundled, api_key="k") as url, opened(browser, url, **PHONE) as page:
+        alert = page.get_by_role("alert")
+        page.get_by_label("Text").fill(text)
+        expect(page.locator("#state")).to_contain_text("needs an API key")
+        expect(alert).to_be_empty()
+        page.get_by_label("API key").fill("x")
+        expect(alert).to_have_text("Invalid API key")
         page.get_by_label("API key").fill("k")
-        expect(page.locator("#translation")).to_have_text(f"A dog is running.\n{markup}")
-        page.locator("#translation").get_by_text("dog").tap()
-        expect(page.locator(".lit")).to_have_text(["Hund", "dog"])
+        expect(page.locator("#translation")).to_have_text(bundled.translate(text))
+        at, word = linked_word(bundled, DOG, "Hund")
+        page.locator(".sentence span").nth(at).tap()
+        expect(page.locator(".lit")).to_have_text(["Hund", word])
+        sentence, alternative = page.locator(".sentence").nth(9), page.locator("li button").first
+        sentence.locator("span").first.tap()
+        expect(alternative).to_be_in_viewport()
+        other = alternative.text_content()
+        alternative.tap()
+        expect(sentence).to_have_text(other)
         assert page.locator("img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 320
-        page.get_by_label("Text").fill("a" * 151)
-        expect(page.get_by_role("alert")).to_contain_text("the limit is 150")
+        page.get_by_label("Text").fill("Hund " * 2400)
+        page.locator("#count").scroll_into_view_if_needed()
+        expect(alert).to_have_text("The text has 12,000 characters; the limit is 10,000.")
+        expect(alert).to_be_in_viewport()
+
+
+def test_waiting_is_shown_and_an_outage_ends_by_itself(browser, bundled):
+    with serving(bundled) as url, opened(browser, url) as page:
+        alert, held = page.get_by_role("alert"), []
+        page.clock.install()
+        page.route("**/translate", lambda route: held.append(route))
+
+        def next_call():
+            while not held:
+                page.clock.run_for(1000)
+            return held.pop()
+
+        page.get_by_label("Text").fill(DOG)
+        expect(page.locator("#state")).to_have_text("Translating…")
+        expect(page.locator("#translation")).to_have_css("opacity", "0.4")
+        next_call().fulfill(status=502, content_type="text/html", body="<h1>Bad Gateway</h1>")
+        expect(alert).to_contain_text("not available (HTTP 502)")
+        next_call().abort()
+        expect(alert).to_contain_text("does not answer")
+        next_call().continue_()
+        expect(page.locator("#translation")).to_have_text(bundled.translate(DOG))
+        expect(alert).to_be_empty()
+
+
+def test_the_example_the_doubt_and_the_swap(browser, bundled, monkeypatch):
+    about = {"trained_on": "<b>captions</b>", "examples": {"de": DOG}}
+    monkeypatch.setattr(languages, "read_about", lambda _: about)
+    models = bundled, tiny_translator("en", "de"), tiny_translator("fr", "en")
+    with serving(*models) as url, opened(browser, url) as page:
+        expect(page.locator("#trained")).to_have_text("The model was trained on <b>captions</b>.")
+        english = "The children are playing in the garden behind our house."
+        page.get_by_label("Text").fill(english)
+        (doubtful,) = bundled.translate_n_best([english], 1)[0]
+        expect(page.locator("#doubt.doubtful")).to_contain_text(doubtful.warnings[0])
+        page.get_by_role("button", name="Try an example").click()
+        expect(page.locator("#translation")).to_have_text(bundled.translate(DOG))
+        page.get_by_role("button", name="Swap").click()
+        expect(page.get_by_label("Text")).to_have_value(bundled.translate(DOG))
+        expect(page.get_by_label("Languages")).to_have_value("English → German")
+        page.get_by_label("Languages").select_option("French → English")
+        expect(page.locator("#swap")).to_be_hidden()

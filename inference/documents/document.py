@@ -14,12 +14,15 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+import regex
+
 from inference.request import Request, Translation
 from utils.errors import DolmetschError
 from utils.languages import base_language
 
 Part: TypeAlias = "str | Segment"
 Escape: TypeAlias = Callable[[str], str]
+LAST_WORD = regex.compile(r"(?r)\S{1,40}")  # matched from the end
 
 
 class Role(Enum):
@@ -99,7 +102,11 @@ def build_parts(pieces: Iterable[Piece], escape: Escape) -> list[Part]:
             continue
         run, partners = balance(join_words(run))
         start, end = inner_range(run, partners)
-        parts += [*sources(run[:start]), Segment(run[start:end], escape), *sources(run[end:])]
+        parts += [
+            *sources(run[:start]),
+            Segment(tie_to_words(run[start:end]), escape),
+            *sources(run[end:]),
+        ]
     return parts
 
 
@@ -159,6 +166,25 @@ def inner_range(run: Sequence[Piece], partners: Mapping[int, int]) -> tuple[int,
             end -= 2
         else:
             return start, end
+
+
+def tie_to_words(run: Sequence[Piece]) -> list[Piece]:
+    """Make an empty pair that touches the end of a word, as a footnote's sign does, follow it."""
+    tied: list[Piece] = []
+    for piece in run:
+        tied.append(piece)
+        if [each.role for each in tied[-3:]] == [Role.TEXT, Role.OPEN, Role.CLOSE]:
+            before, opening, closing = tied[-3:]
+            if word := LAST_WORD.match(before.text):
+                tied[-3:] = [
+                    Piece(Role.TEXT, [], before.text[: word.start()]),
+                    Piece(Role.OPEN, []),
+                    Piece(Role.TEXT, [], word[0]),
+                    Piece(Role.CLOSE, sources([opening, closing])),
+                ]
+        elif [each.role for each in tied[-3:]] == [Role.CLOSE, Role.OPEN, Role.CLOSE]:
+            tied[-3:] = [Piece(Role.CLOSE, sources(tied[-3:]))]
+    return tied
 
 
 def find_segments(parts: Iterable[Part]) -> Iterator[Segment]:

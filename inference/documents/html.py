@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from html import escape, unescape
 from html.parser import HTMLParser
@@ -10,6 +10,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from inference.documents.document import (
+    Escape,
     Part,
     Piece,
     Role,
@@ -17,6 +18,7 @@ from inference.documents.document import (
     build_parts,
     empty_pair,
     has_words,
+    sources,
     text_pieces,
 )
 from utils.languages import base_language
@@ -46,6 +48,7 @@ TEXT_ATTRIBUTES = names("alt title placeholder label aria-label aria-description
 TEXT_META = names("description keywords og:title og:description twitter:title twitter:description")
 ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'/=]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+)""")
 CHARSET = re.compile(r"""(?i)(\b(?:charset|encoding)\s*=\s*["']?)(?!utf-8)[\w-]+""")
+LETTER = re.compile(r"[^\W\d]")
 
 Attributes = dict[str, str | None]
 
@@ -215,7 +218,25 @@ def escape_value(text: str, quote: str) -> str:
     return escape_text(text).replace(quote, escape(quote))
 
 
-def separate_links(pieces: Iterator[Piece]) -> Iterator[Piece]:
+def join_superscripts(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Make a <sup> or <sub> without letters an empty pair, lest `Park<sup>1</sup>` be one word."""
+    held: list[Piece] = []
+    for piece in pieces:
+        is_script = piece.text in ("sup", "sub")
+        if held or (piece.role is Role.OPEN and is_script):
+            held.append(piece)
+        else:
+            yield piece
+        if held and piece.role is Role.CLOSE and is_script:
+            yield from empty_pair(sources(held))
+            held = []
+        elif piece.role is Role.BREAK or (piece.role is Role.TEXT and LETTER.search(piece.text)):
+            yield from held
+            held = []
+    yield from held
+
+
+def separate_links(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """Put breaks around each link of a run that has no words outside links, such as a menu."""
     for _, group in groupby(pieces, lambda piece: piece.role is Role.BREAK):
         run, is_in_link, is_menu = list(group), False, True
@@ -228,6 +249,9 @@ def separate_links(pieces: Iterator[Piece]) -> Iterator[Piece]:
             yield piece._replace(role=Role.BREAK) if is_menu and is_link else piece
 
 
+def html_parts(pieces: Iterable[Piece], escape: Escape = escape_text) -> list[Part]:
+    return build_parts(separate_links(join_superscripts(pieces)), escape)
+
+
 def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    pieces = HtmlReader(src_lang, tgt_lang).read(content)
-    return Template([build_parts(separate_links(pieces), escape_text)])
+    return Template([html_parts(HtmlReader(src_lang, tgt_lang).read(content))])

@@ -1,14 +1,15 @@
 """CommonMark with GitHub's extensions. pulldown-cmark tells where each of its events stands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyromark
 from pyromark import Options
 
-from inference.documents.document import Part, Piece, Role, Template, build_parts, empty_pair
-from inference.documents.html import HtmlReader, escape_text, separate_links
+from inference.documents.document import Part, Piece, Role, Template, empty_pair
+from inference.documents.html import HtmlReader, html_parts
 
 OPTIONS = (
     Options.ENABLE_TABLES
@@ -22,7 +23,7 @@ OPTIONS = (
 FRONT_MATTER = re.compile(
     r"(?s)---[ \t]*\n(?!\s*\n).*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)|\+\+\+\n.*?\n\+\+\+"
 )
-INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
+INLINE = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "s", "Link": "a", "Image": "img"}
 # What would be read as markup. An address or a template's variable is matched first, and is kept.
 SPECIAL = re.compile(
     r"""(?x) (?P<kept> \b(?:https?://|www\.)[^\s<>|*`\[\]\\]++ | \{[{%][^{}]{0,500}+\}\}?
@@ -60,7 +61,7 @@ class MarkdownReader:
         self.html = HtmlReader(src_lang, tgt_lang)
         self.parts: list[Part] = []
         self.pieces: list[Piece] = []
-        self.labels: list[str] = []
+        self.spans: list[tuple[int, str]] = []  # each open one's first piece, and any label
         for event in self.events:
             self.read(event)
         self.end_block(len(self.data))
@@ -82,11 +83,7 @@ class MarkdownReader:
 
     def end_block(self, end: int) -> None:
         """Turn the pieces so far into parts, and copy the source up to `end`."""
-        texts = "".join(str(each.source[0]) for each in self.pieces if each.role is Role.TEXT)
-        # Brackets that were bare stay bare: other dialects use them, as in [[page]] and [@cite].
-        is_bare = "[" in texts and not re.search(r"\\[\[\]]|&#", texts)
-        self.parts += build_parts(self.pieces, lambda text: escape(text, is_bare))
-        self.parts.append(self.take(end))
+        self.parts += [*markdown_parts(self.pieces), self.take(end)]
         self.pieces = []
 
     def read(self, event: Event) -> None:
@@ -112,7 +109,7 @@ class MarkdownReader:
             lines = [(self.take(line.start), self.take(line.end)) for line in self.skip(event)]
             content = "".join(" " * len(prefix) + line for prefix, line in lines)
             pieces = self.html.read(content, "".join(prefix + line for prefix, line in lines))
-            self.parts += build_parts(separate_links(pieces), escape_text)
+            self.parts += html_parts(pieces)
         elif event.kind == "End":
             self.html.close_inline()
 
@@ -138,15 +135,25 @@ class MarkdownReader:
             return
         # The text of [Hund] is also its label, so it becomes [dog][Hund].
         is_own_label = link_type in ("Shortcut", "Collapsed")
-        self.labels.append(f"[{event.details['id']}]" if is_own_label else "")
+        self.spans.append((len(self.pieces), f"[{event.details['id']}]" if is_own_label else ""))
         is_double = event.name in ("Strong", "Image") or self.data.startswith(b"~~", event.start)
-        self.add(Role.OPEN, self.take(event.start + (2 if is_double else 1)), event.name)
+        self.add(Role.OPEN, self.take(event.start + (2 if is_double else 1)), INLINE[event.name])
 
     def close_span(self, event: Event) -> None:
-        source, label = self.take(event.end), self.labels.pop()
+        source, (start, label) = self.take(event.end), self.spans.pop()
         if label and self.data.startswith(b"[]", self.at):  # [Hund][] ends before its []
             self.take(self.at + 2)
-        self.add(Role.CLOSE, (source.removesuffix("[]") + label) if label else source, event.name)
+        source = source.removesuffix("[]") + label if label else source
+        self.add(Role.CLOSE, source, INLINE[event.name])
+        if event.name == "Image":  # its description is no part of the sentence around it
+            self.pieces[start:] = empty_pair(markdown_parts(self.pieces[start:]))
+
+
+def markdown_parts(pieces: Sequence[Piece]) -> list[Part]:
+    texts = "".join(str(piece.source[0]) for piece in pieces if piece.role is Role.TEXT)
+    # Brackets that were bare stay bare: other dialects use them, as in [[page]] and [@cite].
+    keeps_brackets = "[" in texts and not re.search(r"\\[\[\]]|&#", texts)
+    return html_parts(pieces, partial(escape, keeps_brackets=keeps_brackets))
 
 
 def escape(text: str, keeps_brackets: bool) -> str:

@@ -1,62 +1,130 @@
-"""Which of the served models a request means."""
+"""Which of the served models and directions a request means."""
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from html import unescape
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from fastapi import HTTPException
 
 from config import require
 from data.masking.lexicon import WORD
+from inference.folder import read_description
+from inference.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
+from inference.request import Request
+from inference.service.protocol import Detection, Language, Pair
 from inference.translator import Translator
 from utils.languages import base_language, english_name, is_variant
+
+TAG = re.compile(r"</?[A-Za-z][^<>]*>")
+
+
+class Route(NamedTuple):
+    source: str
+    target: str
+    translator: Translator
 
 
 class Languages:
     def __init__(self, translators: Sequence[Translator]) -> None:
-        self.pairs: dict[tuple[str, str], Translator] = {}
-        for translator in translators:
-            pair = translator.text.src_lang, translator.text.tgt_lang
+        self.routes = [Route(*pair, each) for each in translators for pair in each.directions]
+        directions = [route[:2] for route in self.routes]
+        for direction in directions:
             require(
-                self.pairs.setdefault(pair, translator) is translator,
-                f"Two models translate {' to '.join(pair)}; serve one for each pair of languages.",
+                directions.count(direction) == 1,
+                f"Two models translate {' to '.join(direction)}; serve one for each direction.",
             )
-
-    def listed(self) -> list[dict[str, Any]]:
-        codes = dict.fromkeys(code for pair in self.pairs for code in pair)
-        return [
-            {
-                "code": code,
-                "name": english_name(code),
-                "targets": [target for source, target in self.pairs if source == code],
-            }
-            for code in codes
+        about = {each: read_about(each) for each in translators}
+        self.pairs = [
+            Pair(
+                source=source,
+                target=target,
+                trainedOn=about[translator].get("trained_on"),
+                example=about[translator].get("examples", {}).get(source),
+            )
+            for source, target, translator in self.routes
+        ]
+        self.listed = [
+            Language(
+                code=code,
+                name=english_name(code),
+                targets=[target for source, target in directions if source == code],
+            )
+            for code in dict.fromkeys(code for direction in directions for code in direction)
         ]
 
-    def fitting(self, source: str, target: str) -> list[Translator]:
-        """All that translate into `target` if the source is auto, else the one that fits best."""
-        into = [pair for pair in self.pairs if closeness(target, pair[1])]
-        into.sort(key=lambda pair: -closeness(target, pair[1]))
-        if source != "auto":
-            fits = (pair for pair in into if closeness(source, pair[0]))
-            into = sorted(fits, key=lambda pair: -closeness(source, pair[0]))[:1]
-        if not into:
-            offered = ", ".join(map(" to ".join, self.pairs))
-            raise HTTPException(
-                400, f"{source!r:.40} to {target!r:.40} is not supported; there is {offered}."
-            )
-        return [self.pairs[pair] for pair in into]
+    def find(self, source: str, target: str) -> Route:
+        """Return the route whose languages are closest to these."""
+
+        def fit(route: Route) -> tuple[int, int]:
+            return closeness(source, route.source), closeness(target, route.target)
+
+        fitting = [route for route in self.routes if all(fit(route))]
+        if not fitting:
+            raise self.unsupported(f"{source!r:.40} to {target!r:.40}")
+        return max(fitting, key=fit)
+
+    def choose(self, text: str, target: str) -> tuple[Route | None, Detection]:
+        """Return the route for a text of unknown language, or None if it needs no translation."""
+        routes = [route for route in self.routes if closeness(target, route.target)]
+        if not routes:
+            raise self.unsupported(f"Translating into {target!r:.40}")
+        guess = guess_language(text, routes)
+        if any(closeness(guess.language, route.source) for route in routes):
+            return self.find(guess.language, target), self.as_detection(guess)
+        if closeness(guess.language, target):
+            return None, self.as_detection(guess)
+        if guess.is_reliable:
+            raise self.unsupported(f"The text seems to be {english_name(guess.language)}, which")
+        guess = guess_by_lexicon(text, routes)
+        return self.find(guess.language, target), self.as_detection(guess)
+
+    def detect(self, text: str) -> Detection:
+        return self.as_detection(guess_language(text, self.routes))
+
+    def as_detection(self, guess: Guess) -> Detection:
+        """Spell a served language as /languages does, since clients look it up there."""
+        codes = [each.code for each in self.listed if closeness(guess.language, each.code)]
+        code = max(codes, key=partial(closeness, guess.language), default=guess.language)
+        return Detection(language=code, confidence=round(100 * guess.confidence, 1))
+
+    def unsupported(self, what: str) -> HTTPException:
+        offered = ", ".join(f"{route.source} to {route.target}" for route in self.routes)
+        return HTTPException(400, f"{what} is not supported; there is {offered}.")
+
+
+def sample_of(texts: Sequence[str]) -> str:
+    """Return the start of a request's texts, without HTML's markup, to tell their language by."""
+    return unescape(TAG.sub(" ", " ".join(texts)))[:LONGEST_SAMPLE]
+
+
+def guess_language(text: str, routes: Sequence[Route]) -> Guess:
+    """Ask the identifier, and the models' lexicons where it is unsure or lacks their language."""
+    guess, known = identify(text), guess_by_lexicon(text, routes)
+    if guess and guess.is_reliable and can_identify(known.language):
+        return guess
+    return known if known.is_reliable or not guess else guess
+
+
+def guess_by_lexicon(text: str, routes: Sequence[Route]) -> Guess:
+    """Return the source language whose model knows most of the words, with their share."""
+    words = [word for word in WORD.findall(text) if word.isalpha()]
+    shares = {}
+    for source, target, translator in routes:
+        lexicon = translator.pipeline_for(Request("", source, target)).lexicon
+        shares[source] = sum(word in lexicon for word in words) / max(len(words), 1)
+    best = max(shares, key=shares.__getitem__)
+    return Guess(best, shares[best], is_reliable=shares[best] > 0.7)
+
+
+def read_about(translator: Translator) -> dict[str, Any]:
+    model = translator.models[0]
+    return getattr(read_description(model), "about", {}) if isinstance(model, Path) else {}
 
 
 def closeness(asked: str, offered: str) -> int:
-    """For de-DE, the model of de-DE is best, then that of de, and then that of de-AT."""
-    is_akin = base_language(asked) == base_language(offered)
-    return is_akin + is_variant(asked, offered) + is_variant(offered, asked)
-
-
-def detect(text: str, translators: Sequence[Translator]) -> tuple[Translator, dict[str, Any]]:
-    """The model that knows most of the words. The confidence is their share, in percent."""
-    words = [word for word in WORD.findall(text) if word.isalpha()]
-    known = [sum(word in each.text.lexicon for word in words) for each in translators]
-    best = translators[known.index(max(known))]
-    confidence = round(100 * max(known) / max(len(words), 1), 1)
-    return best, {"confidence": confidence, "language": best.text.src_lang}
+    """Rank a model's language: for de-DE, de-DE is 3, de is 2, de-AT is 1, and any other 0."""
+    is_same_base = base_language(asked) == base_language(offered)
+    return sum((is_same_base, is_variant(asked, offered), is_variant(offered, asked)))

@@ -1,21 +1,24 @@
-"""LibreTranslate's requests and answers."""
+"""LibreTranslate's requests and answers, and their description for OpenAPI."""
 
-import json
-import re
-from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
-from urllib.parse import parse_qsl
 
-from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
-from starlette.requests import ClientDisconnect
 
 from data.corpora.cleaning import NOT_TEXT
-from inference.inspection import Inspection
-from inference.output import Found
+from inference.service.body import invalid
 
 MAX_ALTERNATIVES = 10
-LINE_END = re.compile(r"(\r\n|\n|\r)")
+BODY_TYPES = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
+ERRORS = {
+    400: "A field is missing or wrong, or the pair of languages is not served.",
+    403: "The API key is missing or wrong, or the calling page's origin is not allowed.",
+    408: "The body did not arrive in time.",
+    413: "The request is over a limit.",
+    429: "Too many requests are waiting.",
+    500: "The translation failed.",
+}
+
+Span = tuple[int, int]
 
 
 class Detect(BaseModel):
@@ -30,90 +33,124 @@ class Detect(BaseModel):
 class Translate(Detect):
     source: str = Field(description="A code such as de or de-DE, or auto.", examples=["de"])
     target: str = Field(examples=["en"])
-    format: Literal["text"] = "text"
+    format: Literal["text", "html"] = "text"
     alternatives: int = Field(0, ge=0, le=MAX_ALTERNATIVES, description="At most this many more.")
     alignments: bool = Field(False, description="Add the source word of each word.")
+    sentences: bool = Field(False, description="Add each sentence of a text, with its details.")
+
+
+class Detection(BaseModel):
+    language: str
+    confidence: float = Field(description="From 0 to 100.")
+
+
+class Alignments(BaseModel):
+    sourceWords: list[str]
+    words: list[str]
+    links: list[Span] = Field(description="A position in sourceWords, and one in words.")
+
+
+class SentenceTranslation(BaseModel):
+    text: str
+    confidence: float
+    warnings: list[str]
+    doubtful: bool = Field(description="Whether it has a warning or a low confidence.")
+    sourceWords: list[Span] = Field(description="Each word's start and end in the source sentence.")
+    words: list[Span] = Field(description="Each word's start and end in text.")
+    links: list[Span] = Field(description="A position in sourceWords, and one in words.")
+
+
+class Sentence(BaseModel):
+    source: Span = Field(description="Its start and end in q, counted in code points.")
+    target: Span = Field(description="Its start and end in translatedText.")
+    translations: list[SentenceTranslation] = Field(description="The best one, and alternatives.")
+
+
+class Answer(BaseModel):
+    """The answer for one text. The optional fields are there if they were asked for."""
+
+    translatedText: str
+    confidence: float = Field(description="From 0 to 1.")
+    warnings: list[str]
+    detectedLanguage: Detection | None = None
+    alternatives: list[str] | None = None
+    alignments: Alignments | None = None
+    sentences: list[Sentence] | None = None
+
+
+class Answers(BaseModel):
+    """The answer for a list of texts. Each field has an item for each text."""
+
+    translatedText: list[str]
+    confidence: list[float]
+    warnings: list[list[str]]
+    detectedLanguage: list[Detection] | None = None
+    alternatives: list[list[str]] | None = None
+    alignments: list[Alignments] | None = None
+    sentences: list[list[Sentence]] | None = None
+
+
+class Named(BaseModel):
+    code: str
+    name: str
+
+
+class Language(Named):
+    targets: list[str]
+
+
+class Pair(BaseModel):
+    source: str
+    target: str
+    trainedOn: str | None = Field(description="The model's training data, in a few words.")
+    example: str | None = Field(description="A sentence to try.")
+
+
+class Settings(BaseModel):
+    language: dict[Literal["source", "target"], Named] = Field(description="The default pair.")
+    pairs: list[Pair]
+    charLimit: int = Field(description="For each text.")
+    apiKeys: bool
+    keyRequired: bool
+    frontendTimeout: int = Field(200, description="Milliseconds to wait after a key is pressed.")
+    suggestions: bool = False
+    filesTranslation: bool = False
+    supportedFilesFormat: list[str] = []
+
+
+class Error(BaseModel):
+    error: str
 
 
 Fields = TypeVar("Fields", bound=Detect)
 
 
-def documented(fields: type[Detect]) -> dict[str, Any]:
-    """FastAPI cannot take one body as JSON or as a form, so OpenAPI is told by hand."""
-    kinds = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
-    content = {kind: {"schema": fields.model_json_schema()} for kind in kinds}
-    return {"requestBody": {"required": True, "content": content}}
+def describe_route(fields: type[Detect], answer: Any) -> dict[str, Any]:
+    """Return the arguments that tell OpenAPI of a route's body, answer and errors."""
+    # FastAPI cannot take one body as JSON or as a form, so the body is described by hand.
+    content = {kind: {"schema": fields.model_json_schema()} for kind in BODY_TYPES}
+    return {
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        "response_model": answer,
+        "responses": {
+            status: {"model": Error, "description": cause} for status, cause in ERRORS.items()
+        },
+    }
 
 
-async def read_fields(request: Request, max_bytes: int) -> dict[str, Any]:
-    """From the query string, and from a body in JSON or as a form."""
-    body = bytearray()
+def validate(fields: dict[str, Any], kind: type[Fields]) -> Fields:
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > max_bytes:
-                raise HTTPException(413, f"The request is over the limit of {max_bytes:,} bytes.")
-    except ClientDisconnect:
-        raise HTTPException(400, "Invalid request: it was broken off") from None
-
-    async def again() -> dict[str, Any]:
-        return {"type": "http.request", "body": bytes(body)}
-
-    kind = request.headers.get("content-type", "").split(";")[0].strip().lower()
-    try:
-        if kind == "multipart/form-data":
-            async with Request(request.scope, again).form(max_files=0) as form:
-                fields = dict(form)
-        elif kind.endswith("json"):
-            fields = json.loads(body)
-        else:  # Starlette's parser would read the UTF-8 that curl sends as Latin-1
-            fields = dict(parse_qsl(body.decode(), errors="strict"))
-    except (ValueError, RecursionError) as error:
-        raise HTTPException(
-            400, f"Invalid request: not JSON or a form in UTF-8 ({error})"
-        ) from None
-    if not isinstance(fields, dict):
-        raise HTTPException(400, "Invalid request: the JSON must be an object")
-    return dict(request.query_params) | fields
-
-
-def checked(fields: dict[str, Any], kind: type[Fields]) -> Fields:
-    given = {name: value for name, value in fields.items() if value not in (None, "", [])}
-    try:
-        result = kind.model_validate(given)
+        result = kind.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         name = first["loc"][0]
-        cause = {
-            "q": "q must be a string, or a list of strings",
-            "format": f"the format {given.get('format')!r:.40} is not supported, only text",
-        }.get(str(name), f"{name}: {first['msg']}")
-        cause = f"missing {name} parameter" if first["type"] == "missing" else cause
-        raise HTTPException(400, f"Invalid request: {cause}") from None
+        if first["type"] == "missing":
+            raise invalid(f"missing {name} parameter") from None
+        if name == "q":
+            raise invalid("q must be a string, or a list of strings") from None
+        raise invalid(f"{name}: {first['msg']}") from None
     if any(map(NOT_TEXT.search, result.texts)):
-        raise HTTPException(400, "Invalid request: q holds a NUL or half of a surrogate pair")
+        raise invalid("q holds a NUL or half of a surrogate pair")
+    if isinstance(result, Translate) and result.sentences and result.format != "text":
+        raise invalid("sentences is only for the format text")
     return result
-
-
-def lines_of(text: str) -> list[str]:
-    return LINE_END.split(text)[::2]
-
-
-def answer_for(text: str, lines: Sequence[Found], request: Translate) -> dict[str, Any]:
-    """From the translations of the text's lines, whose breaks are kept."""
-    ends = [*LINE_END.findall(text), ""]
-    best, *others = dict.fromkeys(
-        "".join(own[min(n, len(own) - 1)].text + end for own, end in zip(lines, ends, strict=True))
-        for n in range(request.alternatives + 1)
-    )
-    answer: dict[str, Any] = {"translatedText": best}
-    if request.alternatives:
-        answer["alternatives"] = others
-    if request.alignments:
-        sources, words, links = list[str](), list[str](), list[tuple[int, int]]()
-        for line in (own[0] for own in lines if isinstance(own[0], Inspection)):
-            links += [(len(sources) + i, len(words) + j) for i, j in line.alignment]
-            sources += line.source_words
-            words += line.words
-        answer["alignments"] = {"sourceWords": sources, "words": words, "links": links}
-    return answer

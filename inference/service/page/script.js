@@ -1,103 +1,131 @@
-// Users' text enters the page only as text nodes, never as HTML.
-const { pair, key, source, mirror, count, translation, error, hint, more, alternatives } =
-  Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
+// The page's controls, and its calls to the API.
+import { forgetPicks, nodes, show } from "./view.js";
 
-const HINT = "Point at a word to see its source, or go there with Tab and the arrow keys.";
-let settings, pairs, timer, request;
-let shown = { sources: [], words: [], links: [] }; // the words' elements, and pairs of their places
+const { pair, swap, key, trained, example, error, state, source, mirror, count } = nodes;
+const { result, translation, alternatives, copy } = nodes;
 
-async function call(path, options) {
-  const response = await fetch(path, options);
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
-}
+const RETRY_MILLISECONDS = 2000;
+let settings, timer, request;
 
-function element(name, textContent) {
-  return Object.assign(document.createElement(name), { textContent });
-}
-
-// Fills `box` with `text`, and gives an element for each of `words`, which come in its order.
-function showWords(box, text, words) {
-  const parts = document.createDocumentFragment();
-  let done = 0;
-  const spans = words.map((word) => {
-    const [found] = [word, word.normalize("NFD")].filter((form) => text.includes(form, done));
-    const span = element("span", found);
-    const at = found ? text.indexOf(found, done) : done;
-    parts.append(text.slice(done, at), span);
-    done = at + span.textContent.length;
-    return span;
-  });
-  box.replaceChildren(parts, text.slice(done));
-  return spans;
-}
-
-function show(text, answer, message = "") {
-  const { sourceWords = [], words = [], links = [] } = answer.alignments ?? {};
-  shown = {
-    sources: showWords(mirror, text, sourceWords),
-    words: showWords(translation, answer.translatedText ?? "", words),
-    links,
-  };
-  shown.words.forEach((word, at) => (word.tabIndex = at ? -1 : 0)); // one stop for Tab
-  alternatives.replaceChildren(...(answer.alternatives ?? []).map((text) => element("li", text)));
-  more.hidden = !alternatives.children.length;
-  hint.textContent = links.length ? HINT : "";
-  error.textContent = message;
-}
-
-function light(word) {
-  document.querySelectorAll(".lit").forEach((node) => node.classList.remove("lit"));
-  for (const [from, to] of shown.links) {
-    if (shown.words[to] !== word) continue;
-    for (const node of [word, shown.sources[from]]) node?.classList.add("lit");
+// `canPass` tells whether the same call may succeed later.
+class Failure extends Error {
+  constructor(message, canPass) {
+    super(canPass ? `${message} Trying again…` : message);
+    this.canPass = canPass;
   }
 }
 
+async function call(path, options) {
+  const response = await fetch(path, options).catch(() => {
+    throw new Failure("The server does not answer.", true);
+  });
+  const answer = await response.json().catch(() => null); // a proxy answers in HTML
+  if (response.ok && answer) return answer;
+  const canPass = [408, 429, 502, 503, 504].includes(response.status);
+  const message = `The server is not available (HTTP ${response.status}).`;
+  throw new Failure(typeof answer?.error === "string" ? answer.error : message, canPass);
+}
+
+function report(message, { isError = false, isWaiting = false } = {}) {
+  error.textContent = isError ? message : "";
+  state.textContent = isError ? "" : message;
+  result.setAttribute("aria-busy", isWaiting);
+}
+
+const chosen = () => settings.pairs[pair.selectedIndex];
+const reversed = () =>
+  settings.pairs.findIndex((p) => p.source === chosen().target && p.target === chosen().source);
+
 async function translate() {
-  const [from, to] = pairs[pair.selectedIndex];
-  const q = source.value;
-  source.lang = mirror.lang = from;
-  translation.lang = alternatives.lang = to;
-  if (!q.trim()) return show(q, {});
+  const [q, { source: from, target }] = [source.value, chosen()];
   const { signal } = (request = new AbortController());
-  const body = { q, source: from, target: to, alternatives: 3, alignments: true, api_key: key.value };
-  const headers = { "Content-Type": "application/json" };
+  const fields = { q, source: from, target, alternatives: 3, sentences: true, api_key: key.value };
+  const [body, headers] = [JSON.stringify(fields), { "Content-Type": "application/json" }];
   try {
-    show(q, await call("translate", { method: "POST", headers, body: JSON.stringify(body), signal }));
+    const answer = await call("translate", { method: "POST", headers, body, signal });
+    if (signal.aborted) return;
+    show(q, answer);
+    report("");
   } catch (failure) {
-    const message = failure instanceof TypeError ? "The server does not answer." : failure.message;
-    if (!signal.aborted) show(q, {}, message);
+    if (signal.aborted) return;
+    show(q);
+    report(failure.message, { isError: true });
+    if (failure.message.includes("API key")) key.hidden = false;
+    if (failure.canPass) timer = setTimeout(translate, RETRY_MILLISECONDS);
   }
 }
 
 function changed() {
   request?.abort(); // so that a late answer never replaces a newer one
   clearTimeout(timer);
-  timer = setTimeout(translate, settings.frontendTimeout);
-  mirror.textContent = source.value;
-  const sizes = [[...source.value].length, settings.charLimit];
-  count.textContent = `${sizes.map((size) => size.toLocaleString("en")).join(" of ")} characters`;
+  const [text, limit] = [source.value, settings.charLimit];
+  const size = [...text].length;
+  const [shownSize, shownLimit] = [size, limit].map((number) => number.toLocaleString("en"));
+  count.textContent = `${shownSize} of ${shownLimit} characters`;
+  count.classList.toggle("over", size > limit);
+  const needsKey = settings.keyRequired && !key.value;
+  if (text.trim() && size <= limit && !needsKey) {
+    mirror.textContent = text;
+    report("Translating…", { isWaiting: true });
+    timer = setTimeout(translate, settings.frontendTimeout);
+    return;
+  }
+  show(text);
+  if (size > limit) {
+    report(`The text has ${shownSize} characters; the limit is ${shownLimit}.`, { isError: true });
+  } else {
+    report(needsKey ? "This server needs an API key. Enter it above." : "");
+  }
 }
 
-function move(event) {
-  const forward = getComputedStyle(translation).direction === "rtl" ? -1 : 1;
-  const step = { ArrowRight: forward, ArrowLeft: -forward }[event.key];
-  shown.words[shown.words.indexOf(event.target) + step]?.focus();
+function pairChanged() {
+  const { source: from, target, trainedOn } = chosen();
+  source.lang = mirror.lang = from;
+  translation.lang = alternatives.lang = target;
+  trained.textContent = trainedOn ? `The model was trained on ${trainedOn}.` : "";
+  example.hidden = !chosen().example;
+  swap.hidden = reversed() < 0;
+  forgetPicks();
+  changed();
 }
 
-const languages = await call("languages");
-const names = Object.fromEntries(languages.map(({ code, name }) => [code, name]));
-settings = await call("frontend/settings");
-pairs = languages.flatMap(({ code, targets }) => targets.map((target) => [code, target]));
-pair.append(...pairs.map(([from, to]) => new Option(`${names[from]} → ${names[to]}`)));
-key.hidden = !settings.keyRequired;
-for (const field of [source, pair, key]) field.addEventListener("input", changed);
-for (const kind of ["pointerover", "focusin"]) {
-  translation.addEventListener(kind, (event) => light(event.target));
+async function copyTranslation() {
+  try {
+    await navigator.clipboard.writeText(translation.textContent);
+  } catch {
+    // Over plain HTTP, only localhost has navigator.clipboard.
+    getSelection().selectAllChildren(translation);
+    if (!document.execCommand("copy")) return report("Press Ctrl+C to copy.");
+  }
+  report("Copied.");
 }
-translation.addEventListener("pointerleave", () => light(document.activeElement));
-translation.addEventListener("focusout", () => light(null));
-translation.addEventListener("keydown", move);
-changed();
+
+async function start() {
+  let languages;
+  try {
+    [languages, settings] = await Promise.all([call("languages"), call("frontend/settings")]);
+  } catch (failure) {
+    report(failure.message, { isError: true });
+    if (failure.canPass) setTimeout(start, RETRY_MILLISECONDS);
+    return;
+  }
+  const names = Object.fromEntries(languages.map(({ code, name }) => [code, name]));
+  pair.append(...settings.pairs.map((p) => new Option(`${names[p.source]} → ${names[p.target]}`)));
+  key.hidden = !settings.keyRequired;
+  for (const field of [source, key]) field.addEventListener("input", changed);
+  pair.addEventListener("input", pairChanged);
+  copy.addEventListener("click", copyTranslation);
+  example.addEventListener("click", () => {
+    source.value = chosen().example;
+    changed();
+  });
+  swap.addEventListener("click", () => {
+    const isCurrent = result.getAttribute("aria-busy") !== "true" && translation.textContent;
+    if (isCurrent) source.value = translation.textContent;
+    pair.selectedIndex = reversed();
+    pairChanged();
+  });
+  pairChanged();
+}
+
+start();

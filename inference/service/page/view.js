@@ -1,0 +1,129 @@
+// The translation, sentence by sentence. Users' text enters the page only as text nodes.
+export const nodes = Object.fromEntries(
+  [...document.querySelectorAll("[id]")].map((node) => [node.id, node]),
+);
+const { mirror, translation, details, doubt, more, which, alternatives, hint } = nodes;
+
+let sentences = []; // the answer's, each with its `text`, two elements and `picked` translation
+let current; // the sentence whose alternatives are listed
+let picks = new Map(); // a source sentence's picked text, which outlasts edits elsewhere
+const sourcesOf = new WeakMap(); // a word's element, and those of its source words
+
+function element(name, properties) {
+  return Object.assign(document.createElement(name), properties);
+}
+
+// Fills `box` with `text`, and returns a function that gives the element of each of `spans`.
+// The API counts code points, where JavaScript's strings count UTF-16 units.
+function fill(box, text, spans) {
+  const [characters, elements, parts] = [[...text], new Map(), document.createDocumentFragment()];
+  const slice = (start, end) => characters.slice(start, end).join("");
+  let done = 0;
+  for (const [start, end] of [...spans].sort((a, b) => a[0] - b[0])) {
+    if (start < done || elements.has(start)) continue;
+    elements.set(start, element("span", { textContent: slice(start, end) }));
+    parts.append(slice(done, start), elements.get(start));
+    done = end;
+  }
+  box.replaceChildren(parts, slice(done));
+  return ([start]) => elements.get(start);
+}
+
+function pick(sentence, picked) {
+  const { words, links } = picked;
+  const sourceWord = fill(sentence.from, sentence.text, picked.sourceWords);
+  const word = fill(sentence.to, picked.text, words);
+  for (const node of sentence.to.children) {
+    node.tabIndex = -1;
+    sourcesOf.set(node, []);
+  }
+  for (const [from, to] of links) {
+    sourcesOf.get(word(words[to]))?.push(sourceWord(picked.sourceWords[from]));
+  }
+  sentence.picked = picked;
+  sentence.to.classList.add("sentence");
+  sentence.to.classList.toggle("doubtful", picked.doubtful);
+}
+
+// Lists a sentence's alternatives, and makes one of its words the translation's only tab stop.
+function select(sentence, word = sentence.to.firstElementChild) {
+  for (const node of translation.querySelectorAll('[tabindex="0"]')) node.tabIndex = -1;
+  if (word) word.tabIndex = 0;
+  current?.to.classList.remove("current");
+  (current = sentence).to.classList.add("current");
+  const { confidence, warnings } = sentence.picked;
+  doubt.textContent = [`Confidence ${Math.round(100 * confidence)}%`, ...warnings].join(" · ");
+  doubt.classList.toggle("doubtful", sentence.picked.doubtful);
+  const place = `sentence ${sentences.indexOf(sentence) + 1} of ${sentences.length}`;
+  which.textContent = sentences.length > 1 ? `Alternatives for ${place}` : "Alternatives";
+  const others = sentence.translations.filter((each) => each !== sentence.picked);
+  alternatives.replaceChildren(...others.map((other) => alternative(sentence, other)));
+  more.hidden = !others.length;
+}
+
+function alternative(sentence, other) {
+  const [item, button] = [element("li"), element("button", { textContent: other.text })];
+  button.addEventListener("click", () => {
+    picks.set(sentence.text, other.text);
+    pick(sentence, other);
+    select(sentence);
+    sentence.to.firstElementChild?.focus();
+  });
+  item.append(button);
+  return item;
+}
+
+export function show(text, { translatedText = "", sentences: answered = [] } = {}) {
+  const place = sentences.indexOf(current);
+  const from = fill(mirror, text, answered.map(({ source }) => source));
+  const to = fill(translation, translatedText, answered.map(({ target }) => target));
+  sentences = answered
+    .map((each) => ({ ...each, from: from(each.source), to: to(each.target) }))
+    .filter((each) => each.from && each.to);
+  for (const sentence of sentences) {
+    const { translations } = sentence;
+    sentence.text = sentence.from.textContent;
+    const picked = translations.find(({ text }) => text === picks.get(sentence.text));
+    pick(sentence, picked ?? translations[0]);
+  }
+  if (sentences.length) select(sentences[place] ?? sentences[0]);
+  else [more.hidden, doubt.textContent] = [true, ""];
+  details.hidden = !translatedText;
+  hint.hidden = !sentences.length;
+}
+
+export function forgetPicks() {
+  picks = new Map();
+}
+
+function light(word) {
+  document.querySelectorAll(".lit").forEach((node) => node.classList.remove("lit"));
+  const sources = sourcesOf.get(word) ?? [];
+  if (sources.length) [word, ...sources].forEach((node) => node?.classList.add("lit"));
+}
+
+function enter({ target }) {
+  const sentence = sentences.find(({ to }) => to.contains(target));
+  if (sentence) select(sentence, sourcesOf.has(target) ? target : undefined);
+  light(target);
+}
+
+function move(event) {
+  const forward = getComputedStyle(translation).direction === "rtl" ? -1 : 1;
+  const byWord = { ArrowRight: forward, ArrowLeft: -forward }[event.key];
+  const bySentence = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const words = [...translation.querySelectorAll("[tabindex]")];
+  const next = byWord
+    ? words[words.indexOf(event.target) + byWord]
+    : sentences[sentences.indexOf(current) + bySentence]?.to.firstElementChild;
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
+}
+
+translation.addEventListener("click", enter);
+translation.addEventListener("focusin", enter);
+translation.addEventListener("pointerover", (event) => light(event.target));
+translation.addEventListener("pointerleave", () => light(document.activeElement));
+translation.addEventListener("focusout", () => light(null));
+translation.addEventListener("keydown", move);
