@@ -1,4 +1,4 @@
-"""From an engine's outputs to a sentence's candidates: mended, ranked, unmasked and marked."""
+"""From an engine's outputs to a sentence's candidates: mended, ranked and unmasked."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from config import SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, mend, spaced
 from inference.engines.interface import Output
 from inference.engines.unknowns import with_unknowns_copied
-from inference.marks import with_marks
 from inference.sentences import Sentence
 from inference.traced import Traced
 
@@ -24,9 +23,10 @@ class Candidate(NamedTuple):
     text: str  # as it stands in the whole translation
     score: float
     plain: Traced  # without its marks
-    marked: Traced
+    marked: Traced  # with them, once `marks.with_marks` has put them in
     faults: int = 0  # placeholders that had to be mended
     output: Output | None = None  # None if the sentence was copied, or the memory holds it
+    log_probabilities: Sequence[float] = ()  # of the output's tokens, if it is to be inspected
 
 
 def as_candidates(
@@ -35,8 +35,7 @@ def as_candidates(
     """Return the `n_best` best of a sentence's outputs, or with `keep_order` the first."""
     if not outputs:
         copy = [(*span, new) for span, new in zip(sentence.kept, sentence.restored, strict=True)]
-        return [finished(sentence, sentence.approved or sentence.plain.replaced(copy), 0.0)]
-    outputs = [with_known_words(output, sentence) for output in outputs]
+        return [as_candidate(sentence, sentence.approved or sentence.plain.replaced(copy), 0.0)]
     texts, faults = zip(*(mended(output, sentence) for output in outputs), strict=True)
     scores = [o.score - FAULT_PENALTY * count for o, count in zip(outputs, faults, strict=True)]
     order = list(range(len(outputs)))
@@ -47,26 +46,26 @@ def as_candidates(
     if not keep_order:
         order.sort(key=lambda at: -scores[at])
     return [
-        finished(sentence, unmasked(texts[at], sentence), scores[at], faults[at], outputs[at])
+        as_candidate(sentence, unmasked(texts[at], sentence), scores[at], faults[at], outputs[at])
         for at in order[:n_best]
     ]
 
 
-def with_known_words(output: Output, sentence: Sentence) -> Output:
+def written_tokens(output: Output, sentence: Sentence) -> list[str]:
+    """Return an output's tokens, with a source word in place of each <UNK>."""
     if SPECIALS[UNK] not in output.tokens:
-        return output
+        return output.tokens
     # A model without attention favours no word, so they are taken in order.
     width = len(sentence.text.encode_source(sentence.tokens))
     even = [[0.0] * width] * len(output.tokens)
     attention = even if output.attention is None else output.attention.tolist()
-    tokens = with_unknowns_copied(output.tokens, sentence.tokens, attention, sentence.text)
-    return output._replace(tokens=tokens)
+    return with_unknowns_copied(output.tokens, sentence.tokens, attention, sentence.text)
 
 
 def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
     """Return an output's text with each placeholder once, and the number of faults that it had."""
     text, source = sentence.text, sentence.masked
-    written = text.tgt_tokenizer.detokenize(output.tokens)
+    written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
     if text.src_fold_case and text.capitalizes:
         written = with_capital(written, source)
     if sentence.is_raw:
@@ -112,9 +111,7 @@ def unmasked(translation: str, sentence: Sentence) -> Traced:
     )
 
 
-def finished(
+def as_candidate(
     sentence: Sentence, plain: Traced, score: float, faults: int = 0, output: Output | None = None
 ) -> Candidate:
-    marked = with_marks(sentence, plain, output) if sentence.marks else plain
-    text = marked.full_text(sentence.markup.objects)
-    return Candidate(text, score, plain, marked, faults, output)
+    return Candidate(plain.full_text(sentence.markup.objects), score, plain, plain, faults, output)

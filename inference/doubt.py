@@ -9,7 +9,7 @@ import regex
 
 from config import SearchConfig
 from data.masking.lexicon import key
-from data.masking.names import find_names
+from data.masking.names import FIRST_NAMES, find_names
 from inference.candidates import Candidate
 from inference.engines.interface import Output
 from inference.language_id import can_identify, cld2_code, identify
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 # A logistic regression on chrF, from `python -m benchmarks.confidence`.
-WEIGHTS = Evidence(1.0, 2.0, -1.0, 0.0, 0.0, 0.0)
+WEIGHTS = Evidence(0.77, 2.09, -1.02, -1.33, 0.32, -0.45)
 
 
 def with_doubt(
@@ -87,7 +87,7 @@ class Words(NamedTuple):
             return cls(len(words), [], [])
         settled = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]
         exempt = {word for span in settled for word in SPELLED_WORD.findall(source, *span)}
-        unknown = [word for word in unknown if word not in exempt]
+        unknown = [word for word in unknown if word not in exempt and word not in FIRST_NAMES]
         written = set(map(key, SPELLED_WORD.findall(candidate.plain.text)))
         return cls(len(words), unknown, [word for word in unknown if key(word) in written])
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from config import EOS, SPECIALS
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, unmask
-from inference.candidates import Candidate
-from inference.engines.interface import Output
-from inference.links import link_words
+from inference.candidates import Candidate, written_tokens
+from inference.engines.interface import AnyEngine, Output
+from inference.links import Aligner
 from inference.request import Translation
 from inference.sentences import Prepared, Sentence, end_of
 
@@ -39,17 +39,37 @@ class Inspection(NamedTuple):
     translation: Translation  # with the confidence, the warnings and the sentences' spans
 
 
+def with_probabilities(
+    sentences: Sequence[Sentence], candidates: Sequence[Sequence[Candidate]], engine: AnyEngine
+) -> list[list[Candidate]]:
+    """Add the log-probabilities of each candidate's tokens."""
+    pairs = [
+        (
+            sentence.text.encode_source(sentence.tokens),
+            sentence.text.encode_target(each.output.tokens),
+        )
+        for sentence, own in zip(sentences, candidates, strict=True)
+        for each in own
+        if each.output
+    ]
+    scored = iter(engine.log_probabilities(pairs))
+    return [
+        [each._replace(log_probabilities=next(scored)) if each.output else each for each in own]
+        for own in candidates
+    ]
+
+
 def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation) -> Inspection:
     found = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
     objects = prepared.markup.objects
     parts = zip(prepared.sentences, chosen, whole.sentence_spans, strict=True)
     for sentence, candidate, (_, (offset, _)) in parts:
         source, target = sentence.plain, candidate.plain
-        links = link_words(sentence, target, candidate.output)
+        links = Aligner(sentence, candidate)
         found.alignment.extend(
             (len(found.source_words) + int(weights.argmax()), len(found.words) + row)
-            for row, weights in enumerate(links.weights)
-            if weights.any()
+            for row, weights in enumerate(links.weights())
+            if weights.size
         )
         for start, end in links.source_words:
             found.source_words.append(source.cut(start, end).full_text(objects))
@@ -60,7 +80,7 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
             found.words.append(target.cut(start, end).full_text(objects))
             found.spans.append((characters[start][0], characters[end - 1][1]))
         if candidate.output:
-            found.sentences.append(as_step(sentence, candidate.output))
+            found.sentences.append(as_step(sentence, candidate.output, candidate.log_probabilities))
     attends = all(step.attention for step in found.sentences)
     return found._replace(alignment=sorted(found.alignment) if attends else [])
 
@@ -76,7 +96,7 @@ def character_spans(sentence: Sentence, candidate: Candidate, offset: int) -> li
     return [(edges[at], edges[at + 1]) for at, mark in enumerate(is_mark) if not mark]
 
 
-def as_step(sentence: Sentence, output: Output) -> Step:
+def as_step(sentence: Sentence, output: Output, log_probabilities: Sequence[float]) -> Step:
     text, objects, end = sentence.text, sentence.markup.objects, SPECIALS[EOS]
     kept = [sentence.plain.cut(*span).full_text(objects) for span in sentence.kept]
     restored = [each.full_text(objects) for each in sentence.restored]
@@ -86,8 +106,8 @@ def as_step(sentence: Sentence, output: Output) -> Step:
         source_tokens, columns = [*source_tokens, end], [*columns, -1]
     return Step(
         source_tokens,
-        [*(shown(token, restored) for token in output.tokens), end],
-        list(map(math.exp, output.log_probabilities)),
+        [*(shown(token, restored) for token in written_tokens(output, sentence)), end],
+        list(map(math.exp, log_probabilities)),
         None if output.attention is None else output.attention[:, columns].tolist(),
     )
 

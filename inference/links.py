@@ -1,8 +1,14 @@
-"""Word alignment between a sentence and its translation, from the model's attention."""
+"""Word alignment between a sentence and its translation, with no model but the translator's.
 
+A target word probably comes from a source word if the model attends to that word, and if the
+target word becomes less likely when that word is left out (occlusion; Li et al., 2019). A hidden
+Markov model (Vogel et al., 1996) then prefers links that keep neighbours together.
+"""
+
+from bisect import bisect_left
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,49 +16,131 @@ from numpy.typing import NDArray
 from data.masking.lexicon import WORD
 from data.masking.placeholders import PLACEHOLDERS, Span
 from data.tokenizers import Tokenizer
-from inference.engines.interface import Output
+from inference.candidates import Candidate, written_tokens
+from inference.engines.interface import Pair
 from inference.sentences import Sentence
-from inference.traced import WRITTEN, Traced
+from inference.traced import WRITTEN
 
-TENSION = 8.0  # how strongly a word prefers the diagonal where there is no attention
+# How likely the next target word is to come from the same source word, or from a distant one,
+# beside 1 for the following one. Chosen on half of `python -m benchmarks.marks`.
+STAY, JUMP, JUMP_DECAY = 0.5, 0.08, 0.6
+LEAST_LOSS = 0.02  # in log-probability, so that occlusion alone rules out no link
+NEAR = 1  # words on each side of a mark that are left out one by one; the others go in groups
+MOST_WORDS = 500
+MOST_LETTERS = 3000  # that are compared one by one, which takes quadratic time
 
 Matrix = NDArray[np.float64]
 
 
-class Links(NamedTuple):
-    source_words: list[Span]  # in the sentence's plain text
-    words: list[Span]  # in its translation
-    weights: Matrix  # (words, source words); a row adds up to 1, or is empty
+class Aligner:
+    """The words of a sentence's plain text and of a candidate's, and the tokens that spell them."""
 
-
-def link_words(sentence: Sentence, target: Traced, output: Output | None) -> Links:
-    """Weigh, for each word of a translation, the source words that it may come from."""
-    source, text = sentence.plain, sentence.text
-    source_words, words = ([w.span() for w in WORD.finditer(s.text)] for s in (source, target))
-    if output and output.attention is not None:
-        kept = [source.text[slice(*span)] for span in sentence.kept]
+    def __init__(self, sentence: Sentence, candidate: Candidate) -> None:
+        self.sentence, self.source, self.target = sentence, sentence.plain, candidate.plain
+        self.source_words = word_spans(self.source.text)
+        self.words = word_spans(self.target.text)
+        text, output = sentence.text, candidate.output
+        self.attention = output.attention if output else None
+        self.source_tokens = sentence.tokens
+        self.tokens = written_tokens(output, sentence) if output else []
+        if sentence.approved and sentence.marks and len(self.source.text) < MOST_LETTERS:
+            self.source_tokens = text.source_tokens(self.source.text)
+            self.tokens = text.tgt_tokenizer(self.target.text)
+        kept = [self.source.text[slice(*span)] for span in sentence.kept]
         restored = [each.text for each in sentence.restored]
-        read = spelled(sentence.tokens, text.src_tokenizer, kept, source.text, source_words)
-        written = spelled(output.tokens, text.tgt_tokenizer, restored, target.text, words)
-        columns = text.source_positions(sentence.tokens)
-        weights = written.T @ output.attention[: len(output.tokens), columns] @ read
-    else:
-        rows, columns = ((np.arange(len(w)) + 0.5) / max(len(w), 1) for w in (words, source_words))
-        weights = np.exp(-TENSION * abs(rows[:, None] - columns))
+        self.read = spelled(
+            self.source_tokens, text.src_tokenizer, kept, self.source.text, self.source_words
+        )
+        self.written = spelled(
+            self.tokens, text.tgt_tokenizer, restored, self.target.text, self.words
+        )
 
-    # A full stop draws much attention that means nothing, so punctuation goes with punctuation.
-    is_word = np.array([target.text[start].isalnum() for start, _ in words])
-    weights *= is_word[:, None] == np.array([source.text[at].isalnum() for at, _ in source_words])
+    def groups(self) -> list[Span]:
+        """Divide the source's words into the runs that are left out together."""
+        count, origins = len(self.source_words), self.source.origins
+        lasts = [origins[end - 1] for _, end in self.source_words]
+        paired = self.sentence.markup.partners
+        marks = {bisect_left(lasts, mark) for mark in self.sentence.marks if mark in paired}
+        cuts = {
+            at for mark in marks for at in range(mark - NEAR, mark + NEAR + 1) if 0 < at < count
+        }
+        return list(pairwise([0, *sorted(cuts), count]))
 
-    # What was copied comes from its original.
-    column_of = {
-        source.origins[at]: column for column, w in enumerate(source_words) for at in range(*w)
-    }
-    for row, (start, _) in enumerate(words):
-        if target.origins[start] != WRITTEN and target.origins[start] in column_of:
-            weights[row] = 0
-            weights[row, column_of[target.origins[start]]] = 1
-    return Links(source_words, words, weights / np.maximum(weights.sum(1, keepdims=True), 1e-12))
+    def occluded_pairs(self) -> list[Pair]:
+        """Return the encoded pair as it is, and then without each group of source words."""
+        if not (self.source_tokens and self.tokens and self.groups()[1:]):
+            return []
+        text, sources = self.sentence.text, [list(self.source_tokens)]
+        for start, end in self.groups():
+            is_in_group = self.read[:, start:end].any(1)
+            sources.append([t for t, gone in zip(sources[0], is_in_group, strict=True) if not gone])
+        target = text.encode_target(self.tokens)
+        return [(text.encode_source(source or sources[0]), target) for source in sources]
+
+    def weights(self, occluded: Sequence[Sequence[float]] = ()) -> Matrix:
+        """Return the probability of each link, (words, source words).
+
+        `occluded` has the target tokens' log-probabilities for each of `occluded_pairs`.
+        """
+        weights = np.ones((len(self.words), len(self.source_words)))
+        if self.attention is not None:
+            columns = self.sentence.text.source_positions(self.source_tokens)
+            attention = self.attention[: len(self.tokens), columns]
+            weights *= self.written.T @ attention @ self.read + 1e-6
+        if occluded:
+            whole, *others = np.array(occluded)[:, :-1]  # without the <EOS>
+            losses = np.maximum(whole - others, 0) @ self.written  # (groups, words)
+            sizes = [end - start for start, end in self.groups()]
+            weights *= np.repeat(losses, sizes, 0).T + LEAST_LOSS
+        if not weights.size:
+            return weights
+        weights = normalized(weights * self.possible_links())
+        # A source word that draws every target word's weight says little about any one of them.
+        return smoothed(weights / np.sqrt(weights.sum(0) + 1e-6))
+
+    def possible_links(self) -> Matrix:
+        """Link punctuation only with punctuation, and a copied word only with its original."""
+        source, target = self.source, self.target
+        is_word = np.array([target.text[start].isalnum() for start, _ in self.words])
+        is_source_word = np.array([source.text[start].isalnum() for start, _ in self.source_words])
+        possible = np.where(is_word[:, None] == is_source_word, 1, 1e-6)
+        column_of = {
+            source.origins[at]: column
+            for column, word in enumerate(self.source_words)
+            for at in range(*word)
+        }
+        for row, (start, _) in enumerate(self.words):
+            if target.origins[start] != WRITTEN and target.origins[start] in column_of:
+                possible[row] = np.arange(len(is_source_word)) == column_of[target.origins[start]]
+        return possible
+
+
+def word_spans(text: str) -> list[Span]:
+    """Find a text's words. Past MOST_WORDS, as in a long row of numbers, several count as one."""
+    spans = [word.span() for word in WORD.finditer(text)]
+    size = len(spans) // MOST_WORDS + 1
+    return [(spans[at][0], spans[at : at + size][-1][1]) for at in range(0, len(spans), size)]
+
+
+def smoothed(emissions: Matrix) -> Matrix:
+    """Return each link's posterior probability, by the forward-backward algorithm."""
+    positions = np.arange(emissions.shape[1])
+    jumps = positions - positions[:, None]  # (from, to)
+    far = JUMP * (1 + 4 * JUMP_DECAY ** abs(jumps - 0.5))
+    transitions = np.select([jumps == 1, jumps == 0], [1, STAY], far)
+    forward, backward = np.zeros_like(emissions), np.ones_like(emissions)
+    prior = np.where(positions == 0, 1, 2 * JUMP)
+    for row in range(len(emissions)):
+        forward[row] = normalized(prior * emissions[row])
+        prior = forward[row] @ transitions
+    for row in reversed(range(1, len(emissions))):
+        backward[row - 1] = normalized(transitions @ (backward[row] * emissions[row]))
+    return normalized(forward * backward)
+
+
+def normalized(weights: Matrix) -> Matrix:
+    """Make each row add up to 1."""
+    return np.asarray(weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300))
 
 
 def spelled(
@@ -72,7 +160,8 @@ def spelled(
     first, second = "".join(in_tokens), "".join(in_words)
     blocks: Sequence[tuple[int, int, int]] = [(0, 0, len(first))]
     if first != second:
-        blocks = SequenceMatcher(None, first, second, len(second) > 2000).get_matching_blocks()
+        matcher = SequenceMatcher(None, first[:MOST_LETTERS], second[:MOST_LETTERS], autojunk=False)
+        blocks = matcher.get_matching_blocks()
     matrix = np.zeros((len(tokens), len(words)))
     for a, b, size in blocks:
         matrix[token_of[a : a + size], word_of[b : b + size]] = 1

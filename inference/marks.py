@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import regex
 
 from data.masking.placeholders import OBJECT, Span
-from inference.engines.interface import Output
-from inference.links import Links, link_words
+from inference.candidates import Candidate
+from inference.engines.interface import AnyEngine
+from inference.links import Aligner, Matrix
 from inference.sentences import Sentence
 from inference.traced import Traced
 
@@ -31,11 +32,28 @@ class Pair:
     place: tuple[int, float] | None = None  # where it starts, and its rank among marks there
 
 
-def with_marks(sentence: Sentence, target: Traced, output: Output | None) -> Traced:
-    """Insert the sentence's marks. The words stay as they are, and the pairs nest as they did."""
-    places = []
-    if pairs := nested_pairs(sentence):
-        places = place_pairs(pairs, sentence, link_words(sentence, target, output))
+def with_marks(
+    sentences: Sequence[Sentence], candidates: Sequence[Sequence[Candidate]], engine: AnyEngine
+) -> list[list[Candidate]]:
+    """Insert each sentence's marks into its candidates, whose words stay as they are."""
+    result = [list(own) for own in candidates]
+    aligners = {
+        (row, rank): Aligner(sentence, candidate)
+        for row, sentence in enumerate(sentences)
+        for rank, candidate in enumerate(candidates[row] if sentence.marks else ())
+    }
+    pairs = [aligner.occluded_pairs() for aligner in aligners.values()]
+    scored = iter(engine.log_probabilities([pair for own in pairs for pair in own]))
+    for ((row, rank), aligner), own in zip(aligners.items(), pairs, strict=True):
+        marked = insert_marks(aligner, aligner.weights([next(scored) for _ in own]))
+        text = marked.full_text(sentences[row].markup.objects)
+        result[row][rank] = result[row][rank]._replace(text=text, marked=marked)
+    return result
+
+
+def insert_marks(aligner: Aligner, weights: Matrix) -> Traced:
+    sentence, target = aligner.sentence, aligner.target
+    places = place_pairs(nested_pairs(sentence), aligner, weights)
     for origin in sentence.markup.accelerators.intersection(sentence.marks):
         key = sentence.plain.text[bisect_left(sentence.plain.origins, origin) :][:1]
         places.append((accelerator_place(target.text, key), (3,), origin))
@@ -65,16 +83,17 @@ def nested_pairs(sentence: Sentence) -> list[Pair]:
     return sorted(pairs, key=lambda p: (p.depth, p.opening is not None, p.closing is not None))
 
 
-def place_pairs(pairs: Sequence[Pair], sentence: Sentence, links: Links) -> list[Place]:
-    origins, words = sentence.plain.origins, links.words
-    firsts = [origins[start] for start, _ in links.source_words]
-    lasts = [origins[end - 1] for _, end in links.source_words]
+def place_pairs(pairs: Sequence[Pair], aligner: Aligner, weights: Matrix) -> list[Place]:
+    """Give each pair the best run of its parent's words, so that the pairs nest as they did."""
+    origins, words = aligner.source.origins, aligner.words
+    firsts = [origins[start] for start, _ in aligner.source_words]
+    lasts = [origins[end - 1] for _, end in aligner.source_words]
     owners: list[Pair | None] = [None] * len(words)  # the innermost pair around each word
     places: list[Place] = []
     for pair in pairs:
         first = 0 if pair.opening is None else bisect_left(lasts, pair.opening)
         last = len(firsts) if pair.closing is None else bisect_right(firsts, pair.closing)
-        gains = links.weights[:, first : max(last, first + 1)].sum(1) - THRESHOLD
+        gains = weights[:, first : max(last, first + 1)].sum(1) - THRESHOLD
         free = [float(g) if o is pair.parent else None for g, o in zip(gains, owners, strict=True)]
         run = best_run(free, from_start=pair.opening is None, to_end=pair.closing is None)
         is_whole = pair.opening is not None and pair.closing is not None

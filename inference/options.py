@@ -148,7 +148,7 @@ class Arguments:
 
     def check_outputs(self) -> None:
         """Refuse an output that would replace an input, a model's file or the other output."""
-        read = [self.score, self.glossary, self.input, *self.memory_files()]
+        read = [self.score, self.glossary, self.input, *memory_files(self.memory)]
         if self.output or self.plot_attention:
             folders = map(find_model, self.model or [None])
             read += [file for folder in folders for file in model_files(folder)]
@@ -167,17 +167,18 @@ class Arguments:
                 "--plot-attention would overwrite the translations; name another file.",
             )
 
-    def memory_files(self) -> list[Path]:
-        """List the files that --memory may stand for: a folder's, or each language's."""
-        if not self.memory or not (self.output or self.plot_attention):
-            return []
-        path = self.memory.expanduser()
-        if path.is_dir():
-            return list(path.iterdir())
-        if format_of(path) in OTHER_FORMATS or format_of(path) in (".tsv", ".csv", ".txt"):
-            return [path]
-        stem = Path(path.name.removesuffix(".gz")).stem if path.exists() else path.name
-        return [path, *path.parent.glob(f"{glob.escape(stem)}.*")]
+
+def memory_files(memory: Path | None) -> list[Path]:
+    """List the files that --memory may stand for: a folder's, or one for each language."""
+    if not memory:
+        return []
+    path = memory.expanduser()
+    if path.is_dir():
+        return list(path.iterdir())
+    if format_of(path) in (*OTHER_FORMATS, ".tsv", ".csv", ".txt"):
+        return [path]
+    stem = Path(path.name.removesuffix(".gz")).stem if path.exists() else path.name
+    return [path, *path.parent.glob(f"{glob.escape(stem)}.*")]
 
 
 def model_files(folder: Path) -> list[Path]:

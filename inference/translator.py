@@ -32,7 +32,8 @@ from inference.doubt import with_doubt
 from inference.engines.choice import open_engine
 from inference.engines.interface import Query
 from inference.folder import Description, check_ensemble, find_model, read_description
-from inference.inspection import Inspection, inspect
+from inference.inspection import Inspection, inspect, with_probabilities
+from inference.marks import with_marks
 from inference.masking import masked_pair
 from inference.memory import Direction, Memory, read_glossaries, read_memories
 from inference.request import Request, Translation
@@ -199,7 +200,6 @@ class Translator:
                 search.beam_size if sentence.kept and not self.sampling else wanted,
                 next(self._numbers) if self.sampling else 0,
                 attention=inspect or bool(sentence.marks),
-                probabilities=inspect,
             )
             if sentence.tokens
             else None
@@ -212,10 +212,12 @@ class Translator:
             self.cut_short += sum(beam[0].is_cut_short for beam in beams)
         outputs = dict(zip(distinct, beams, strict=True))
         options = {"mbr": bool(self.mbr), "keep_order": self._gives_samples}
-        return [
+        candidates = [
             as_candidates(sentence, outputs[query] if query else [], n_best, **options)
             for sentence, query in zip(sentences, queries, strict=True)
         ]
+        candidates = with_marks(sentences, candidates, self.engine)
+        return with_probabilities(sentences, candidates, self.engine) if inspect else candidates
 
     def assemble(
         self, prepared: Prepared, candidates: Candidates, n_best: int

@@ -13,7 +13,7 @@ import platformdirs
 
 import inference  # loads torch only if a model must be converted
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig, length_limit
-from inference.engines.interface import MAX_BATCH_TOKENS, POSITIONS, Attention, Output, Query
+from inference.engines.interface import MAX_BATCH_TOKENS, POSITIONS, Attention, Output, Pair, Query
 from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, Description, reading
 from utils.cache import cached_folder
 from utils.console import log
@@ -23,6 +23,7 @@ from utils.files import sha256
 
 CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
+SCORED_TOKENS = 1000  # in a batch; each has a row of logits
 MOST_SHORTLISTED_ROWS = 16  # a batch's list grows with each of its sentences
 
 
@@ -69,7 +70,7 @@ class CTranslate2Engine:
     def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
         results: list[Any] = self.translator.translate_batch(
-            [self.source_tokens(query) for query in batch],
+            [self.source_tokens(query.source) for query in batch],
             asynchronous=True,
             beam_size=config.beam_size,
             num_hypotheses=config.beam_size,
@@ -85,9 +86,20 @@ class CTranslate2Engine:
         )
         return results
 
-    def source_tokens(self, query: Query) -> list[str]:
-        """Return the source without its <EOS>, which the converted model adds."""
-        indices = query.source[:-1] if self.text.src_eos else query.source
+    def log_probabilities(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        itos = self.text.tgt_vocab.itos
+        results = self.translator.score_batch(
+            [self.source_tokens(source) for source, _ in pairs],
+            [[itos[index] for index in target[1:-1]] for _, target in pairs],
+            max_batch_size=SCORED_TOKENS,
+            batch_type="tokens",
+            max_input_length=0,
+        )
+        return [result.log_probs for result in results]
+
+    def source_tokens(self, source: Sequence[int]) -> list[str]:
+        """Return a source without its <EOS>, which the converted model adds."""
+        indices = source[:-1] if self.text.src_eos else source
         return [self.text.src_vocab.itos[index] for index in indices]
 
     def outputs(self, query: Query, result: Any, length_penalty: float) -> list[Output]:
@@ -99,16 +111,10 @@ class CTranslate2Engine:
             for tokens, total, place in zip(beam, result.scores, count())
         ]
         for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
-            attention, log_probabilities = None, []
+            attention = None
             if query.attention or SPECIALS[UNK] in tokens:
                 attention = self.full_attention(result.attention[place], len(tokens) + 1, query)
-            if query.probabilities:
-                source = self.source_tokens(query)
-                (forced,) = self.translator.score_batch([source], [tokens], max_input_length=0)
-                log_probabilities = forced.log_probs
-            outputs.append(
-                Output(tokens, score, len(tokens) >= limit, attention, log_probabilities)
-            )
+            outputs.append(Output(tokens, score, len(tokens) >= limit, attention))
         return outputs
 
     def full_attention(self, rows: list[list[float]], count: int, query: Query) -> Attention:

@@ -11,6 +11,7 @@ from config import Engine, SearchConfig
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
 POSITIONS = 8192  # more tokens than a sentence or its translation can have
 
+Pair = tuple[list[int], list[int]]  # an encoded source, and a target with its <BOS> and <EOS>
 Attention = NDArray[np.float32]  # (target tokens and <EOS>, source indices)
 
 
@@ -21,17 +22,15 @@ class Query(NamedTuple):
     hypotheses: int  # how many are wanted
     number: int = 0  # which, with the seed, decides its samples
     attention: bool = False  # an output with an <UNK> has its attention in any case
-    probabilities: bool = False
 
 
 class Output(NamedTuple):
-    """A hypothesis, with the details that its query asked for."""
+    """A hypothesis."""
 
     tokens: list[str]  # without the <EOS>
     score: float
     is_cut_short: bool
     attention: Attention | None = None  # a model may have none
-    log_probabilities: Sequence[float] = ()  # of the tokens and the <EOS>
 
 
 class ForcedScore(NamedTuple):
@@ -52,3 +51,6 @@ class AnyEngine(Protocol):
 
         The queries come sorted by length. Several threads may call this at once.
         """
+
+    def log_probabilities(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        """Return those of each given target's tokens and its <EOS>."""
