@@ -170,6 +170,10 @@ def test_html_gets_its_new_language_and_encoding():
     assert translated(page, "html") == page.replace("=de", '="en"').replace("latin1", "utf-8")
 
 
+def test_an_ascii_page_that_names_no_encoding_stays_ascii():
+    assert translated("<html>B&auml;ume", "html") == "<html>B&#228;ume"
+
+
 def test_a_translation_cannot_add_markup_to_html():
     html = translated("<p title='a'>a</p>", "html", lambda _: "<i>'&")
     assert html == "<p title='&lt;i&gt;&#x27;&amp;'>&lt;i&gt;'&amp;</p>"
@@ -212,7 +216,8 @@ def test_html_that_ends_early_loses_nothing(html):
 def test_markdown_offers_whole_sentences():
     assert texts(NOTES, "markdown") == [
         "Mein Garten",
-        "Die <g1>alte</g1> <g3>Eiche</g3> steht am <g5>Zaun</g5>, bei <g7>Linde</g7> und <g9></g9>.",
+        "Die <g1>alte</g1> <g3>Eiche</g3> steht am <g5>Zaun</g5>, bei <g7>Linde</g7> "
+        "und <g9></g9>.",
         "ein Bild",
         "Rufe <x1/> oder <x2/> auf, siehe <x3/>.",
         "Das ist *kein* <g1>Fehler</g1> & <g3>gut</g3>.",
@@ -228,6 +233,11 @@ def test_markdown_offers_whole_sentences():
 def test_copied_markdown_is_equivalent():
     copy = translated(NOTES, "markdown")
     assert shown(copy) == shown(NOTES) and copy.startswith("---\ntitle: Garten\n---\n")
+
+
+def test_a_site_generators_lines_stay_lines():
+    markdown = '::: tip\n{}\n:::\n\n!!! note "a"\n    {}\n\n{{% raw %}}\n{}\n{{{{< end >}}}}\n'
+    assert translated(markdown.format(*"abc"), "markdown", str.upper) == markdown.format(*"ABC")
 
 
 def test_a_link_that_is_its_own_label_keeps_its_address():

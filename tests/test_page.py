@@ -87,6 +87,7 @@ def test_on_a_phone_with_a_key_markup_and_long_texts(browser, bundled):
         expect(alert).to_have_text("Invalid API key")
         page.get_by_label("API key").fill("k")
         expect(page.locator("#translation")).to_have_text(bundled.translate(text))
+        expect(page.locator("#details")).to_have_css("position", "static")  # it covers no text yet
         at, word = linked_word(bundled, DOG, "Hund")
         page.locator(".sentence span").nth(at).tap()
         expect(page.locator(".lit")).to_have_text(["Hund", word])

@@ -63,7 +63,8 @@ class Segment:
     def __init__(self, pieces: Iterable[Piece], escape: Escape) -> None:
         self.escape = escape
         self.marks: list[Sequence[Part]] = []
-        texts, spans, pairs, opened, at = [], [], [], [], 0
+        spans: list[tuple[int, int]] = []
+        texts, pairs, opened, at = [], [], [], 0
         for piece in pieces:
             # Markup gets a short stand-in, since it may hold line feeds or a whole image.
             text, index = piece.text, len(spans)

@@ -1,12 +1,11 @@
-"""HTML pages and fragments. Python's tokenizer finds the tags, and only text is rewritten."""
+"""HTML pages and fragments. Only text is rewritten; all other markup stays as it was typed."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from html import escape, unescape
-from html.parser import HTMLParser
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from inference.documents.document import (
@@ -21,18 +20,13 @@ from inference.documents.document import (
     sources,
     text_pieces,
 )
+from inference.documents.html_tokens import Token, Tokenizer, names
 from utils.languages import base_language
-
-
-def names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
 
 INLINE = names(
     "a abbr acronym b bdi bdo big cite code data del dfn em font i img ins kbd mark math nobr q rp "
     "rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
 )
-VOID = names("area base br col embed hr img input link meta param source track wbr")
 CODE = names("code kbd math pre rp rt samp script style svg textarea tt var xmp")
 # End tags that may be left out, and the start tags that imply them.
 ENDED_BY = {
@@ -49,51 +43,6 @@ TEXT_META = names("description keywords og:title og:description twitter:title tw
 ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'/=]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+)""")
 CHARSET = re.compile(r"""(?i)(\b(?:charset|encoding)\s*=\s*["']?)(?!utf-8)[\w-]+""")
 LETTER = re.compile(r"[^\W\d]")
-
-Attributes = dict[str, str | None]
-
-
-class Token(NamedTuple):
-    start: int
-    kind: str  # start, empty (<br/>), end, text or other
-    tag: str = ""
-    attributes: Attributes = {}  # noqa: RUF012
-
-
-class Tokenizer(HTMLParser):
-    """Lists a text's tokens with their offsets. Each token ends where the next starts."""
-
-    def __init__(self, content: str) -> None:
-        super().__init__()
-        self.lines = [0, *accumulate(len(line) + 1 for line in content.split("\n"))]
-        self.tokens = [Token(0, "other")]
-        self.feed(content)
-        # close() takes quadratic time on a tag that never ends, which no browser shows anyway.
-        self.add("other" if re.match("<.", self.rawdata) else "text")
-
-    def add(self, kind: str, tag: str = "", attributes: Attributes | None = None) -> None:
-        line, column = self.getpos()
-        self.tokens.append(Token(self.lines[line - 1] + column, kind, tag, attributes or {}))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.add("empty" if tag in VOID else "start", tag, dict(attrs))
-
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.add("empty", tag, dict(attrs))
-
-    def handle_endtag(self, tag: str) -> None:
-        self.add("end", tag)
-
-    def handle_data(self, data: str) -> None:
-        self.add("text")
-
-    def handle_comment(self, data: str) -> None:
-        self.add("other")
-
-    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
-
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        return self.parse_bogus_comment(i)  # as browsers do; the inherited method may raise
 
 
 class Element(NamedTuple):
@@ -254,4 +203,8 @@ def html_parts(pieces: Iterable[Piece], escape: Escape = escape_text) -> list[Pa
 
 
 def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    return Template([html_parts(HtmlReader(src_lang, tgt_lang).read(content))])
+    fields = [html_parts(HtmlReader(src_lang, tgt_lang).read(content))]
+    if content.isascii() and "<html" in content.lower() and "charset" not in content.lower():
+        # A browser would guess this page's encoding, so it stays ASCII.
+        return Template(fields, lambda page: page[0].encode("ascii", "xmlcharrefreplace").decode())
+    return Template(fields)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pyromark
@@ -32,6 +33,7 @@ SPECIAL = re.compile(
     | ^(?: [>] | [-+](?=\ |$|-) | \#(?=\#*(?:\ |$)) ) | (?P<bracket>[\[\]])
     """
 )
+DIRECTIVE = re.compile(r"(?::::|!!! |\?\?\?\+? ).*|\{(?:[%:]|\{[<%])[^{}]*\}\}?|\[TOC\]")
 LIST_NUMBER = re.compile(r"^(\d{1,9})([.)](?: |$))")
 
 
@@ -149,11 +151,22 @@ class MarkdownReader:
             self.pieces[start:] = empty_pair(markdown_parts(self.pieces[start:]))
 
 
+def keep_directives(pieces: Sequence[Piece]) -> list[Piece]:
+    """Make breaks of a paragraph's lines that belong to a site generator, such as `::: tip`."""
+    kept = list(pieces)
+    wraps = [at for at, piece in enumerate(pieces) if piece.source == ["\n"]]
+    for start, end in pairwise([0, *wraps, len(pieces)]):
+        line = pieces[start : end + 1]
+        if DIRECTIVE.fullmatch("".join(piece.text for piece in line).strip()):
+            kept[start : end + 1] = [piece._replace(role=Role.BREAK) for piece in line]
+    return kept
+
+
 def markdown_parts(pieces: Sequence[Piece]) -> list[Part]:
     texts = "".join(str(piece.source[0]) for piece in pieces if piece.role is Role.TEXT)
     # Brackets that were bare stay bare: other dialects use them, as in [[page]] and [@cite].
     keeps_brackets = "[" in texts and not re.search(r"\\[\[\]]|&#", texts)
-    return html_parts(pieces, partial(escape, keeps_brackets=keeps_brackets))
+    return html_parts(keep_directives(pieces), partial(escape, keeps_brackets=keeps_brackets))
 
 
 def escape(text: str, keeps_brackets: bool) -> str:

@@ -22,7 +22,8 @@ def load(content: str) -> polib.POFile:
         """Resolve the numeric escapes and \\a, whose backslash polib would double."""
         if match[0][1] not in "01234567xa":
             return match[0]
-        return polib.escape(match[0].encode().decode("unicode_escape").encode("latin-1").decode())
+        data = match[0].encode().decode("unicode_escape").encode("latin-1")
+        return str(polib.escape(data.decode()))
 
     # Given a string, polib would open it if it named a file, and end lines at U+2028.
     with TemporaryDirectory() as folder:

@@ -121,7 +121,7 @@ def guess_by_lexicon(text: str, routes: Sequence[Route]) -> Guess:
 
 def read_about(translator: Translator) -> dict[str, Any]:
     model = translator.models[0]
-    return getattr(read_description(model), "about", {}) if isinstance(model, Path) else {}
+    return read_description(model).about if isinstance(model, Path) else {}
 
 
 def closeness(asked: str, offered: str) -> int:

@@ -112,7 +112,7 @@ class Settings(BaseModel):
     charLimit: int = Field(description="For each text.")
     apiKeys: bool
     keyRequired: bool
-    frontendTimeout: int = Field(200, description="Milliseconds to wait after a key is pressed.")
+    frontendTimeout: int = Field(default=200, description="Milliseconds to wait after a key press.")
     suggestions: bool = False
     filesTranslation: bool = False
     supportedFilesFormat: list[str] = []

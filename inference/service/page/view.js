@@ -122,6 +122,10 @@ function move(event) {
 }
 
 translation.addEventListener("click", enter);
+// The details have just come up from the bottom of the screen, and may cover the word.
+nodes.result.addEventListener("click", () => {
+  if (sourcesOf.has(document.activeElement)) document.activeElement.scrollIntoView({ block: "nearest" });
+});
 translation.addEventListener("focusin", enter);
 translation.addEventListener("pointerover", (event) => light(event.target));
 translation.addEventListener("pointerleave", () => light(document.activeElement));
