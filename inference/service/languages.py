@@ -76,10 +76,10 @@ class Languages:
             return self.find(guess.language, target), self.as_detection(guess)
         if closeness(guess.language, target):
             return None, self.as_detection(guess)
-        if guess.is_reliable:
+        known = guess_by_lexicon(text, routes)
+        if guess.is_reliable and known.confidence < 0.5:  # the identifier errs on short texts
             raise self.unsupported(f"The text seems to be {english_name(guess.language)}, which")
-        guess = guess_by_lexicon(text, routes)
-        return self.find(guess.language, target), self.as_detection(guess)
+        return self.find(known.language, target), self.as_detection(known)
 
     def detect(self, text: str) -> Detection:
         return self.as_detection(guess_language(text, self.routes))

@@ -1,8 +1,8 @@
 """Shares the cores among requests, a small batch of sentences at a time.
 
 Most workers go round the waiting jobs, so that none starves. One is an express lane: it takes the
-job with the least work left, and never a sentence that would fill a batch alone. So a short
-request waits for one small batch at most, whatever else is running.
+job with the least work left, and of a long job only a quarter of a batch. So a short request
+waits for one small batch at most, whatever else is running.
 """
 
 import asyncio
@@ -71,12 +71,14 @@ class Scheduler:
                 self.idle.remove(worker)
 
     def next_batch(self, is_express: bool) -> Batch:
-        jobs = self.jobs
+        jobs, room = self.jobs, self.batch_cost
         if is_express:
-            jobs = [job for job in jobs if job.waiting[0][0] <= self.batch_cost]
+            jobs = [job for job in jobs if job.cost <= room]
+            if not jobs:
+                room //= 4
+                jobs = [job for job in self.jobs if job.waiting[0][0] <= room]
             jobs.sort(key=lambda job: job.cost)
         batch: Batch = []
-        room = self.batch_cost
         for job in jobs:
             if (job.function, job.arguments) != (jobs[0].function, jobs[0].arguments):
                 continue
