@@ -78,7 +78,7 @@ def main() -> None:
         )
     doubtful = np.array(list(map(is_doubtful, found)))
     print(
-        f"{doubtful.mean():.0%} are doubtful, with a mean chrF of {100 * chrf[doubtful].mean():.1f} "
+        f"{doubtful.mean():.0%} are doubtful, with mean chrF {100 * chrf[doubtful].mean():.1f} "
         f"against {100 * chrf[~doubtful].mean():.1f}"
     )
     print(f"Fitted on the even lines: {fitted_weights(translator, sources[::2], chrf[::2])}")

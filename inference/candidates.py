@@ -9,6 +9,7 @@ from config import SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, mend, spaced
 from inference.engines.interface import Output
 from inference.engines.unknowns import with_unknowns_copied
+from inference.markup import DOUBLE_QUOTE
 from inference.sentences import Sentence
 from inference.traced import Traced
 
@@ -70,6 +71,8 @@ def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
         written = with_capital(written, source)
     if sentence.is_raw:
         return PLACEHOLDER.sub("", written), 0
+    if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
+        written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks
     written, faults = mend(with_ending(written, source), source)
     if len(sentence.kept) > 1:
         ordered = in_format_order(written, sentence)

@@ -121,10 +121,10 @@ def evidence(sentence: Sentence, output: Output, words: Words, search: SearchCon
 def other_language(sentence: Sentence, words: Words) -> str | None:
     """Return the language that a sentence seems to be in, if it is not the model's.
 
-    The identifier errs on short sentences, so the model's unknown words must bear it out.
+    A guess that is not reliable counts only if the model's unknown words bear it out.
     """
     text = sentence.text
-    if words.total and not words.unknown:
+    if words.total == 1 and not words.unknown:
         return None
     guess = identify(sentence.plain.text, text.src_lang)
     if not guess or cld2_code(guess.language) == cld2_code(text.src_lang):

@@ -11,9 +11,10 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
-from data.masking.lexicon import WORD
+from data.masking.lexicon import LETTER, WORD
 from data.masking.placeholders import PLACEHOLDERS, Span
 from data.tokenizers import Tokenizer
 from inference.candidates import Candidate, written_tokens
@@ -26,8 +27,11 @@ from inference.traced import WRITTEN
 STAY, JUMP, JUMP_DECAY = 0.5, 0.08, 0.6
 LEAST_LOSS = 0.02  # in log-probability, so that occlusion alone rules out no link
 NEAR = 1  # words on each side of a mark that are left out one by one; the others go in groups
+MOST_GROUPS = 12  # each costs a pass through the model
 MOST_WORDS = 500
 MOST_LETTERS = 3000  # that are compared one by one, which takes quadratic time
+# No mark goes into "don't", nor into a word of a language that has + among its letters.
+WHOLE_WORD = regex.compile(rf"(?V1){LETTER}++(?:['’+]{LETTER}++)++|{WORD.pattern}")
 
 Matrix = NDArray[np.float64]
 
@@ -64,7 +68,7 @@ class Aligner:
         cuts = {
             at for mark in marks for at in range(mark - NEAR, mark + NEAR + 1) if 0 < at < count
         }
-        return list(pairwise([0, *sorted(cuts), count]))
+        return list(pairwise([0, *sorted(cuts)[:: len(cuts) // MOST_GROUPS + 1], count]))
 
     def occluded_pairs(self) -> list[Pair]:
         """Return the encoded pair as it is, and then without each group of source words."""
@@ -117,7 +121,7 @@ class Aligner:
 
 def word_spans(text: str) -> list[Span]:
     """Find a text's words. Past MOST_WORDS, as in a long row of numbers, several count as one."""
-    spans = [word.span() for word in WORD.finditer(text)]
+    spans = [word.span() for word in WHOLE_WORD.finditer(text)]
     size = len(spans) // MOST_WORDS + 1
     return [(spans[at][0], spans[at : at + size][-1][1]) for at in range(0, len(spans), size)]
 

@@ -6,8 +6,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import regex
-
 from data.masking.placeholders import OBJECT, Span
 from inference.candidates import Candidate
 from inference.engines.interface import AnyEngine
@@ -55,15 +53,20 @@ def insert_marks(aligner: Aligner, weights: Matrix) -> Traced:
     sentence, target = aligner.sentence, aligner.target
     places = place_pairs(nested_pairs(sentence), aligner, weights)
     for origin in sentence.markup.accelerators.intersection(sentence.marks):
-        key = sentence.plain.text[bisect_left(sentence.plain.origins, origin) :][:1]
-        places.append((accelerator_place(target.text, key), (3,), origin))
+        places.append((accelerator_place(origin, aligner, weights), (3,), origin))
     return target.replaced((at, at, Traced(OBJECT, [origin])) for at, _, origin in sorted(places))
 
 
-def accelerator_place(text: str, key: str) -> int:
-    """Return the start of a word with the same key if there is one, and else the first letter."""
-    same = regex.search(rf"(?i)\b{regex.escape(key)}", text) or regex.search(r"\p{L}", text)
-    return same.start() if same else 0
+def accelerator_place(origin: int, aligner: Aligner, weights: Matrix) -> int:
+    """Return the start of a word with the same key, or else of the best aligned word."""
+    at = bisect_left(aligner.source.origins, origin)
+    key, text = aligner.source.text[at].casefold(), aligner.target.text
+    column = bisect_right([start for start, _ in aligner.source_words], at) - 1
+    options = [
+        (text[start].isalpha(), text[start].casefold() == key, weights[row, column], start)
+        for row, (start, _) in enumerate(aligner.words)
+    ]
+    return max(options)[-1] if options else 0
 
 
 def nested_pairs(sentence: Sentence) -> list[Pair]:

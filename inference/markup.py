@@ -41,6 +41,7 @@ DELIMITER = regex.compile(
 CLOSERS = {"„": '“”"', "“": "”", "‚": "‘’", "‘": "’", "«": "»", "»": "«", "‹": "›", "›": "‹"}
 CLOSERS |= {"「": "」", "『": "』"}  # any other mark is closed by its like
 MAY_OPEN = regex.compile(rf"""(?<![^\s(\[:*_~"'„“‚‘«»—–{OBJECT}]).[*_~]*+\S|[„“«「『]\s?\S""")
+DOUBLE_QUOTE = regex.compile('["„“”«»「」]')
 MAX_UNCLOSED = 8  # marks that may lie, unclosed, between the two of a pair
 # Each language's double quotation marks, the usual ones first. Others are changed to those.
 QUOTES = {"en": ['""', "“”"], "de": ["„“", "»«"], "cs": ["„“"], "pl": ["„”"], "nl": ["“”", "„”"]}
@@ -72,6 +73,7 @@ class Markup:
     partners: dict[int, int] = field(default_factory=dict)  # each paired mark's other half
     accelerators: set[int] = field(default_factory=set)
     breaks: set[int] = field(default_factory=set)  # no sentence runs across these
+    has_quotes: bool = False
 
     def is_mark(self, origin: int) -> bool:
         return origin in self.partners or origin in self.accelerators
@@ -117,6 +119,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
         {a[0]: b[0] for pair in pairs for a, b in (pair, pair[::-1])},
         {start for start, _ in accelerators},
         {start for start, _ in [*blocks, *escapes]},
+        any(DOUBLE_QUOTE.match(given, start) for (start, _), _ in pairs),
     )
 
 
@@ -178,7 +181,7 @@ def delimiters(rest: str, text: TextPipeline) -> Iterator[Mark]:
             continue  # __init__
         # A blank beside a guillemet is a part of it only in the French order, « so ».
         is_spaced = match[0] != mark
-        is_german = is_spaced and (after.isalnum() if mark in "»›" else before.isalnum())
+        is_german = is_spaced and (after.isalnum() if mark in "»›" else before.strip("([ "))
         if is_german:
             start = rest.index(mark, start)
             end, before, after = start + 1, rest[start - 1], rest[start + 1]
@@ -219,8 +222,10 @@ def depth_of_partner(mark: Mark, stack: list[Mark]) -> int | None:
 
 
 def localized(opening: str, closing: str, text: TextPipeline) -> tuple[str, str]:
-    """Return typographic double quotation marks as the target language writes them."""
+    """Return typographic quotation marks as the target language writes them."""
     usual = QUOTES.get(base_language(text.tgt_lang))
+    if usual and opening == "‚" and usual[0][0] != "„":
+        return "‘", "’"
     if not usual or opening[0] not in "„“«»「" or opening[0] + closing[-1] in usual:
         return opening, closing
     return usual[0][0], usual[0][1]

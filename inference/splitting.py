@@ -20,7 +20,10 @@ LINE_START = regex.compile(
 LEADING = regex.compile(rf" ?(?:{OBJECT}++(?=\p{{Lu}}\p{{Ll}}))?")
 TRAILING = regex.compile(rf"(?r)(?:(?<=[.!?])[ {OBJECT}]+| #+)? ?")
 INNER_STOP = regex.compile(r"[^\p{L}\p{N} ,-].")  # without one, a line is one sentence
-STOP_BEFORE_OBJECT = regex.compile(rf"\p{{Ll}}{{2}}[.!?]{OBJECT}++(?= ?\p{{Lu}})")
+# The ends that sentencex does not find: a stop before an object, and the colon of a label.
+OTHER_END = regex.compile(
+    rf"\p{{Ll}}{{2}}[.!?]{OBJECT}++(?= ?\p{{Lu}})|{OBJECT}:(?= )|:(?= (?:\p{{Lu}}\p{{Ll}}|[\d{OBJECT}]))"
+)
 NUMBER_WITH_STOP = regex.compile(r"(?r)(?<![\w.,])\d{1,3}\.")
 BEFORE_ORDINAL = regex.compile(r"(?ri)(?:^|\b(?:ab|bis|seit|als|und|oder|pro)|[,:(–-]) ?")
 WORD_AT_END = regex.compile(r"(?r)\b\p{L}{1,9}\.")
@@ -39,7 +42,7 @@ def split_sentences(line: str, lang: str, lexicon: Lexicon, glossary: Glossary) 
     cuts = []
     if INNER_STOP.search(line, first):
         ends = {*sentence_ends(line, first, lang)}
-        ends |= {match.end() for match in STOP_BEFORE_OBJECT.finditer(line, first)}
+        ends |= {match.end() for match in OTHER_END.finditer(line, first)}
         in_terms = {at for start, end in glossary.find(line) for at in range(start + 1, end)}
         cuts = [at for at in sorted(ends - in_terms) if is_real_end(line, at, lang, lexicon)]
     for start, end in pairwise([first, *cuts, len(line)]):

@@ -45,13 +45,14 @@ AFTER_ARTICLE = regex.compile(
     r"|[aiu]m|vom|zu[mr]|beim|ins)(?-i:(?:,? \p{Ll}{1,30}e[nrs]?){0,3}) "
 )
 CAPITALIZED_PAIR = regex.compile(
-    r"\b(\p{Lu}\p{Ll}{1,40}\.?) (\p{Lu}\p{Ll}{1,40}(?:-\p{Lu}\p{Ll}+)?)\b"
+    r"\b(\p{Lu}\p{Ll}{1,40}\.?) ((?:v[ao]n )?\p{Lu}\p{Ll}{1,40}(?:-\p{Lu}\p{Ll}+)?)\b"
 )
 
 
 def find_names(text: str, lang: str, lexicon: Lexicon) -> Iterator[Span]:
     """Find each surname that follows a title, and each first name with its surname."""
     is_german, name_start = base_language(lang) == "de", -1
+    is_title_case = not any(map(str.islower, text.split()))
     for match in CAPITALIZED_PAIR.finditer(text, overlapped=True):
         first, second = match.groups()
         is_title = first in TITLES
@@ -59,7 +60,7 @@ def find_names(text: str, lang: str, lexicon: Lexicon) -> Iterator[Span]:
             continue
         if second in TITLES or f"{second}." in TITLES or (first[-1] == "." and not is_title):
             continue
-        if is_in_title_case(text, lexicon) and not (is_title or first in FIRST_NAMES):
+        if is_title_case and not (is_title or first in FIRST_NAMES):
             continue
         if is_german and not is_german_name(match, lexicon, match.start() in (0, name_start)):
             continue
@@ -67,18 +68,17 @@ def find_names(text: str, lang: str, lexicon: Lexicon) -> Iterator[Span]:
         yield match.span(2) if is_title else match.span()
 
 
-def is_in_title_case(text: str, lexicon: Lexicon) -> bool:
-    return len(text) > 1000 or not any(word.islower() for word in text.split())
-
-
 def is_german_name(match: regex.Match[str], lexicon: Lexicon, is_first: bool) -> bool:
     """Tell `Frau Koch` and `Anna Vogel` from `gibt der Frau Blumen` and `hat Anna Hunger`."""
     first, second = match.groups()
     if GERMAN_PRONOUN.fullmatch(second):
         return False
-    if second in GERMAN_SURNAMES and (first in FIRST_NAMES or first in TITLES):
+    is_surname = second in GERMAN_SURNAMES
+    if is_surname and (first in FIRST_NAMES or first in TITLES):
         return True
     if first[-1] != "." and AFTER_ARTICLE.match(match.string, 0, match.start()):
         return False
+    if is_surname or first in TITLES or lexicon.is_lower(second):
+        return True
     # Only one phrase can precede the verb, so two nouns that open a sentence belong together.
-    return first in TITLES or lexicon.is_lower(second) or (is_first and first in FIRST_NAMES)
+    return is_first and first in FIRST_NAMES

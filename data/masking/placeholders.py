@@ -21,10 +21,11 @@ OBJECT = "\ufffc"  # Unicode's stand-in for something that is not text; it is al
 
 Span = tuple[int, int]  # the start and end of a stretch of text
 
-# A conversion of C's printf, with the forms of Python, Java, Go and Objective-C. The blank is
-# left out of the flags, and a conversion must not follow a digit, for the sake of "5% der".
+# A conversion of C's printf, with the forms of Python, Java, Go and Objective-C. After a digit, or
+# with a blank for its flag, no letter may follow it, for the sake of "5%ig" and "50 % der".
 PRINTF = r"""
-    (?<!\d) % (?: \(\w++\) | \d++\$ )? [-+\#0']{0,5}+ (?: \d{1,6}+ | \*(?:\d++\$)? )?
+    (?: (?<!\d) | (?=%[\d.]*+[a-z]\b) ) % (?: \(\w++\) | \d++\$ )? [-+\#0']{0,5}+
+    (?: (?<!\d\ ?%) \ (?=[\d.]*+l*+[dief]\b) )? (?: \d{1,6}+ | \*(?:\d++\$)? )?
     (?: \. (?: \*(?:\d++\$)? | \d{0,6}+ ) )? (?: hh | ll | I64 | [hlLqjzt] )? [a-zA-Z@]
 """
 MARKUP = regex.compile(
@@ -33,7 +34,7 @@ MARKUP = regex.compile(
     | %% | %[A-Z_a-z]\w{2,80}+%(?![a-z%]) | %<\w++> | """
     + PRINTF
     + r""" | %\d++                                                     # %PATH%, %s, %1
-    | \$\w++ | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]\n]{1,80}+ \]\] | \[ [A-Z_\d]++ \](?!\()
+    | \$\w++ | (?<!\S) \*\.\w++ | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]\n]{1,80}+ \]\] | \[ [A-Z_\d]++ \](?!\()
     | </? \w [^<>\n]{0,2000}+ > | <!--.{0,2000}?--> | &\#?\w++; | (`{1,3}+) [^`\n]{1,2000}+ \2
     | (?<![^\s(\[|„“"'‚‘»«]) (?: --[a-zA-Z][\w-]*+ | -[a-zA-Z]{1,3}+(?![\w-]) )  # options
       (?: \[?= [^\s,;)"'“”«»]*[\w\]>] )?
@@ -48,8 +49,10 @@ ANY_SIGN = regex.compile(
 # What stands between two blanks, less the punctuation around it, and the signs that it is no word.
 CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}{OBJECT}]*")
 TRAILING = regex.compile(r"(?r)[.,;:!?…'\p{Pi}\p{Pf}]*$")
-CODE = regex.compile(r"://|[@_\\=]|\w\w\.[a-z]{2}|^[/~#]\w|/\w+/\w+\.")
-HINT_OF_CODE = regex.compile(r"[@_\\=/~#]|\.[a-z]")  # most sentences have none, and are spared CODE
+CODE = regex.compile(r"://|[@_\\=]|\w&\w|\w\w\.[a-z]{2}|^[/~#]\w|/\w+/\w+\.")
+HINT_OF_CODE = regex.compile(
+    r"[@_\\=/~#&]|\.[a-z]"
+)  # most sentences have none, and are spared CODE
 VERBATIM = regex.compile(
     rf"[\p{{N}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{PLACEHOLDERS}{OBJECT}]"
 )
