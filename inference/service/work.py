@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from fastapi import HTTPException
 
+from inference.sentences import Sentence
 from inference.service.answers import Text
 from inference.service.languages import Route
 from inference.service.protocol import Answer, Translate
@@ -14,14 +15,18 @@ from inference.service.scheduler import Scheduler
 
 BATCH_COST = 2_400  # about 20 ordinary sentences at beam size 5
 COST_PER_CHARACTER = 2  # for each hypothesis; ordinary text costs half of this or less
+ALIGNMENT_COST = 10  # in hypotheses, to put the marks back into one translation
 SHORT_CHARACTERS = 500  # handling less text than this is faster than handing it to a thread
 
 Result = TypeVar("Result")
 
 
-def search_cost(tokens: int, beam_size: int) -> int:
+def search_cost(sentence: Sentence, beam_size: int, n_best: int) -> int:
     """Estimate the work on a sentence. Attention makes it grow faster than the length."""
-    return beam_size * (tokens + tokens**2 // 16)
+    tokens, hypotheses = len(sentence.tokens), max(beam_size, n_best)
+    if sentence.marks:
+        hypotheses += ALIGNMENT_COST * n_best
+    return 1 + hypotheses * (tokens + tokens**2 // 16)
 
 
 async def answer_all(
@@ -35,7 +40,7 @@ async def answer_all(
 
     sentences = [sentence for text in texts for sentence in text.sentences]
     beam_size = translator.search.beam_size
-    costs = [1 + search_cost(len(each.tokens), max(beam_size, n_best)) for each in sentences]
+    costs = [search_cost(sentence, beam_size, n_best) for sentence in sentences]
     if (share := sum(costs) / (COST_PER_CHARACTER * beam_size * max_characters)) > 1:
         raise HTTPException(
             413,
