@@ -29,7 +29,12 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
     3: {"src_fold_case": False, "augment": 0.0, "accumulate": 1, "patience": None},
     4: {"token_dropout": 0.0, "consistency": 0.0, "embedding_decay": 0.0},
     5: {"rotary": False},
-    6: {"select_by": "bleu", "both_directions": False, "mix_temperature": 1.0},
+    6: {
+        "select_by": "bleu",
+        "tune_search": False,
+        "both_directions": False,
+        "mix_temperature": 1.0,
+    },
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
 

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -7,11 +8,14 @@ from pathlib import Path
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import training
 from config import EOS, PRESETS, ModelConfig
 from data.batching import pad
 from model import TranslationModel
 from train import fit
 from training import start_run
+from training.runs.flags import parse_flags
+from training.runs.settings import gather_settings
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -94,6 +98,26 @@ def random_sentences(lengths, seed=0):
 def tiny_config(preset, **settings):
     tiny = {"data": "sample", "hidden_size": 16, "feed_forward_size": 16, "device": "cpu"}
     return PRESETS[preset].updated(**tiny | {"beam_size": 1, "batch_tokens": 500} | settings)
+
+
+def parse(*argv):
+    """The settings of a command line, before its corpus is read."""
+    flags = parse_flags([str(word) for word in argv])
+    return gather_settings(flags.pop("preset", None), flags.pop("config", None), flags).resolve()
+
+
+def results_of(run):
+    return json.loads((run / "results.json").read_bytes())
+
+
+def history_of(run):
+    return list(map(json.loads, (run / "metrics.jsonl").read_bytes().splitlines()))
+
+
+def scripted_scores(monkeypatch, *bleus):
+    """Let each epoch's validation give the next of these."""
+    scores = iter(bleus)
+    monkeypatch.setattr(training, "validate", lambda *_: {"val_loss": 1, "val_bleu": next(scores)})
 
 
 def finished(config, folder):

@@ -6,17 +6,17 @@ import re
 
 import pytest
 import torch
-from helpers import ROOT, as_lists, random_model, random_sentences
+from helpers import ROOT, as_lists, parse, random_model, random_sentences
 from torch import nn
 from torch.testing import assert_close
 
 from config import BOS, EOS, PAD, PRESETS, SPECIALS, UNK
 from data import Corpus, LoadEnglishGermanDataset, Split, load_sample
+from data.batching import Batch
 from inference import greedy_decode, load_model
 from model import Seq2Seq, TranslationModel
 from model.positions import add_positions
 from training import Trainer, describe_batch
-from training.runs.settings import parse_arguments
 from training.schedule import learning_rate
 from utils import compute_bleu
 
@@ -113,7 +113,7 @@ def test_the_loss_is_summed_and_divided_by_sentences_or_tokens(preset, divisor):
     config = PRESETS[preset].updated(clip_norm=0, label_smoothing=0).training
     model, plain = (random_model(preset, dropout=0) for _ in range(2))
     trainer = Trainer(model, config, CPU, torch.float32)
-    logged = describe_batch(trainer, (SRC, TGT), *trainer.step((SRC, TGT), 0.0))
+    logged = describe_batch(trainer, Batch(SRC, TGT), trainer.step((SRC, TGT), 0.0)[0])
     logits, labels = plain(SRC, TGT[:, :-1]), TGT[:, 1:]
     loss = nn.functional.cross_entropy(logits.mT, labels, ignore_index=PAD, reduction="sum")
     (loss / divisor).backward()
@@ -191,7 +191,7 @@ def test_the_transformer_starts_from_xavier_with_three_tables_and_adam():
 @pytest.mark.parametrize("preset", ["lstm", "classic-transformer"])
 def test_the_example_file_is_the_papers_base_model_with_its_rate(preset):
     path = ROOT / "docs" / "transformer-base.toml"
-    config = parse_arguments(["--preset", preset, "--config", str(path)]).settings
+    config = parse("--preset", preset, "--config", path)
     base = {"hidden_size": 512, "heads": 8, "feed_forward_size": 2048, "warmup_steps": 4000}
     mine = {name: config.settings()[name] for name in ("epochs", "batch_tokens")}
     layers = {"encoder_layers": 6, "decoder_layers": 6}

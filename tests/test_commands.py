@@ -9,6 +9,7 @@ import train
 import translate
 from config import PRESETS
 from data import load_sample
+from inference import Translator
 
 TINY = FIXTURES / "format-1" / "transformer"
 CLASSIC = FIXTURES / "format-2" / "classic-lstm"
@@ -57,8 +58,7 @@ def test_results_are_what_sacrebleu_gives_for_the_output_of_translate(tmp_path, 
 
 def test_a_fresh_clone_translates_offline_without_spacy_and_writes_nothing(tmp_path, empty_cache):
     done = run_python("-X", "importtime", ROOT / "translate.py", "Zwei junge Männer…", cwd=tmp_path)
-    assert done.stdout.startswith("Two young men")
-    assert done.stdout.count("\n") == 1
+    assert done.stdout == Translator("pretrained").translate("Zwei junge Männer…") + "\n"
     assert "pretrained" in done.stderr
     assert " spacy\n" not in done.stderr
     assert not list(tmp_path.iterdir())
@@ -89,7 +89,7 @@ def test_n_best_as_rows_and_as_json(command):
 def test_help_and_a_mistyped_flag_load_no_heavy_library(script, flag, tmp_path):
     done = run_python("-X", "importtime", ROOT / script, flag, cwd=tmp_path)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "tyro" in loaded
+    assert "config" in loaded
     assert not loaded & {"torch", "spacy", "matplotlib"}
     assert ("--beam-size" in done.stdout) == (done.returncode == 0) == (flag == "--help")
 
@@ -109,7 +109,11 @@ def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
         (train, ["--data", "wmt"], "no file or folder"),
         (train, ["--data", "sample", "--tgt-lang", "fr"], "de and en only"),
         (train, ["--config", "absent.toml"], "absent.toml: No such file"),
-        (train, ["--src-vocab-size", 5000], "--src-top-k"),
+        (train, ["--epochs", 0], "--epochs cannot be 0"),
+        (train, ["--epochs", 2, "--epochs=3"], "--epochs is given twice"),
+        (train, ["--rotary", "--no-rotary"], "--rotary is given twice"),
+        (train, ["--seeds", 1, 1], "one seed twice"),
+        (train, ["--back-translate", "mono.en"], "--back-model"),
         (train, ["--preset", "classic-transformer", "--learning-rate", 1], "--schedule linear"),
         (train, ["--out", TINY], "never overwritten"),
         (train, ["--resume", "absent"], "checkpoint.pt"),
@@ -137,12 +141,6 @@ def test_mistakes_are_named(
     monkeypatch.chdir(tmp_path)
     assert message in refusal(script, *arguments)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_flag_out_of_range_is_named(command, capsys):
-    with pytest.raises(SystemExit, match="2"):
-        command(train, "--epochs", 0)
-    assert "--epochs cannot be 0" in capsys.readouterr().err
 
 
 def test_a_diverged_run_says_so_in_its_log_too(refusal, tmp_path):

@@ -1,6 +1,9 @@
 """Choosing a device and a number format; and, where there is one, training on a GPU."""
 
 import platform
+import re
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,9 +11,9 @@ from helpers import SAMPLE_BLEU, same_weights, tiny_config
 
 from config import PRESETS, sample_settings
 from inference import Translator, load_model, save_model
-from train import train
+from train import fit
 from training import start_run
-from utils import DolmetschError, score_corpus
+from utils import DolmetschError, devices, score_corpus
 from utils.devices import choose_device, choose_dtype
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -20,9 +23,61 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GP
 def test_auto_takes_cuda_where_there_is_one(monkeypatch, gpus, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(devices, "unusable_gpu", lambda *_: None)
     assert choose_device("auto") == torch.device(expected)
     with pytest.raises(DolmetschError, match=f"finds {gpus} CUDA GPUs"):
         choose_device("cuda:2")
+
+
+def fake_machine(monkeypatch, cuda_version, table, capability=None):
+    """`table` is what nvidia-smi prints. With a `capability`, torch's CUDA starts."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(devices, "WARNED", set())
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=table))
+    monkeypatch.setattr(torch.version, "cuda", cuda_version)
+    for name, value in {
+        "is_available": bool(capability),
+        "device_count": int(bool(cuda_version)),
+        "get_arch_list": ["sm_75", "sm_80", "sm_90", "sm_120", "compute_120"],
+        "get_device_capability": capability,
+        "get_device_name": table.split(",")[0],
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, value=value: value)
+
+
+@pytest.mark.parametrize(
+    ("machine", "message"),
+    [
+        (("13.0", "A100, 550.54.15, 8.0"), r"(?s)driver 550.*pip install.*whl/cu126"),
+        (("13.0", "V100, 580.65, 7.0", (7, 0)), r"(?s)capability 7\.0.*pip install.*whl/cu126"),
+        ((None, "RTX 4070, 581.15, 8.9"), r"(?s)without CUDA.*pip install.*whl/cu130"),
+        (("13.0", "RTX 5090, 570.86, 12.0"), "Update the NVIDIA driver"),
+        (("13.0", "GTX 1080, 470.57"), "Update the NVIDIA driver"),
+        (("13.0", "A100, 580.65, 8.0"), "check the driver's installation"),
+    ],
+)
+def test_a_gpu_that_torch_cannot_use_is_named_with_its_remedy(
+    machine, message, monkeypatch, caplog
+):
+    fake_machine(monkeypatch, *machine)
+    assert choose_device("auto") == choose_device("auto") == torch.device("cpu")
+    assert re.search(message, caplog.text) and len(caplog.records) == 1
+    with pytest.raises(DolmetschError, match=message):
+        choose_device("cuda")
+
+
+@pytest.mark.parametrize("capability", [(8, 9), (13, 0)])
+def test_a_gpu_takes_the_code_of_an_earlier_one(capability, monkeypatch, caplog):
+    fake_machine(monkeypatch, "13.0", "A GPU", capability)
+    assert choose_device("auto").type == "cuda" and not caplog.text
+
+
+def test_the_generator_of_an_apple_gpu_is_stored_too(monkeypatch):
+    state, restored, mps = torch.arange(4), [], torch.device("mps")
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda _: state)
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda new, _: restored.append(new))
+    devices.set_generator_states(devices.generator_states(mps), mps)
+    assert restored == [state]
 
 
 @pytest.mark.parametrize("native", [True, False])
@@ -41,7 +96,7 @@ def test_a_model_learns_on_the_gpu_and_translates_on_both(preset, precision, tmp
     config = PRESETS[preset].updated(data="sample", precision=precision, **sample_settings(preset))
     run = start_run(config, tmp_path)
     assert run.trainer.device.type == "cuda"
-    train(run)
+    fit(run)
     val = run.loader.corpus.val
     for device in ("cpu", "cuda"):
         translations = Translator(tmp_path, device=device).translate(val.sources)
@@ -52,8 +107,8 @@ def test_a_model_learns_on_the_gpu_and_translates_on_both(preset, precision, tmp
 def test_a_compiled_run_learns_on_the_gpu(tmp_path):
     settings = sample_settings("transformer") | {"data": "sample", "compile": True}
     run = start_run(PRESETS["transformer"].updated(**settings), tmp_path)
-    train(run)
-    assert run.progress.best["val_bleu"] > SAMPLE_BLEU["transformer"] - 5
+    fit(run)
+    assert run.best["val_bleu"] > SAMPLE_BLEU["transformer"] - 5
 
 
 @cuda

@@ -8,10 +8,14 @@ import safetensors.torch
 import torch
 from helpers import FIXTURES, same_weights
 
-from inference import Translator, folder, load_model, save_model
-from train import train
+from config import Config
+from inference import Translator, load_model, save_model
+from inference.folder import PRETRAINED
+from inference.upgrade import ABSENT, CHECKPOINT_VERSION, MODEL_VERSION
+from model import TokenEmbedding
+from train import fit
 from training import resume_run
-from training.runs import checkpoint
+from training.runs.checkpoint import load_checkpoint
 from utils import DolmetschError
 
 STORED = sorted(FIXTURES.glob("format-*/*"))
@@ -27,8 +31,8 @@ def test_every_format_version_has_a_fixture():
     runs = {
         torch.load(run / "checkpoint.pt", weights_only=True)["format_version"] for run in STORED
     }
-    assert models == set(range(1, folder.FORMAT_VERSION + 1))
-    assert runs == set(range(1, checkpoint.FORMAT_VERSION + 1))
+    assert models == set(range(1, MODEL_VERSION + 1))
+    assert runs == set(range(1, CHECKPOINT_VERSION + 1))
 
 
 @stored
@@ -48,7 +52,7 @@ def test_a_stored_checkpoint_resumes(run, tmp_path, no_curves):
     resumed = resume_run(shutil.copytree(run, tmp_path / "run"))
     is_at_best = not resumed.progress.epoch_step
     assert same_weights(resumed.trainer.model, load_model(run).network) == is_at_best
-    train(resumed)
+    fit(resumed)
     before, after = resumed.progress.history
     assert after["val_loss"] < before["val_loss"]
 
@@ -106,3 +110,79 @@ def test_a_damaged_checkpoint_is_refused(kept, tmp_path):
     (tmp_path / "checkpoint.pt").write_bytes((WORDS / "checkpoint.pt").read_bytes()[:kept])
     with pytest.raises(DolmetschError, match="damaged"):
         resume_run(tmp_path)
+
+
+def with_zeros(path, start, count=64):
+    content = bytearray(path.read_bytes())
+    at = int(start * (len(content) - count))
+    at = next(n for n in range(at, len(content)) if any(content[n : n + count]))
+    content[at : at + count] = bytes(count)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "sentencepiece.model"])
+@pytest.mark.parametrize("start", [0.3, 0.9])
+def test_zeroed_bytes_in_a_model_are_noticed_on_either_engine(name, start, tmp_path):
+    save_model(load_model(SUBWORDS), tmp_path)
+    with_zeros(tmp_path / name, start)
+    for engine in ("torch", "ctranslate2"):
+        with pytest.raises(DolmetschError, match="damaged"):
+            Translator(tmp_path, engine=engine)
+
+
+def test_the_bundled_model_has_checksums_too(tmp_path):
+    with_zeros(shutil.copytree(PRETRAINED, tmp_path / "copy") / "model.safetensors", 0.5)
+    with pytest.raises(DolmetschError, match="checksum"):
+        load_model(tmp_path / "copy")
+
+
+@stored
+def test_zeroed_bytes_in_a_checkpoint_of_any_version_are_noticed(run, tmp_path):
+    path = shutil.copytree(run, tmp_path / "run") / "checkpoint.pt"
+    with_zeros(path, 0.5, 256)
+    with pytest.raises(DolmetschError, match="damaged"):
+        load_checkpoint(path.parent)
+
+
+def with_shape(folder, **settings):
+    path = shutil.copytree(SUBWORDS / "model", folder / "mine") / "config.json"
+    config = json.loads(path.read_bytes())
+    path.write_text(json.dumps(config | {"model": config["model"] | settings}))
+    return path.parent
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"encoder_layers": 10**6},
+        {"decoder_layers": 999},
+        {"hidden_size": 10**5},
+        {"feed_forward_size": 10**9},
+    ],
+)
+def test_a_huge_shape_is_refused_before_anything_is_allocated(setting, tmp_path, monkeypatch):
+    monkeypatch.delattr("inference.trained.TranslationModel")
+    with pytest.raises(DolmetschError, match="damaged"):
+        load_model(with_shape(tmp_path, **setting))
+
+
+def test_an_unknown_architecture_is_not_called_damaged(tmp_path):
+    model = load_model(SUBWORDS)
+    model.network.seq2seq.encoder.extra = TokenEmbedding(2, 2)
+    save_model(model, tmp_path / "changed code")
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    for folder in (
+        with_shape(tmp_path / "a", encoder="convolution"),
+        with_shape(tmp_path / "b", kernel_size=3),
+        tmp_path / "changed code",
+        tmp_path,
+    ):
+        with pytest.raises(DolmetschError, match="architecture") as refused:
+            load_model(folder)
+        assert "is damaged" not in str(refused.value)
+
+
+def test_what_an_old_checkpoint_lacks_does_not_follow_todays_defaults():
+    settings = load_checkpoint(WORDS).config.settings()
+    assert settings["embedding_decay"] == 0 != Config().training.embedding_decay
+    assert settings.items() >= ABSENT.items()

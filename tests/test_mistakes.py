@@ -89,7 +89,7 @@ def test_4_the_cache_is_keyed_on_the_text_and_the_tokenizer(empty_cache, monkeyp
 
 def test_5_the_vocabulary_is_stored_with_the_weights(tmp_path, empty_cache, monkeypatch):
     folder = shutil.copytree(CLASSIC / "model", tmp_path / "elsewhere")
-    monkeypatch.delattr(loader, "load_corpus")
+    monkeypatch.delattr(loader, "load_parts")
     expected = json.loads((CLASSIC / "expected.json").read_bytes())
     assert Translator(folder).translate(expected["source"]) == expected["text"]
     assert not empty_cache.exists()
@@ -105,10 +105,10 @@ def test_6_unk_matches_unk_only_in_the_published_figure(tmp_path):
     batch = next(iter(run.loader.batches("val")))
     assert compute_bleu(run.trainer.predict(batch), batch[1][:, 1:]) > 0.5
     assert training.published_bleu(run.trainer.model, run.loader) > 0.1
-    assert training.describe_batch(run.trainer, batch, torch.ones(()), 1).endswith("BLEU 0.0000")
+    assert training.describe_batch(run.trainer, batch, torch.ones(())).endswith("BLEU 0.0000")
     val = run.loader.corpus.val
     on_text = score_corpus(Translator(run.model).translate(val.sources), val.targets)["bleu"]
-    assert training.greedy_scores(run)["val_bleu"] == on_text < 1
+    assert training.validate(run, run.model)["val_bleu"] == on_text < 1
 
 
 def test_7_the_transformer_decodes_under_the_causal_mask_of_its_training():

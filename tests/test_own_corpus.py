@@ -1,10 +1,9 @@
 """From a user's corpus to a model: splits, the dry run, any language, and fine-tuning."""
 
-import json
 import random
 
 import pytest
-from helpers import FIXTURES, write_pairs
+from helpers import FIXTURES, results_of, write_pairs
 
 import train
 from config import FINE_TUNING_SETTINGS, DataConfig
@@ -17,10 +16,6 @@ from utils import score_corpus
 pytestmark = pytest.mark.usefixtures("no_curves")
 TINY = "--hidden-size", 64, "--feed-forward-size", 64, "--encoder-layers", 1, "--beam-size", 1
 NUMBERED = [(f"Satz {n}", f"Sentence {n}") for n in range(200)]
-
-
-def results_of(run):
-    return json.loads((run / "results.json").read_bytes())
 
 
 def test_validation_is_set_aside_by_source_whatever_the_order(tmp_path):
@@ -94,10 +89,10 @@ def test_the_scorer_fits_the_script(text, tokenizer):
 
 
 def test_where_bleu_is_next_to_nothing_the_loss_chooses():
-    progress = Progress(3)
+    progress = Progress(3, 1)
     for bleu, loss in ((0.9, 5.0), (0.0, 3.0), (0.0, 4.0)):
         progress.end_epoch(val_bleu=bleu, val_loss=loss)
-    assert progress.best["epoch"] == 2
+    assert progress.best("bleu")["epoch"] == 2
 
 
 @pytest.mark.parametrize("preset", ["lstm", "transformer"])
@@ -116,7 +111,7 @@ def test_fine_tuning_learns_the_new_corpus_and_reports(preset, sample_runs, comm
     assert load_model(run).text.tgt_vocab.itos == load_model(parent).text.tgt_vocab.itos
 
 
-@pytest.mark.parametrize("flags", [("--hidden-size", 32), ("--tgt-lang", "fr"), ("--augment", 1)])
+@pytest.mark.parametrize("flags", [("--hidden-size", 32), ("--tokens", "chars"), ("--augment", 1)])
 def test_fine_tuning_cannot_change_the_model(flags, refusal):
     parent = FIXTURES / "format-1" / "transformer"
     assert flags[0] in refusal(train, "--data", "sample", "--init-from", parent, *flags)

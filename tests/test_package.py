@@ -2,9 +2,12 @@
 
 import ast
 import zipfile
+from graphlib import TopologicalSorter
 
 from hatchling.builders.wheel import WheelBuilder
 from helpers import ROOT, run_python
+
+from inference import Translator
 
 LEVELS = {"config": 0, "utils": 1, "data": 2, "model": 2, "inference": 3, "training": 4}
 LEVELS |= {"train": 5, "translate": 5, "evaluate": 5, "serve": 5}
@@ -25,6 +28,34 @@ def test_imports_go_one_way():
             assert all(LEVELS[other] < level for other in others), path
 
 
+def test_no_files_import_each_other_even_lazily_or_through_a_package():
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_bytes())
+        for name in LEVELS
+        for path in list((ROOT / name).rglob("*.py")) or [ROOT / f"{name}.py"]
+    }
+    exported = {
+        f"{stub.parent.name}.{alias.name}": f"{stub.parent.name}.{node.module or alias.name}"
+        for stub in ROOT.glob("*/__init__.pyi")
+        for node in ast.parse(stub.read_bytes()).body
+        for alias in node.names
+    }
+
+    def imported(tree):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+            elif isinstance(node, ast.Attribute):
+                yield ast.unparse(node)
+
+    graph = {
+        name: {exported.get(other, other) for other in imported(tree)} & files.keys()
+        for name, tree in files.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())  # raises at a circle
+    assert order.index("training.step") < order.index("training.runs.run") < order.index("train")
+
+
 def test_the_wheel_is_one_package_that_works_beside_a_users_own_modules(tmp_path, empty_cache):
     (path,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(path) as wheel:
@@ -36,4 +67,4 @@ def test_the_wheel_is_one_package_that_works_beside_a_users_own_modules(tmp_path
         (tmp_path / f"{name}.py").write_text("raise SystemExit('a module of the user')")
     program = "from dolmetsch import Translator; print(Translator().translate('Ein Hund rennt.'))"
     done = run_python("-c", program, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
-    assert done.stdout.startswith("A dog"), done.stderr
+    assert done.stdout == Translator("pretrained").translate("Ein Hund rennt.") + "\n", done.stderr

@@ -18,7 +18,7 @@ from training.runs.checkpoint import load_checkpoint
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 
 TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
-TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", ROOT / "train.py"
+TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
 
 
 @pytest.fixture
@@ -28,9 +28,9 @@ def flags(tmp_path, few_pairs, empty_cache):
     return *tiny, "--data", corpus, "--device", "cpu", "--precision", "fp32"
 
 
-def two_processes(*flags):
+def two_processes(*flags, script=ROOT / "train.py"):
     return subprocess.Popen(
-        list(map(str, [sys.executable, *TORCHRUN, *flags])),
+        list(map(str, [sys.executable, *TORCHRUN, script, *flags])),
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -57,11 +57,13 @@ def test_two_processes_give_the_updates_of_one(flags, command, tmp_path):
     # Muon and AdamW hide a gradient's size, but their averages show it.
     for ours, theirs in zip(two.trainer["optimizers"], one.trainer["optimizers"], strict=True):
         assert_close(ours["state"], theirs["state"], atol=1e-6, rtol=1e-3)
-    assert two.progress.best["train_loss"] == pytest.approx(one.progress.best["train_loss"])
+    assert two.progress.history[0]["train_loss"] == pytest.approx(
+        one.progress.history[0]["train_loss"]
+    )
 
 
 def test_two_processes_prepare_once_and_resume_exactly(flags, tmp_path):
-    flags += "--epochs", 3, "--batch-size", 8, "--accumulate", 2
+    flags += "--epochs", 3, "--batch-size", 16, "--accumulate", 2, "--both-directions"
     _, err = to_the_end(*flags, "--out", tmp_path / "whole")
     assert err.count("Tokenizing") == 1
     with two_processes(*flags, "--out", tmp_path / "broken") as process:
@@ -73,3 +75,17 @@ def test_two_processes_prepare_once_and_resume_exactly(flags, tmp_path):
     to_the_end("--resume", tmp_path / "broken")
     whole, broken = (load_checkpoint(tmp_path / n).trainer["model"] for n in ("whole", "broken"))
     assert all(torch.equal(whole[name], broken[name]) for name in whole)
+
+
+def test_a_failing_rank_prints_its_error_and_ends_the_job(flags, tmp_path):
+    script = tmp_path / "failing.py"
+    script.write_text(f"""import os, sys, time, torch.distributed
+sys.path.insert(0, {str(ROOT)!r})
+import train, training
+torch.distributed.destroy_process_group = lambda: time.sleep(1000)  # as NCCL's would
+if os.environ["RANK"] == "1":
+    training.Trainer.step = lambda *_: 1 / 0
+train.main()""")
+    process = two_processes(*flags, "--out", tmp_path / "run", script=script)
+    _, err = process.communicate(timeout=200)
+    assert process.returncode and "ZeroDivisionError" in err

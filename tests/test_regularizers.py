@@ -9,9 +9,9 @@ from torch.testing import assert_close
 
 from config import BOS, EOS, PAD, UNK, TrainingConfig
 from training import Trainer
-from training.fast.static import StaticLoss
-from training.loss import CHUNK_ROWS, TeacherForcedLoss, classifier_loss, logits_loss
-from training.regularizers import Regularizers, drop_tokens
+from training.fast.chunked_loss import CHUNK_ROWS, chunked_loss
+from training.loss import logits_loss
+from training.regularizers import drop_tokens, with_noise
 
 BATCH = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
 
@@ -39,7 +39,9 @@ def test_token_dropout_hides_its_share_of_the_words_and_no_special():
 
 def test_each_pass_has_noise_of_its_own():
     torch.manual_seed(0)
-    first, second = Regularizers(0.5, 1.0).noisy(BATCH[0]).chunk(2)
+    first, second = with_noise(BATCH[0], TrainingConfig(token_dropout=0.5, consistency=1.0)).chunk(
+        2
+    )
     assert not torch.equal(first, second)
     assert all(((copy == BATCH[0]) | (copy == UNK)).all() for copy in (first, second))
 
@@ -50,7 +52,9 @@ def test_the_consistency_loss_is_half_of_r_drops():
     p, q = (Categorical(logits=own) for own in logits)
     paper = sum(cross_entropy(own, labels, reduction="sum") for own in logits)
     paper += 5 / 2 * (kl_divergence(p, q) + kl_divergence(q, p)).sum()
-    assert_close(logits_loss(logits, labels, 0.0, 5.0), paper / 2)
+    assert_close(
+        logits_loss(logits, labels, TrainingConfig(label_smoothing=0.0, consistency=5.0)), paper / 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,9 +63,10 @@ def test_the_consistency_loss_is_half_of_r_drops():
 )
 def test_its_gradients_by_hand_are_autograds(dtype, sharpness, error):
     outputs, classifier, labels = two_passes(sharpness)
+    config = TrainingConfig(consistency=5.0)
     with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
-        ours = classifier_loss(outputs, classifier, labels, 0.1, 5.0)
-    plain = logits_loss(classifier(outputs), labels, 0.1, 5.0)
+        ours = chunked_loss(outputs, *classifier.parameters(), labels, config)
+    plain = logits_loss(classifier(outputs), labels, config)
     assert ours.item() == pytest.approx(plain.item(), rel=error / 5)
     gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
     for left, right in zip(*gradients, strict=True):
@@ -69,17 +74,11 @@ def test_its_gradients_by_hand_are_autograds(dtype, sharpness, error):
 
 
 def test_without_noise_two_passes_are_one(architecture):
-    model = random_model(architecture)
-    twice = TeacherForcedLoss(model, 0.1, Regularizers(consistency=5.0))
-    assert_close(twice(*BATCH), TeacherForcedLoss(model, 0.1)(*BATCH))
-
-
-def test_the_static_loss_is_the_plain_one_under_the_same_noise():
-    model, losses = random_model("transformer").train(), []
-    for kind in (TeacherForcedLoss, StaticLoss):
-        torch.manual_seed(0)
-        losses.append(kind(model, 0.1, Regularizers(0.2, 5.0))(*BATCH))
-    assert_close(*losses)
+    once, twice = (
+        Trainer(random_model(architecture, dropout=0), config, torch.device("cpu"), torch.float32)
+        for config in (TrainingConfig(), TrainingConfig(consistency=5.0))
+    )
+    assert_close(twice.step(BATCH, 0.0), once.step(BATCH, 0.0))
 
 
 def test_they_act_on_a_step_and_not_on_validation(architecture):

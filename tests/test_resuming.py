@@ -9,14 +9,22 @@ import sys
 from contextlib import suppress
 
 import pytest
-from helpers import ROOT, finished, same_weights, tiny_config, write_pairs
+from helpers import (
+    ROOT,
+    finished,
+    results_of,
+    run_python,
+    same_weights,
+    scripted_scores,
+    tiny_config,
+    write_pairs,
+)
 
 import train as script
-import training
 from config import SettingError
 from data import load_sample
 from inference import load_model
-from train import train
+from train import fit
 from training import Trainer, resume_run, start_run
 from training.runs.checkpoint import load_checkpoint
 from utils import DolmetschError
@@ -61,7 +69,7 @@ def test_resumed_within_an_epoch_equals_unbroken(preset, tmp_path):
     stopped(config, tmp_path / "broken", step)
     resumed = resume_run(tmp_path / "broken")
     assert (resumed.progress.step, resumed.progress.epoch_step) == (step, 1)
-    train(resumed)
+    fit(resumed)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 
@@ -82,14 +90,14 @@ def test_a_death_before_any_of_a_runs_renames_changes_nothing(tmp_path, monkeypa
         renames, death = 0, max(death + 1, 2)  # the first is the checkpoint that makes it a run
         with suppress(SystemExit):
             finished(config, tmp_path / str(death))
-        train(resume_run(tmp_path / str(death)))
+        fit(resume_run(tmp_path / str(death)))
         assert_same_run(tmp_path / "whole", tmp_path / str(death))
     assert death > 12
 
 
 def test_after_sigkill_the_resume_flag_alone_is_enough(command, tmp_path, monkeypatch):
     write_pairs(tmp_path / "pairs.tsv", load_sample().train.pairs())
-    flags = *TINY, "--data", "pairs.tsv", "--tokens", "subwords", "--epochs", 3
+    flags = *TINY[:-2], "--data", "pairs.tsv", "--tokens", "subwords", "--epochs", 3
     program = (
         sys.executable,
         ROOT / "train.py",
@@ -139,7 +147,9 @@ def test_out_of_memory_names_the_setting_and_a_smaller_batch_keeps_the_updates(
     command(script, *advice.splitlines()[-1].split()[1:])
     whole, small = (load_checkpoint(tmp_path / name) for name in ("whole", "small"))
     assert (small.config.training.accumulate, small.progress.step) == (2, whole.progress.step)
-    assert small.progress.best["val_loss"] == pytest.approx(whole.progress.best["val_loss"], 1e-3)
+    assert small.progress.history[0]["val_loss"] == pytest.approx(
+        whole.progress.history[0]["val_loss"], 1e-3
+    )
 
 
 @pytest.mark.parametrize("preset", ["transformer", "classic-lstm"])
@@ -177,12 +187,11 @@ def test_a_finished_run_is_extended(command, refusal, tmp_path):
 
 
 def test_early_stopping_waits_its_patience_and_more_patience_goes_on(tmp_path, monkeypatch):
-    scores = iter([5.0, 9.0, 7.0, 8.0, 10.0])
-    monkeypatch.setattr(training, "greedy_scores", lambda _: {"val_bleu": next(scores)})
+    scripted_scores(monkeypatch, 5.0, 9.0, 7.0, 8.0, 10.0)
     run = finished(tiny_config("gru", epochs=5, patience=2), tmp_path)
-    assert (len(run.progress.history), run.progress.best["epoch"]) == (4, 2)
-    train(run := resume_run(tmp_path, patience=3))
-    assert run.progress.best["epoch"] == 5
+    assert (len(run.progress.history), run.best["epoch"]) == (4, 2)
+    fit(run := resume_run(tmp_path, patience=3))
+    assert run.best["epoch"] == 5
 
 
 def test_changed_data_and_a_changed_model_are_refused_by_name(tmp_path):
@@ -196,3 +205,45 @@ def test_changed_data_and_a_changed_model_are_refused_by_name(tmp_path):
     with pytest.raises(DolmetschError, match=r"pairs\.tsv.* has changed"):
         resume_run(folder)
     assert resume_run(folder, data=str(moved)).config.data.data == str(moved)
+
+
+def test_resuming_removes_its_own_drafts_and_no_file_of_the_users(tmp_path):
+    start_run(tiny_config("gru"), tmp_path)
+    users = ["notes/thesis.2024.tmp", "thesis.2024.tmp", "model/a.1.tmp", "checkpoint.pt.old.1.tmp"]
+    drafts = ["checkpoint.pt.77.tmp", "model/model.safetensors.77.tmp"]
+    for name in users + drafts:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("text")
+    resume_run(tmp_path)
+    assert sorted(tmp_path.rglob("*.tmp")) == sorted(tmp_path / name for name in users)
+
+
+def test_a_second_process_cannot_take_a_running_run(command, tmp_path, monkeypatch):
+    refusals = []
+
+    def second():
+        refusals.append(run_python(ROOT / "train.py", "--resume", tmp_path, cwd=tmp_path))
+
+    at_step(monkeypatch, 1, second)
+    command(script, *TINY, "--epochs", 1, "--out", tmp_path)
+    assert refusals[0].returncode and "Another process is training" in refusals[0].stderr
+    assert "The run is over" in command(script, "--resume", tmp_path).err
+
+
+def files_of(folder):
+    paths = [folder / "results.json", folder / "test.hyp", *(folder / "model").iterdir()]
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+
+
+def test_neither_a_look_nor_a_failed_extension_changes_a_finished_run(command, tmp_path):
+    first = command(script, *TINY, "--epochs", 1, "--out", tmp_path).out
+    before, steps = files_of(tmp_path), results_of(tmp_path)["steps"]
+    assert command(script, "--resume", tmp_path).out == first
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        at_step(patch, steps + 2, lambda: 1 / 0)
+        command(script, "--resume", tmp_path, "--epochs", 3)
+    assert load_checkpoint(tmp_path).progress.best("bleu")["epoch"] == 2
+    assert files_of(tmp_path) == before
+    command(script, "--resume", tmp_path)
+    assert results_of(tmp_path)["best_epoch"] == 3 and not (tmp_path / "model.next").exists()
+    assert same_weights(load_model(tmp_path).network, resume_run(tmp_path).trainer.model)

@@ -1,14 +1,22 @@
 """Whole runs of the loop, on tiny models."""
 
+import json
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
 import pytest
 import torch
-from helpers import finished, same_weights, tiny_config
+from helpers import finished, history_of, results_of, same_weights, tiny_config, write_pairs
 
 import train as script
 import training
-from inference import load_model
-from train import train
+from data import load_sample
+from inference import find_model, load_model
+from inference.folder import PRETRAINED
+from train import fit, train
 from training import resume_run, start_run
+from training.runs import budget
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("few_pairs", "no_curves")
@@ -26,7 +34,9 @@ def test_the_best_model_is_kept_and_the_latest_is_in_the_checkpoint(tmp_path, mo
         biases.append(run.trainer.model.classifier.bias.detach().clone())
         return next(scores)
 
-    monkeypatch.setattr(training, "greedy_scores", lambda run: {"val_bleu": scripted_bleu(run)})
+    monkeypatch.setattr(
+        training, "validate", lambda run, _: {"val_loss": 1, "val_bleu": scripted_bleu(run)}
+    )
     finished(tiny_config("gru", epochs=3), tmp_path)
     latest = torch.load(tmp_path / "checkpoint.pt", weights_only=True)["model"]
     assert torch.equal(load_model(tmp_path).network.classifier.bias, biases[1])
@@ -40,7 +50,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_model(
     run = start_run(tiny_config("lstm", epochs=2), tmp_path)
     monkeypatch.setattr(script, "learning_rate", lambda *_: 1e30 if run.progress.history else 1e-3)
     with pytest.raises(DolmetschError, match=r"not finite.*last good model is in"):
-        train(run)
+        fit(run)
     assert len(run.progress.history) == 1
     assert same_weights(load_model(tmp_path).network, resume_run(tmp_path).trainer.model)
 
@@ -63,3 +73,75 @@ def test_a_users_file_of_a_name_that_a_run_writes_is_not_overwritten(name, tmp_p
 def test_each_run_gets_a_new_folder(empty_cache):
     config = tiny_config("transformer")
     assert len({start_run(config, name="same").folder for _ in range(3)}) == 3
+
+
+TINY = {"preset": "gru", "hidden_size": 16, "beam_size": 1, "device": "cpu", "epochs": 1}
+
+
+def test_train_returns_the_results_even_from_another_thread(tmp_path, capsys):
+    with ThreadPoolExecutor(1) as pool:
+        results = pool.submit(train, data="sample", out=tmp_path, **TINY).result()
+    assert results == results_of(tmp_path) and results["settings"]["hidden_size"] == 16
+    assert "epoch 1," in (tmp_path / "train.log").read_text(encoding="utf-8")
+    assert not capsys.readouterr().out
+    assert train(resume=str(tmp_path), epochs=2)["steps"] == 2 * results["steps"]
+
+
+def test_a_sample_run_is_never_the_default_model(empty_cache, tmp_path):
+    train(data="sample", **TINY)
+    assert find_model() == PRETRAINED
+    train(data=write_pairs(tmp_path / "a.tsv", load_sample().train.pairs()), **TINY)
+    train(data="sample", **TINY)
+    assert results_of(find_model().parent)["settings"]["data"] == str(tmp_path / "a.tsv")
+
+
+@pytest.mark.parametrize(("figure", "epoch"), [("bleu", 1), ("chrf", 2), ("loss", 3)])
+def test_select_by_chooses_the_best_epoch(figure, epoch, tmp_path, monkeypatch):
+    names = "val_bleu", "val_chrf", "val_loss"
+    rows = (dict(zip(names, row, strict=True)) for row in [(9, 20, 3), (8, 22, 2), (7, 21, 1)])
+    monkeypatch.setattr(training, "validate", lambda *_: next(rows))
+    results = train(data="sample", out=tmp_path, select_by=figure, **TINY | {"epochs": 3})
+    assert results["best_epoch"] == epoch
+
+
+def test_seeds_give_a_run_each_and_their_mean_and_go_on_together(command, tmp_path, monkeypatch):
+    def interrupted(run):
+        if run.config.training.seed == 5:
+            raise KeyboardInterrupt
+        fit(run)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(script, "fit", interrupted)
+        train(data="sample", out=tmp_path, seeds=[4, 5, 6], **TINY)
+    out = command(script, "--resume", tmp_path).out
+    runs = [results_of(tmp_path / f"seed-{seed}") for seed in (4, 5, 6)]
+    scores = [run["test"]["chrf"] for run in runs]
+    assert [run["settings"]["seed"] for run in runs] == [4, 5, 6]
+    assert f"chrF {statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}" in out
+    assert json.loads((tmp_path / "seeds.json").read_bytes())["test"]["chrf_sd"] > 0
+
+
+def test_tensorboard_gets_the_curves(tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    train(data="sample", out=tmp_path, tensorboard=True, **TINY)
+    read = events.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    (row,), (point,) = history_of(tmp_path), read.Scalars("val_chrf")
+    assert (point.step, point.value) == (row["step"], pytest.approx(row["val_chrf"]))
+    assert read.Scalars("running_loss")
+
+
+@pytest.mark.parametrize("end_seconds", [0.0, 3.0, 30.0])
+def test_minutes_leave_time_for_each_epochs_end(end_seconds, tmp_path, monkeypatch):
+    """By a clock that only steps and epochs' ends move."""
+    run, clock = start_run(tiny_config("gru"), tmp_path), SimpleNamespace(now=0.0)
+
+    def step(*_):
+        clock.now += 0.5
+        return torch.zeros(()), 1
+
+    monkeypatch.setattr(budget, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(budget, "time_epoch_end", lambda _: end_seconds)
+    monkeypatch.setattr(run.trainer, "step", step)
+    steps = budget.steps_within(10, run)
+    epochs = -(-steps // len(run.loader.batches("train")))
+    assert 0.93 * 600 < 0.5 * steps + epochs * end_seconds <= 600

@@ -4,14 +4,9 @@ import re
 from dataclasses import fields
 
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, parse
 
-from config import PRESETS, Config, SettingError
-from training.runs.settings import parse_arguments
-
-
-def parse(*argv):
-    return parse_arguments([str(word) for word in argv]).settings
+from config import PRESETS, Config, CorpusSize, SettingError, resolve
 
 
 def test_names_are_unique_across_sections():
@@ -63,7 +58,7 @@ def test_help_names_every_preset(capsys):
     with pytest.raises(SystemExit):
         parse("--help")
     words = set(re.findall(r"[\w-]+", capsys.readouterr().out))
-    assert words >= PRESETS.keys()
+    assert words >= PRESETS.keys() and "--src-vocab-size" not in words
 
 
 @pytest.mark.parametrize(
@@ -82,12 +77,9 @@ def test_help_names_every_preset(capsys):
         ("--preset transformer --rotary --hidden-size 12", "twice --heads 4"),
     ],
 )
-def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message, capsys):
-    with pytest.raises((SystemExit, SettingError)) as refused:
+def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message):
+    with pytest.raises(SettingError, match=message):
         parse(*argv.split())
-    assert message in " ".join(
-        f"{refused.value} {capsys.readouterr().err}".replace("│", "").split()
-    )
 
 
 @pytest.mark.parametrize(
@@ -102,6 +94,11 @@ def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message, cap
         ("share_embeddings = true", "--no-share-embeddings"),
         ('encoder = "transformer"\nheads = 5', "multiple of --heads"),
         ("epochs: 3", "not valid TOML"),
+        ("src_vocab_size = 50", "--src-top-k"),
+        ("data = 5", "needs a name or a path"),
+        ("[[corpus]]\nweight = 2", "needs a name or a path"),
+        ('[[corpus]]\ndata = "sample"\nwieght = 2', "no setting 'wieght'"),
+        ('[[corpus]]\ndata = "sample"\ntag = "two words"', "one word"),
     ],
 )
 def test_a_wrong_file_is_refused_by_name(tmp_path, content, message):
@@ -109,3 +106,67 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, content, message):
     path.write_text(content)
     with pytest.raises(SettingError, match=f"mine.toml.*{message}"):
         parse("--config", path)
+
+
+def test_a_flag_mends_a_file(tmp_path):
+    (tmp_path / "mine.toml").write_text("share_embeddings = true")
+    assert parse("--config", tmp_path / "mine.toml", "--tokens", "subwords").model.share_embeddings
+
+
+def test_updated_replaces_a_length_as_a_flag_does():
+    assert PRESETS["lstm"].updated(max_steps=100_000) == parse("--max-steps", 100_000)
+
+
+@pytest.mark.parametrize(
+    ("argv", "preset"),
+    [
+        ("--data multi30k", "lstm"),
+        ("--data pairs.csv", "auto"),
+        ("--data chren", "auto"),
+        ("--data pairs.csv --cell-type LSTM", "lstm"),
+        ("--data pairs.csv --tokens words", "lstm"),
+    ],
+)
+def test_the_default_preset_follows_the_corpus(argv, preset):
+    assert parse(*argv.split()).model == PRESETS[preset].model
+
+
+@pytest.mark.parametrize(
+    ("argv", "directions"),
+    [
+        ("--data chren", ["chr-en"]),
+        ("--data chren --src-lang en", ["en-chr"]),
+        ("--data americasnlp2021 --tgt-lang hch", ["es-hch"]),
+        (
+            "--data americasnlp2021",
+            [f"es-{x}" for x in ["aym", "bzd", "cni", "gn", "hch", "nah", "oto", "shp", "tar"]],
+        ),
+        ("--data chren sample --data a.tsv", ["chr-en", "de-en", "de-en"]),
+    ],
+)
+def test_a_named_corpus_brings_its_languages(argv, directions):
+    corpora = parse(*argv.split()).data.corpora
+    assert [f"{each.src_lang}-{each.tgt_lang}" for each in corpora] == directions
+
+
+def sized(preset, pairs, **flags):
+    return resolve(preset, flags=flags, size=CorpusSize(pairs, 72 * pairs, 62 * pairs))
+
+
+def test_multi30ks_size_leaves_a_preset_as_it_is(preset):
+    assert (sized(preset, 29_000) == PRESETS[preset]) == (preset != "auto")
+
+
+def test_a_larger_corpus_gets_less_embedding_decay_unless_it_is_given():
+    decays = [sized("lstm", pairs).training.embedding_decay for pairs in (300_000, 3_000_000)]
+    assert decays == pytest.approx([0.02, 0.002], rel=0.2)
+    assert sized("lstm", 3_000_000, embedding_decay=0.2).training.embedding_decay == 0.2
+
+
+def test_auto_grows_with_the_corpus_and_regularises_less():
+    ladder = [sized("auto", pairs).settings() for pairs in (500, 10_000, 200_000, 5_000_000)]
+    for name in ("vocab_size", "hidden_size", "batch_tokens"):
+        assert [each[name] for each in ladder] == sorted({each[name] for each in ladder})
+    for name in ("epochs", "dropout", "weight_decay", "embedding_decay"):
+        assert [each[name] for each in ladder] == sorted({each[name] for each in ladder})[::-1]
+    assert sized("auto", 500, hidden_size=256).model.hidden_size == 256

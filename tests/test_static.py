@@ -10,6 +10,8 @@ from torch.testing import assert_close
 
 from config import PAD, SettingError
 from training import start_run
+from training.fast.static import plan_shapes
+from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("few_pairs")
 
@@ -19,6 +21,7 @@ def graphs(monkeypatch):
     """Traces, and counts the graphs, but generates no code, which would take minutes."""
     counter, compile_ = CompileCounterWithBackend("eager"), torch.compile
     torch.compiler.reset()
+    monkeypatch.setattr("training.runs.setup.check_compiler", lambda _: None)
     monkeypatch.setattr(torch, "compile", partial(compile_, backend=counter))
     return counter
 
@@ -30,16 +33,33 @@ def both(tmp_path, **settings):
     return [start_run(config.updated(compile=on), tmp_path / str(on)) for on in (False, True)]
 
 
+def padded(run):
+    """An epoch's batches, each with the micro-batches that the model gets of it."""
+    batches = list(run.rest_of_epoch()[0])
+    return [(batch, list(run.trainer.micro_batches(batch, None))) for batch in batches]
+
+
 @pytest.mark.parametrize("size", [{"batch_tokens": 100}, {"batch_size": 7, "accumulate": 2}])
 def test_static_batches_hold_the_plain_ones_in_few_shapes(size, graphs, tmp_path):
-    plain, static = (list(run.rest_of_epoch()[0]) for run in both(tmp_path, **size))
-    for (src, tgt), batch in zip(plain, static, strict=True):
-        assert torch.equal(batch.src[: len(src), : src.size(1)], src)
-        assert torch.equal(batch.tgt[: len(tgt), : tgt.size(1)], tgt)
-        assert (batch.src[: len(src), src.size(1) :] == PAD).all()
-        assert (batch.tgt[:, 1:] != PAD).sum() == (tgt[:, 1:] != PAD).sum() == batch.tokens
-        assert len(batch.src) % size.get("accumulate", 1) == 0
-    assert len({batch.src.shape for batch in static}) <= 5 < len({src.shape for src, _ in plain})
+    batches = padded(both(tmp_path, **size)[1])
+    for batch, pieces in batches:
+        assert sum(piece.tokens for piece in pieces) == batch.tokens
+        src = batch.src[:: len(pieces)]
+        assert torch.equal(pieces[0].src[: len(src), : src.size(1)], src)
+        assert (pieces[0].src[:, src.size(1) :] == PAD).all()
+    shapes = {piece.src.shape for _, pieces in batches for piece in pieces}
+    assert len(shapes) < len({batch.src.shape for batch, _ in batches})
+
+
+def test_the_planned_shapes_pad_little_and_spare_a_rare_width_its_own():
+    batches = [(100, 10)] + [(91, 11)] * 5 + [(20, 49), (20, 50)] * 50
+    assert plan_shapes(batches) == [(100, 11), (20, 50)]
+
+
+def test_without_a_compiler_it_is_refused_at_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "absent++")
+    with pytest.raises(DolmetschError, match=r"needs a C\+\+ compiler"):
+        start_run(tiny_config("transformer", compile=True), tmp_path)
 
 
 def test_the_compiled_step_gives_the_plain_gradients(graphs, tmp_path):
@@ -50,12 +70,13 @@ def test_the_compiled_step_gives_the_plain_gradients(graphs, tmp_path):
         assert_close(*([weight.grad for weight in run.trainer.model.parameters()] for run in runs))
 
 
-def test_each_shape_is_one_graph_with_the_regularizers_and_rotary_positions_too(graphs, tmp_path):
+def test_no_graph_breaks_with_the_regularizers_and_rotary_positions_too(graphs, tmp_path):
     _, run = both(tmp_path, batch_tokens=200, token_dropout=0.1, consistency=2.0, rotary=True)
-    batches = list(run.rest_of_epoch()[0])
-    for batch in batches:
+    batches = padded(run)
+    for batch, _ in batches:
         run.trainer.step(batch, 0.01)
-    assert graphs.frame_count == len({batch.src.shape for batch in batches}) < len(batches)
+    shapes = {piece.src.shape for _, (piece,) in batches}
+    assert graphs.frame_count == 2 * len(shapes)  # the network and the loss
 
 
 def test_only_the_compiled_step_fuses_its_attention(graphs, tmp_path):
@@ -70,6 +91,7 @@ def test_only_the_compiled_step_fuses_its_attention(graphs, tmp_path):
 
 def test_neither_batching_nor_the_step_reads_from_the_device(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+    monkeypatch.setattr("training.runs.setup.check_compiler", lambda _: None)
     _, run = both(tmp_path)
     batches, _ = run.rest_of_epoch()
     with Operators() as operators:

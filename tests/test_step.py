@@ -9,9 +9,9 @@ from helpers import ATTENDING, Operators, random_model, random_sentences, same_w
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
-from config import PAD, TrainingConfig
-from training import Trainer
-from training.loss import CHUNK_ROWS, classifier_loss
+from config import EOS, PAD, TrainingConfig
+from training import Trainer, loss
+from training.fast.chunked_loss import CHUNK_ROWS, chunked_loss
 from training.optimizers import Muon, orthogonalize
 from training.schedule import linear_rate
 
@@ -29,7 +29,15 @@ def test_the_chunked_loss_equals_cross_entropy(smoothing):
     rows = 2 * CHUNK_ROWS + 5
     outputs, labels = torch.randn(rows, 8, requires_grad=True), torch.randint(30, (rows,))
     classifier = torch.nn.Linear(8, 30)
-    ours = classifier_loss(outputs, classifier, labels, smoothing) / rows
+    ours = (
+        chunked_loss(
+            outputs[None],
+            *classifier.parameters(),
+            labels,
+            TrainingConfig(label_smoothing=smoothing),
+        )
+        / rows
+    )
     plain = cross_entropy(classifier(outputs), labels, label_smoothing=smoothing)
     inputs = [outputs, *classifier.parameters()]
     assert_close(ours, plain)
@@ -42,7 +50,7 @@ def test_the_chunked_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
     outputs = (sharpness * torch.randn(CHUNK_ROWS + 5, 8)).requires_grad_()
     labels, classifier = torch.randint(30, (len(outputs),)), torch.nn.Linear(8, 30)
     with torch.autocast("cpu", torch.bfloat16):
-        ours = classifier_loss(outputs, classifier, labels, 0.1)
+        ours = chunked_loss(outputs[None], *classifier.parameters(), labels, TrainingConfig())
     plain = cross_entropy(classifier(outputs), labels, reduction="sum", label_smoothing=0.1)
     assert ours.item() == pytest.approx(plain.item(), rel=0.002)
     gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
@@ -54,9 +62,10 @@ def test_a_residual_stream_in_bf16_gives_nearly_the_gradient_of_one_in_fp32(monk
     def stream_and_gradient():
         trainer = trainer_for("transformer", torch.bfloat16)
         trainer.model.eval()
-        trainer.loss(BATCH)[0].backward()
         with trainer.autocast():
-            stream = trainer.model.seq2seq(*BATCH)
+            stream = trainer.model.seq2seq(BATCH[0], BATCH[1][:, :-1])
+            total = trainer.loss(stream, BATCH[1][:, 1:])
+        total.backward()
         return stream.dtype, torch.cat([w.grad.flatten() for w in trainer.model.parameters()])
 
     dtype, ours = stream_and_gradient()
@@ -147,9 +156,35 @@ def test_in_fp16_an_overflow_in_one_gradient_skips_the_whole_step():
 
 @pytest.mark.parametrize("architecture", ATTENDING)
 def test_the_step_reads_nothing_back_from_the_device(architecture):
-    """The one `nonzero` runs before the batch moves."""
+    """The one `nonzero` skips the padding, and only on a CPU."""
     trainer = trainer_for(architecture)
     with Operators() as operators:
         trainer.step(BATCH, 0.01)
     assert operators.waiting == ["nonzero"]
-    assert operators.called.index("nonzero") < operators.called.index("embedding")
+    labels = torch.ones(2, 3, dtype=torch.long, device="meta")  # a device that cannot be read
+    elsewhere = loss.ClassifierLoss(torch.nn.Linear(4, 9, device="meta"), TrainingConfig())
+    assert elsewhere(torch.ones(2, 3, 4, device="meta"), labels).is_meta
+
+
+CHANGED_LOSSES = {
+    "scaled": lambda plain, logits, labels: 100 * plain,
+    "a tiny z-loss": lambda plain, logits, labels: (
+        plain + 1e-4 * logits.logsumexp(-1).square().sum()
+    ),
+    "one token": lambda plain, logits, labels: plain - logits[0, labels == EOS, EOS].sum(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGED_LOSSES.values(), ids=CHANGED_LOSSES)
+def test_editing_logits_loss_changes_the_gradients(change, monkeypatch, caplog):
+    def gradient():
+        trainer = trainer_for("transformer", clip_norm=0)
+        trainer.step(BATCH, 0.0)
+        return trainer.plain_loss.is_chunked, trainer.model.classifier.bias.grad
+
+    (is_chunked, before), plain = gradient(), loss.logits_loss
+    assert is_chunked and not caplog.text
+    monkeypatch.setattr(loss, "logits_loss", lambda x, y, config: change(plain(x, y, config), x, y))
+    is_chunked, after = gradient()
+    assert not is_chunked and "logits_loss has been changed" in caplog.text
+    assert (after - before).norm() > 1e-4 * before.norm()

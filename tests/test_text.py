@@ -9,14 +9,17 @@ from hypothesis import strategies as st
 
 from config import EOS, SPECIALS, UNK, DataConfig
 from data import (
+    Corpus,
     PlainWordTokenizer,
+    Split,
     SubwordTokenizer,
-    TextPipeline,
     Vocab,
     WordTokenizer,
     load_multi30k,
     load_sample,
 )
+from data.corpora.mixing import Part
+from data.learning import learn_pipeline
 from data.text import line_blocks, normalize, read_lines
 from utils import DolmetschError
 
@@ -58,6 +61,9 @@ def test_join_marks_stay_off_the_words():
     [
         ("en", 'A "red" t-shirt, the man\'s.', 'A " red " t - shirt , the man \'s .'),
         ("en", "They don't (yet) say A & B!", "They do n't ( yet ) say A & B !"),
+        ("en", "“Wait!” she said (“‘no’”).", "“ Wait ! ” she said ( “ ‘ no ’ ” ) ."),
+        ("en", "The dogs’ ball isn’t Tom’s.", "The dogs ’ ball is n’t Tom ’s ."),
+        ("de", "„Halt“, ruft er »laut«.", "„ Halt “ , ruft er » laut « ."),
         ("de", "Ein T-Shirt - in Rot.", "Ein T-Shirt - in Rot ."),
     ],
 )
@@ -67,8 +73,24 @@ def test_plain_words_are_spacys_and_are_joined_by_rule(lang, text, tokens):
     assert tokenizer.detokenize(tokens.split()) == text
 
 
+def learned(source, target, **settings):
+    config, split = DataConfig(**settings), Split([source], [target])
+    return learn_pipeline(config, [Part(config, Corpus(split, split, split))])
+
+
+def test_characters_are_tokens_of_their_own():
+    text = learned("Ein Hund, ein Hund.", "A dog, a dog.", tokens="chars")
+    tokens = text.source_tokens("Ein Hund")
+    assert (text.tokens, tokens) == ("chars", list("▁Ein▁Hund"))
+    assert text.tgt_tokenizer.detokenize(text.tgt_tokenizer("A ½ dog")) == "A ½ dog"
+
+
+def test_subwords_are_learned_from_lines_of_any_length():
+    assert "▁Hund" in learned("Ein Hund. " * 900, "A dog. " * 900, tokens="subwords").src_vocab
+
+
 def test_subwords_spell_unseen_characters_and_never_a_line_break():
-    text = TextPipeline.learn(DataConfig(tokens="subwords"), ["Ein Hund."], ["A dog."])
+    text = learned("Ein Hund.", "A dog.", tokens="subwords")
     assert UNK not in text.encode_source(text.src_tokenizer("½ 🍎 犬"))
     assert text.tgt_tokenizer.detokenize(["A", "<0x0A>", "d"]) == "A d"
 
@@ -79,7 +101,7 @@ def test_too_few_subwords_are_refused():
 
 
 def test_a_word_spelled_like_a_special_is_unknown():
-    text = TextPipeline.learn(DataConfig(), ["Hund Hund"], ["dog dog"])
+    text = learned("Hund Hund", "dog dog")
     assert text.encode_source(["<PAD>", "Hund", "<EOS>"]) == [UNK, 4, UNK, EOS]
 
 

@@ -82,6 +82,10 @@ class Corpus:
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "val": self.val, "test": self.test}
 
+    def reversed(self) -> "Corpus":
+        train, val, test = (Split(split.targets, split.sources) for split in self.splits().values())
+        return Corpus(train, val, test, checksum=f"reversed {self.digest()}")
+
     def digest(self) -> str:
         """A hash of the text of the three splits."""
         splits = self.splits().values()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import NamedTuple
 
+import numpy as np
+
 from config import CorpusConfig, CorpusSize, DataConfig, require
 from data.corpora.corpus import Corpus, Split
 from data.corpora.sources import load_corpus
@@ -26,11 +28,7 @@ class Part(NamedTuple):
         return self.config.src_lang, self.config.tgt_lang
 
     def reversed(self) -> "Part":
-        src_lang, tgt_lang = self.direction
-        splits = (Split(split.targets, split.sources) for split in self.corpus.splits().values())
-        train, val, test = splits
-        corpus = Corpus(train, val, test, checksum=f"reversed {self.corpus.digest()}")
-        return Part(replace(self.config, src_lang=tgt_lang, tgt_lang=src_lang), corpus)
+        return Part(self.config.reversed(), self.corpus.reversed(), self.is_synthetic)
 
 
 @dataclass(frozen=True)
@@ -116,20 +114,30 @@ def by_direction(parts: Iterable[Part], split: str) -> dict[Direction, Split]:
 def sampling_rates(parts: Sequence[Part], temperature: float) -> list[float]:
     """How often an epoch has each pair of each part, on average.
 
-    A part of n pairs is drawn in proportion to weight · n^(1/T) (Arivazhagan et al., 2019), and an
-    epoch has Σ weight · n pairs at any temperature T.
+    A part of n bytes is drawn in proportion to weight · n^(1/T) (Arivazhagan et al., 2019), and an
+    epoch has Σ weight · n bytes at any temperature T. Counting pairs instead would let a corpus of
+    long sentences take most of the work.
     """
-    sizes = [(part.config.weight, len(part.corpus.train)) for part in parts]
-    total = sum(weight * n for weight, n in sizes)
-    require(total, "No corpus has both training pairs and a weight above 0.")
-    scale = total / sum(weight * n ** (1 / temperature) for weight, n in sizes)
-    return [scale * weight * max(n, 1) ** (1 / temperature - 1) for weight, n in sizes]
+    weights = [part.config.weight for part in parts]
+    require(
+        any(part.config.weight and part.corpus.train for part in parts),
+        "No corpus has both training pairs and a weight above 0.",
+    )
+    if temperature == 1 or len(parts) == 1:
+        return weights
+    sizes = np.array([max(sum(count_bytes(part.corpus.train)), 1) for part in parts])
+    shares = weights * sizes ** (1 / temperature)
+    return list(map(float, shares / shares.sum() * (weights * sizes).sum() / sizes))
+
+
+def count_bytes(split: Split) -> tuple[int, int]:
+    sources, targets = (
+        sum(len(line.encode()) + 1 for line in side) for side in (split.sources, split.targets)
+    )
+    return sources, targets
 
 
 def corpus_size(parts: Sequence[Part]) -> CorpusSize:
     train = concatenate(part.corpus.train for part in parts)
     require(train, "Every training pair is also a validation or test pair; give each corpus once.")
-    sources, targets = (
-        sum(len(line.encode()) + 1 for line in side) for side in (train.sources, train.targets)
-    )
-    return CorpusSize(len(train), sources, targets, len({part.direction for part in parts}))
+    return CorpusSize(len(train), *count_bytes(train), len({part.direction for part in parts}))

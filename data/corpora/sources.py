@@ -31,6 +31,8 @@ def named_file(name: str) -> Path | None:
 
 def load_corpus(config: CorpusConfig) -> Corpus:
     """Load one direction of a named corpus, or of the user's file or folder."""
+    if config.reverse:
+        return load_corpus(config.reversed()).reversed()
     if config.data == "multi30k":
         return load_multi30k(config.src_lang, config.tgt_lang, config.test_set)
     if config.data == "sample":

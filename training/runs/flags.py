@@ -25,7 +25,7 @@ examples:
 The defaults shown are the preset's. Some are then fitted to the corpus's size."""
 COMMON = ("data", "src_lang", "tgt_lang", "epochs", "minutes", "init_from", "device")
 # Taken from the data, or set in a [[corpus]] table.
-NO_FLAG = ("src_vocab_size", "tgt_vocab_size", "corpus", "weight", "tag")
+NO_FLAG = ("src_vocab_size", "tgt_vocab_size", "corpus", "weight", "tag", "reverse")
 LISTS = ("data", "back_translate")
 
 

@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from data.corpora.mixing import Direction, by_direction
-from inference import TrainedModel, Translator, load_model, save_model
+from inference import TrainedModel, load_model, save_model
 from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, read_shortlist
 from training import distributed
@@ -17,6 +17,7 @@ from training.runs.folder import NEXT_MODEL, RESULTS_FILE
 from training.runs.records import versions
 from training.runs.run import Run
 from training.runs.textbook import published_bleu
+from training.runs.tuning import tune_search
 from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import write_atomically, write_json
@@ -36,8 +37,7 @@ class FinalScorer:
         self.test_output: dict[Direction, list[str]] = {}
 
     def translate(self, direction: Direction, sources: Collection[str]) -> list[str]:
-        model = replace(self.model, text=self.model.text.for_direction(*direction))
-        translator = Translator(model, device=str(self.run.trainer.device), engine="torch")
+        translator = self.run.translator(self.model, direction)
         started = time.perf_counter()
         hypotheses = translator.translate(sources)
         self.sentences += len(hypotheses)
@@ -108,11 +108,15 @@ def final_results(run: Run) -> Results:
     trainer, progress, folder = run.trainer, run.progress, run.folder / "model"
     is_replaced = (run.folder / NEXT_MODEL / "config.json").exists()
     model = load_model(run.folder / NEXT_MODEL if is_replaced else folder)
+    is_tuned = run.config.training.tune_search and run.best["epoch"]  # a parent stays as it is
+    if is_tuned:
+        # From the run's own search, since an extended run has been tuned before.
+        model = tune_search(run, replace(model, text=run.loader.text, search=run.config.search))
     scorer = FinalScorer(run, model)
     results = scorer.scores()
     if run.config.training.compute_bleu:
         results["val"]["compute_bleu"] = published_bleu(model.network, run.loader)
-    if is_replaced:
+    if is_replaced or is_tuned:
         save_model(model, folder)
     if run.config.model.is_transformer:
         write_shortlist(run)

@@ -11,8 +11,9 @@ import torch
 from config import Config
 from data import CorpusLoader
 from data.batching import Batch
+from data.corpora.mixing import Direction
 from data.corpora.sources import NAMED_CORPORA
-from inference import TrainedModel, save_model
+from inference import TrainedModel, Translator, save_model
 from training import distributed
 from training.runs.checkpoint import Checkpoint, Progress, Row
 from training.runs.folder import NEXT_MODEL, RESULTS_FILE
@@ -69,6 +70,19 @@ class Run:
             return False
         waited = len(progress.history) - self.best["epoch"]
         return progress.step >= progress.total_steps or bool(patience and waited >= patience)
+
+    def translator(
+        self, model: TrainedModel, direction: Direction, beam_size: int | None = None
+    ) -> Translator:
+        """A Translator as `translate.py --engine torch` would make, on this run's device."""
+        return Translator(
+            model,
+            src_lang=direction[0],
+            tgt_lang=direction[1],
+            device=str(self.trainer.device),
+            beam_size=beam_size,
+            batch_size=256 if beam_size == 1 else 64,
+        )
 
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""

@@ -81,7 +81,7 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
     own = replace(
         reverse, data=f"{model} on {name}", weight=1.0, tag=BACK_TAG if transfer.back_tag else None
     )
-    return without_held_out(Part(own, corpus).reversed()._replace(is_synthetic=True), real)
+    return without_held_out(Part(own, corpus, is_synthetic=True).reversed(), real)
 
 
 def direction_of(path: Path, model: str, real: Sequence[Part]) -> Direction:

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from statistics import fmean
 
 from sacrebleu.metrics import BLEU, CHRF
 
 from data.corpora.mixing import by_direction
-from inference import TrainedModel, Translator
+from inference import TrainedModel
 from training.runs.checkpoint import Row
 from training.runs.run import Run
 from training.runs.textbook import published_bleu
@@ -38,15 +37,12 @@ def validate(run: Run, model: TrainedModel) -> Row:
         return row
     # Greedy search ranks epochs well enough. But a fine-tuned model must not end below its
     # parent, so it is judged by the search of the final scores.
-    beam_size = model.search.beam_size if run.progress.before else 1
+    beam_size = None if run.progress.before else 1
     splits, directions = by_direction(run.loader.parts, "val"), {}
     for direction, split in splits.items():
         if len(splits) > 1:
             split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
-        own = replace(model, text=model.text.for_direction(*direction))
-        translator = Translator(
-            own, device=str(run.trainer.device), beam_size=beam_size, batch_size=256 // beam_size
-        )
+        translator = run.translator(model, direction, beam_size)
         texts = translator.translate(split.sources), list(split.targets)
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
     row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}
