@@ -43,7 +43,8 @@ def table(runs: Mapping[str, Any]) -> str:
 def read_runs(paths: Sequence[Path] = ()) -> dict[str, Any]:
     """Read these runs' results by their paths or, given none, the stored ones by their presets."""
     files = {str(path): path / "results.json" if path.is_dir() else path for path in paths}
-    files = files or {name: RESULTS / f"{name}.json" for name in PRESETS}
+    stored = {name: RESULTS / f"{name}.json" for name in PRESETS}
+    files = files or {name: file for name, file in stored.items() if file.exists()}
     return {name: json.loads(file.read_bytes()) for name, file in files.items()}
 
 

@@ -1,9 +1,11 @@
 """The benchmarks' arithmetic and plumbing. Nothing here is timed."""
 
+import json
 import sys
 
 import pytest
 
+from benchmarks import gpu
 from benchmarks.timing import logged, summary
 
 
@@ -21,3 +23,13 @@ def test_a_peer_that_fails_ends_the_race_with_its_own_words():
     assert next(log)[1] == 1200
     with pytest.raises(SystemExit, match="no model"):
         next(log)
+
+
+def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "absent++")
+    assert not gpu.run_parts(tmp_path, ["transformer-compiled", "best"], "cpu", True, 5)
+    failed, best = json.loads((tmp_path / "summary.json").read_bytes()).values()
+    assert "compiler" in (tmp_path / "transformer-compiled.log").read_text(encoding="utf-8")
+    assert (failed["status"], best["status"]) == ("failed with status 1", "ok")
+    assert best["train_seconds"] > 0 and 0 <= best["test_bleu"] < 100
+    assert "aten::mm" in (tmp_path / "best" / "profile.txt").read_text(encoding="utf-8")

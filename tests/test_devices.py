@@ -9,7 +9,7 @@ import pytest
 import torch
 from helpers import SAMPLE_BLEU, same_weights, tiny_config
 
-from config import PRESETS, sample_settings
+from config import PRESETS, resolve, sample_settings
 from inference import Translator, load_model, save_model
 from train import fit
 from training import start_run
@@ -93,13 +93,13 @@ def test_bf16_is_used_only_where_it_is_native(monkeypatch, native):
 @cuda
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 def test_a_model_learns_on_the_gpu_and_translates_on_both(preset, precision, tmp_path):
-    config = PRESETS[preset].updated(data="sample", precision=precision, **sample_settings(preset))
+    config = resolve(preset, flags={"data": "sample", "precision": precision})
     run = start_run(config, tmp_path)
     assert run.trainer.device.type == "cuda"
     fit(run)
     val = run.loader.corpus.val
     for device in ("cpu", "cuda"):
-        translations = Translator(tmp_path, device=device).translate(val.sources)
+        translations = Translator(tmp_path, device=device, engine="torch").translate(val.sources)
         assert score_corpus(translations, val.targets)["bleu"] > SAMPLE_BLEU[preset] - 5
 
 

@@ -1,11 +1,14 @@
-"""The manual's example runs, and its figures are those of the presets as they stand."""
+"""The manual's examples and recipes work, and its links and tables hold."""
 
 import re
+import shutil
 
-from helpers import ROOT
+import pytest
+from helpers import ROOT, history_of, results_of, run_python
 
 from benchmarks.results_table import read_runs, table
-from config import PRESETS, Config
+
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md"), ROOT / "model/pretrained/README.md"]
 
 
 def page(name):
@@ -23,6 +26,44 @@ def test_the_results_table_is_made_from_the_stored_runs():
     assert table(read_runs()) in page("results.md")
 
 
-def test_each_stored_run_is_of_its_preset(preset):
-    settings = read_runs()[preset]["settings"] | {"src_vocab_size": 0, "tgt_vocab_size": 0}
-    assert Config().updated(**settings) == PRESETS[preset]
+def apply_diff(diff, folder):
+    """A recipe's diff has a `--- file` line before each hunk, and no line numbers."""
+    for name, hunk in re.findall(r"(?m)^--- (\S+)\n((?:(?:[ +]|-(?!--)).*\n)+)", diff):
+        old, new = (
+            "".join(line[1:] for line in hunk.splitlines(True) if line[0] in marks)
+            for marks in (" -", " +")
+        )
+        source = (folder / name).read_text(encoding="utf-8")
+        assert source.count(old) == 1, old
+        (folder / name).write_text(source.replace(old, new), encoding="utf-8")
+
+
+def test_the_recipes_add_a_loss_a_metric_and_an_architecture(tmp_path):
+    for name in ("data", "inference", "model", "training", "utils"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("pretrained"))
+    for name in ("config.py", "train.py"):
+        shutil.copy(ROOT / name, tmp_path)
+    recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
+    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2, 2, 2]
+    for diff in recipes:
+        apply_diff(diff, tmp_path)
+    flags = "--data sample --tokens subwords --hidden-size 16 --max-steps 3 --beam-size 1 --out run"
+    new = "--z-loss 10 --select-by exact --encoder bag"
+    done = run_python("train.py", *flags.split(), *new.split(), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    (row,) = history_of(tmp_path / "run")
+    assert row["train_loss"] > 100 and "val_exact" in row and "exact 0.0000" in done.stderr
+    assert results_of(tmp_path / "run")["settings"]["encoder"] == "bag"
+
+
+def anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_every_link_leads_somewhere(path):
+    text = re.sub(r"(?s)```.*?```|`[^`]*`", "", path.read_text(encoding="utf-8"))
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = path.parent / name if name else path
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -180,17 +181,19 @@ def test_a_teacher_of_another_direction_is_refused(tmp_path, few_pairs):
         train(data="sample", src_lang="en", tgt_lang="de", teacher="pretrained", out=tmp_path)
 
 
-def test_tuning_cuts_sentences_that_are_longer_than_the_model_can_take(multilingual, tmp_path):
-    """Its validation pairs are two sentences in one, which the model would answer with one."""
-    model = load_model(multilingual[0])
-    doubled = [
-        (f"{a[:-1]}, {c}", f"{b[:-1]}, {d}")
-        for (a, b), (c, d) in zip(PAIRS[:100], PAIRS[100:200], strict=True)
-    ]
-    for name, pairs in (("train", PAIRS[200:220]), ("val", doubled)):
-        for lang, lines in zip(("de", "en"), zip(*pairs, strict=True), strict=True):
-            (tmp_path / f"{name}.{lang}").write_text("\n".join(lines), encoding="utf-8")
-    run = start_run(tiny_config("auto", data=str(tmp_path)), tmp_path / "run")
-    tuned = tune_search(run, model)
-    assert tuned.text.lexicon.longest < model.text.lexicon.longest
-    assert tuned.text.others[0].lexicon == model.text.others[0].lexicon
+def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_path):
+    run = start_run(tiny_config("auto", augment=0.0), tmp_path)
+    references, longest = dict(SAMPLE.val.pairs()), run.model.text.lexicon.longest
+
+    def translator(model, _):
+        """Shorter pieces and a higher penalty each make it say more, and finally repeat itself."""
+        share = 0.4 * longest / model.text.lexicon.longest * model.search.length_penalty
+
+        def translate(lines):
+            return [(2 * references[x])[: round(share * len(references[x]))] for x in lines]
+
+        return SimpleNamespace(translate=translate)
+
+    run.translator = translator
+    tuned = tune_search(run, run.model)
+    assert (tuned.text.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.25)

@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -42,6 +43,8 @@ def process_group() -> Iterator[None]:
     if world_size() == 1 or dist.is_initialized():
         yield
         return
+    # If it is imported later, it keeps the group alive, whose threads then abort Python's exit.
+    import_module("torch._dynamo")
     has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
     dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=TIMEOUT)
     if rank():

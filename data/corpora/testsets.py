@@ -44,7 +44,7 @@ class TestSet:
 
 def corpus_config(settings: Mapping[str, Any]) -> CorpusConfig:
     """Build a corpus's config from those of these settings that say how it is read."""
-    names = ("data", "test_set", *READING_SETTINGS)
+    names = ("data", "test_set", "reverse", *READING_SETTINGS)
     return CorpusConfig(**{name: settings[name] for name in names if settings.get(name)})
 
 

@@ -2,7 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -42,22 +43,27 @@ class Settings:
     file: Path | None = None
 
     def resolve(self, size: CorpusSize | None = None) -> Config:
-        try:
+        with naming(self.file):
             return resolve(self.preset, flags=self.given, size=size, parent=self.parent)
-        except SettingError as error:
-            raise SettingError(f"With {self.file}: {error}" if self.file else str(error)) from None
+
+
+@contextmanager
+def naming(file: Path | None) -> Iterator[None]:
+    """Mention the --config file in the message about a wrong setting."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError(f"With {file}: {error}" if file else str(error)) from None
 
 
 def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Settings:
     given = read_given(file, flags)
     name = given.get("init_from")
     parent = read_description(find_model(name)) if isinstance(name, str) else None
-    given |= corpus_settings(given, parent.text.directions if parent else [])
-    corpora = (
-        Config()
-        .updated(**{n: given[n] for n in given if n in CORPUS_SETTINGS | {"corpus"}})
-        .data.corpora
-    )
+    with naming(file):
+        corpus = corpus_settings(given, parent.text.directions if parent else [])
+        corpora = Config().updated(**corpus).data.corpora
+    given |= corpus
     if parent and is_fine_tuning(corpora, parent.text):
         return Settings(preset or "lstm", given, fine_tuning_settings(parent), file)
     is_lstm = given["data"] in ("multi30k", "sample") or given.get("tokens") == "words"
@@ -69,18 +75,12 @@ def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The file's settings under the flags, with absolute paths, which --resume finds anywhere."""
     given = overlaid(read_settings(file) if file else {}, flags)
     for name, value in given.items():
-        if name in ("data", "back_translate") and isinstance(
-            value, str | os.PathLike | list | tuple
-        ):
-            values = value if isinstance(value, list | tuple) else [value]
-            given[name] = tuple(map(absolute, values))
-        elif name in MODEL_SETTINGS and value:
-            given[name] = (
-                absolute(value)
-                if isinstance(value, os.PathLike)
-                or (Path(str(value)).exists() and value != "pretrained")
-                else value
+        if name in ("data", "back_translate"):
+            given[name] = tuple(
+                map(absolute, value if isinstance(value, list | tuple) else [value])
             )
+        elif name in MODEL_SETTINGS and value != "pretrained" and Path(str(value)).exists():
+            given[name] = str(Path(value).absolute())
         elif isinstance(value, os.PathLike):
             given[name] = os.fspath(value)
     return given
