@@ -86,6 +86,13 @@ def open_translator(arguments: Arguments) -> inference.Translator:
         translator.attends or not (arguments.plot_attention or arguments.alignments),
         "The model has no attention, which --plot-attention and --alignments need.",
     )
+    direction = translator.text.src_lang, translator.text.tgt_lang
+    files = (arguments.glossary, translator.glossaries), (arguments.memory, translator.memories)
+    for path, fitted in files:
+        require(
+            not path or direction in fitted,
+            f"{path} has nothing from {' to '.join(direction)}; set --src-lang and --tgt-lang.",
+        )
     log.info(f"Translating {translator.describe()}")
     return translator
 

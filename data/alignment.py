@@ -21,7 +21,7 @@ Words = Sequence[Sequence[str]]
 
 
 def align(sentences: Words, others: Words) -> list[list[int]]:
-    """For each word of each sentence, the position of its likeliest origin in the other one.
+    """Return, for each word of each sentence, the position of its likeliest origin in the other.
 
     A word that is best explained by none of them comes from NOWHERE.
     """
@@ -53,7 +53,7 @@ def align(sentences: Words, others: Words) -> list[list[int]]:
 
 
 def numbered(sentences: Words) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """All the words as numbers, end to end, and each sentence's length."""
+    """Return all the words as numbers, end to end, and each sentence's length."""
     numbers: dict[str, int] = defaultdict(count().__next__)
     words = [numbers[word] for sentence in sentences for word in sentence]
     return np.array(words), np.array([len(sentence) for sentence in sentences])

@@ -76,8 +76,8 @@ class Aligner:
             return []
         text, sources = self.sentence.text, [list(self.source_tokens)]
         for start, end in self.groups():
-            is_in_group = self.read[:, start:end].any(1)
-            sources.append([t for t, gone in zip(sources[0], is_in_group, strict=True) if not gone])
+            in_group = self.read[:, start:end].sum(1)
+            sources.append([t for t, gone in zip(sources[0], in_group, strict=True) if not gone])
         target = text.encode_target(self.tokens)
         return [(text.encode_source(source or sources[0]), target) for source in sources]
 
@@ -169,7 +169,7 @@ def spelled(
     matrix = np.zeros((len(tokens), len(words)))
     for a, b, size in blocks:
         matrix[token_of[a : a + size], word_of[b : b + size]] = 1
-    return matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
+    return normalized(matrix)
 
 
 def letters(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from inference.traced import Traced
 
 THRESHOLD = 0.5  # the share of a word's weight that must lie between two marks
 
-# Where a mark goes, what orders the marks that go there, and the mark's origin.
-Place = tuple[int, tuple[float, ...], int]
+# An offset in the translation, and an order among the marks there: first by CLOSING or OPENING,
+# and then by rank, so that inner pairs close first and open last.
+Place = tuple[int, int, float]
+CLOSING, OPENING, ACCELERATOR = range(3)
 
 
 @dataclass(eq=False)
@@ -25,9 +28,13 @@ class Pair:
 
     opening: int | None
     closing: int | None
-    parent: Pair | None = None
-    depth: int = 0
-    place: tuple[int, float] | None = None  # where it starts, and its rank among marks there
+    words: range  # the source's words between them
+    parent: Pair | None
+    depth: int
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.words and self.opening is not None and self.closing is not None
 
 
 def with_marks(
@@ -50,11 +57,11 @@ def with_marks(
 
 
 def insert_marks(aligner: Aligner, weights: Matrix) -> Traced:
-    sentence, target = aligner.sentence, aligner.target
-    places = place_pairs(nested_pairs(sentence), aligner, weights)
+    sentence, places = aligner.sentence, place_pairs(aligner, weights)
     for origin in sentence.markup.accelerators.intersection(sentence.marks):
-        places.append((accelerator_place(origin, aligner, weights), (3,), origin))
-    return target.replaced((at, at, Traced(OBJECT, [origin])) for at, _, origin in sorted(places))
+        places[origin] = accelerator_place(origin, aligner, weights), ACCELERATOR, 0
+    in_order = sorted((place, origin) for origin, place in places.items())
+    return aligner.target.replaced((at, at, Traced(OBJECT, [o])) for (at, _, _), o in in_order)
 
 
 def accelerator_place(origin: int, aligner: Aligner, weights: Matrix) -> int:
@@ -69,61 +76,58 @@ def accelerator_place(origin: int, aligner: Aligner, weights: Matrix) -> int:
     return max(options)[-1] if options else 0
 
 
-def nested_pairs(sentence: Sentence) -> list[Pair]:
-    """Return the sentence's pairs in the order in which they choose their words: outer first."""
+def nested_pairs(aligner: Aligner) -> list[Pair]:
+    """Return the sentence's pairs in the order in which they choose their words.
+
+    Outer ones come first, and of equals those that are tied to the sentence's start or end.
+    """
+    sentence, origins = aligner.sentence, aligner.source.origins
     partners, (start, end) = sentence.markup.partners, sentence.span
-    bounds = sorted(
-        {(min(m, partners[m]), max(m, partners[m])) for m in sentence.marks if m in partners}
-    )
+    firsts = [origins[first] for first, _ in aligner.source_words]
+    lasts = [origins[last - 1] for _, last in aligner.source_words]
+    openings = {min(mark, partners[mark]) for mark in sentence.marks if mark in partners}
     pairs: list[Pair] = []
     stack: list[tuple[int, Pair]] = []
-    for opening, closing in bounds:
+    for opening in sorted(openings):
+        closing = partners[opening]
         while stack and stack[-1][0] < opening:
             stack.pop()
         own = opening if opening >= start else None, closing if closing < end else None
-        pairs.append(Pair(*own, stack[-1][1] if stack else None, len(stack)))
+        words = range(bisect_left(lasts, opening), bisect_right(firsts, closing))
+        pairs.append(Pair(*own, words, stack[-1][1] if stack else None, len(stack)))
         stack.append((closing, pairs[-1]))
-    return sorted(pairs, key=lambda p: (p.depth, p.opening is not None, p.closing is not None))
+    return sorted(
+        pairs, key=lambda p: (p.depth, p.is_empty, p.opening is not None, p.closing is not None)
+    )
 
 
-def place_pairs(pairs: Sequence[Pair], aligner: Aligner, weights: Matrix) -> list[Place]:
+def place_pairs(aligner: Aligner, weights: Matrix) -> dict[int, Place]:
     """Give each pair the best run of its parent's words, so that the pairs nest as they did."""
-    origins, words = aligner.source.origins, aligner.words
-    firsts = [origins[start] for start, _ in aligner.source_words]
-    lasts = [origins[end - 1] for _, end in aligner.source_words]
+    words, places = aligner.words, dict[int | None, Place]()
     owners: list[Pair | None] = [None] * len(words)  # the innermost pair around each word
-    places: list[Place] = []
-    for pair in pairs:
-        first = 0 if pair.opening is None else bisect_left(lasts, pair.opening)
-        last = len(firsts) if pair.closing is None else bisect_right(firsts, pair.closing)
-        gains = weights[:, first : max(last, first + 1)].sum(1) - THRESHOLD
+    rooms: dict[Pair | None, Place] = {None: (0, OPENING, -0.5)}  # in each, for empty pairs
+    for pair in nested_pairs(aligner):
+        first, depth = pair.words.start, pair.depth
+        gains = weights[:, first : max(pair.words.stop, first + 1)].sum(1) - THRESHOLD
         free = [float(g) if o is pair.parent else None for g, o in zip(gains, owners, strict=True)]
         run = best_run(free, from_start=pair.opening is None, to_end=pair.closing is None)
-        is_whole = pair.opening is not None and pair.closing is not None
-        if run and (first < last or not is_whole):
+        if run and not pair.is_empty:
+            start, end = words[run[0]][0], words[run[1] - 1][1]
             owners[slice(*run)] = [pair] * (run[1] - run[0])
-            pair.place = words[run[0]][0], pair.depth
-            if pair.opening is not None:
-                places.append((words[run[0]][0], (1, pair.depth), pair.opening))
-            if pair.closing is not None:
-                places.append((words[run[1] - 1][1], (0, -pair.depth), pair.closing))
+            places[pair.opening] = start, OPENING, depth
+            places[pair.closing] = end, CLOSING, -depth
+            rooms[pair] = start, OPENING, depth + 0.5
+            if pair.opening is None:
+                rooms[pair.parent] = end, CLOSING, 0.5 - depth
+            continue
+        if run:  # an empty pair stands before the same word as in the source
+            rooms[pair] = words[run[0]][0], OPENING, depth - 0.5
+        elif pair.closing is None:
+            rooms[pair] = len(aligner.target.text), OPENING, math.inf
         else:
-            pair.place = empty_place(pair, words[run[0]][0] if run else None, words)
-            at, rank = pair.place
-            places += [(at, (1, rank), m) for m in (pair.opening, pair.closing) if m is not None]
-    return places
-
-
-def empty_place(pair: Pair, word_start: int | None, words: Sequence[Span]) -> tuple[int, float]:
-    """Return the place of a pair that gets no words: before a free word, or first in its parent."""
-    if word_start is not None:
-        return word_start, pair.depth - 0.5
-    if pair.closing is None:
-        return words[-1][1] if words else 0, float("inf")
-    if pair.parent and pair.parent.place:
-        at, rank = pair.parent.place
-        return at, rank + 0.5 if rank == pair.parent.depth else rank
-    return 0, -0.5
+            rooms[pair] = rooms[pair.parent]
+        places[pair.opening] = places[pair.closing] = rooms[pair]
+    return {origin: place for origin, place in places.items() if origin is not None}
 
 
 def best_run(gains: Sequence[float | None], from_start: bool, to_end: bool) -> Span | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from data.masking.glossary import Glossary
+from data.masking.glossary import FaultyTerm, Glossary
 from data.text import normalize
 from utils.errors import DolmetschError
 
@@ -64,6 +64,8 @@ def for_each_direction(
     for direction in dict.fromkeys(directions):
         try:
             found[direction] = read(*direction)
+        except FaultyTerm:
+            raise
         except DolmetschError as error:
             errors.append(error)
     if not found:

@@ -28,7 +28,6 @@ from data.pipeline import TextPipeline
 from data.text import line_too_long, normalize
 from inference.assembly import Candidates, best_combinations, drawn_combinations, join
 from inference.candidates import Candidate, as_candidates
-from inference.doubt import with_doubt
 from inference.engines.choice import open_engine
 from inference.engines.interface import Query
 from inference.folder import Description, check_ensemble, find_model, read_description
@@ -135,6 +134,7 @@ class Translator:
         self._lock = Lock()
 
     def describe(self) -> str:
+        """Return the default direction, the engine and the models, for a log."""
         langs = f"{self.text.src_lang} to {self.text.tgt_lang}"
         return f"{langs}, on {self.engine.name}, with {' and '.join(self.names)}"
 
@@ -290,6 +290,8 @@ class Translator:
         return combine(candidates, n_best)
 
     def _joined(self, prepared: Prepared, chosen: Sequence[Candidate]) -> Translation:
+        from inference.doubt import with_doubt  # `translate` needs no language identifier
+
         return with_doubt(join(prepared, chosen), prepared, chosen, self.search)
 
 

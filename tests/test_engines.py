@@ -1,6 +1,7 @@
 """CTranslate2 beside torch: agreement, the conversion's cache, the export and the shortlist."""
 
 import shutil
+import sys
 from dataclasses import replace
 
 import ctranslate2
@@ -14,6 +15,7 @@ from config import BOS, PAD, UNK
 from data import load_multi30k, load_sample
 from inference import Translator, load_model, save_model
 from inference.engines import ctranslate2_engine as engine
+from inference.engines import torch_engine
 from inference.engines.shortlist import ALWAYS, learn_shortlist
 from model import TranslationModel
 from utils import score_corpus
@@ -87,6 +89,30 @@ def test_auto_takes_ctranslate2_where_it_applies():
     assert name(FIXTURES / "format-1" / "lstm") == "torch"
 
 
+@pytest.mark.parametrize(("usable", "expected"), [("cpu", "ctranslate2"), ("cuda", "torch")])
+def test_auto_takes_torch_only_for_a_gpu_that_torch_can_use(usable, expected, monkeypatch):
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr("utils.devices.choose_device", lambda _: torch.device(usable))
+    monkeypatch.setattr(torch_engine, "choose_device", lambda _: torch.device("cpu"))
+    assert Translator("pretrained").engine.name == expected
+
+
+def test_torch_works_without_ctranslate2(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)  # so that importing it fails
+    translator = Translator(FIXTURES / "format-3" / "transformer", device="cpu")
+    assert translator.engine.name == "torch" and "<b>" in translator.translate("Der <b>Hund</b> da")
+    with pytest.raises(ValueError, match="pip install ctranslate2"):
+        Translator("pretrained", engine="ctranslate2")
+
+
+def test_the_engines_give_the_same_details():
+    ours, theirs = (each.inspect(LINES[:1])[0][0] for each in on_both("pretrained", beam_size=1))
+    (first,), (second,) = ours.sentences, theirs.sentences
+    assert (ours.alignment, first.tokens) == (theirs.alignment, second.tokens)
+    assert first.probabilities == pytest.approx(second.probabilities, abs=0.01)
+    torch.testing.assert_close(first.attention, second.attention, atol=1e-3, rtol=0)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -107,11 +133,12 @@ def test_what_does_not_apply_is_refused(flags, cause, refusal, empty_cache):
 
 
 def test_after_the_conversion_neither_torch_nor_spacy_is_imported(tmp_path):
-    Translator("pretrained", device="cpu")
-    flags = "--model", "pretrained", "--device", "cpu", "Ein Hund rennt."
+    line = "Ein <b>Hund</b> trägt 1.500 Bälle."
+    expected = Translator("pretrained", device="cpu").translate(line)
+    flags = "--model", "pretrained", "--device", "cpu", line
     done = run_python("-X", "importtime", ROOT / "translate.py", *flags, cwd=tmp_path)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert done.stdout == "A dog is running.\n"
+    assert done.stdout == f"{expected}\n"
     assert "ctranslate2" in imported and not imported & {"torch", "spacy"}
     assert not list(tmp_path.iterdir())
 
@@ -145,10 +172,13 @@ def test_stock_ctranslate2_translates_with_the_export(command, refusal, tmp_path
         "ein großer Hund rennt über die Straße."
     )
     for use_vmap in (False, True):
-        (result,) = ctranslate2.Translator(str(tmp_path / "out")).translate_batch(
-            [source], use_vmap=use_vmap
+        stock = ctranslate2.Translator(str(tmp_path / "out"))
+        (result,) = stock.translate_batch([source], beam_size=1, use_vmap=use_vmap)
+        ours = Translator(
+            "pretrained", beam_size=1, precision="fp32", shortlist=use_vmap, device="cpu"
         )
-        assert pieces.decode(result.hypotheses[0]) == "A large dog is running across the street."
+        expected = ours.translate("ein großer Hund rennt über die Straße.")
+        assert pieces.decode(result.hypotheses[0]) == expected
     assert "not an empty folder" in refusal(translate, *flags)
 
 

@@ -33,9 +33,9 @@ def test_whole_words_match_and_the_longest_term_wins(text, expected):
 def test_a_term_takes_its_place_on_either_engine(engine):
     terms = TERMS | {"Zorblix": "Ž&<犬>", "Yahoo! Japan": "YJ"}
     translator = Translator("pretrained", device="cpu", engine=engine, glossary=terms)
-    assert translator.translate("Ein großer Hund rennt über die Wiese.").startswith(
-        "A Riesenköter "
-    )
+    line = "Ein {} rennt über die Wiese."
+    expected = translator.translate(line.format("Quorvax")).replace("Quorvax", "Riesenköter")
+    assert translator.translate(line.format("großer Hund")) == expected
     assert translator.translate(["Hund", "Yahoo! Japan"]) == ["Wauwau", "YJ"]
     assert translator.translate("Ein Hund, " * 20).count("Wauwau") == 20
     found = translator.translate("Anna Zorblix sieht 3 Hund auf example.org/Hund heute.")
@@ -54,6 +54,8 @@ def test_every_preset_keeps_to_a_glossary(preset, sample_runs):
         ("a.tsv", "Hund\tWauwau\ngroßer Hund\tbig, bad dog\n"),
         ("a.txt", "\ufeffHund \t Wauwau\r\n\r\ngroßer  Hund\tbig, bad dog"),
         ("a.csv", 'en,de,note\nWauwau,Hund,\n"big, bad dog",großer Hund,rare\n,,\n'),
+        ("a.txt", "# Terms, by tabs\nHund\tWauwau\tnoun\n#\ngroßer Hund\tbig, bad dog\n"),
+        ("a.jsonl", '{"en": "Wauwau", "de": "Hund"}\n{"en": "big, bad dog", "de": "großer Hund"}'),
         ("a.csv", "Source;Target\nHund;Wauwau\nHund;Wauwau\ngroßer Hund;big, bad dog\n"),
     ],
 )

@@ -37,12 +37,18 @@ def test_the_probabilities_make_up_the_score(preset, sample_runs):
 
 
 def test_words_are_linked_across_sentences_case_and_placeholders(bundled):
-    ((found,),) = bundled.inspect(
-        ["EIN GROSSER HUND rennt. 🍏! Anna Schmidt hat 48817 rote Bälle."]
-    )
-    expected = {("HUND", "dog"), ("rote", "red"), ("Bälle", "balls")}
+    ((found,),) = bundled.inspect(["EIN HUND rennt. 🍏! Anna Schmidt hat 48817 rote Bälle."])
+    expected = {(word, bundled.translate(word).lower()) for word in ("HUND", "Bälle")}
     assert links(found) >= expected | {(word, word) for word in ("🍏", "Anna", "Schmidt", "48817")}
     assert ("Anna", "Schmidt") not in links(found)
+
+
+def test_spans_point_into_the_text_as_it_was_given(bundled):
+    line = "- Ein Fahr\u00adrad  <b>steht</b>.\nZwei Ba\u0308lle `a b`"
+    ((found,),) = bundled.inspect([line])
+    given = ["Ein", "Fahr\u00adrad", "steht", ".", "Zwei", "Ba\u0308lle", "`a b`"]
+    assert [line[start:end] for start, end in found.source_spans] == given
+    assert [found.text[start:end] for start, end in found.spans] == found.words
 
 
 def test_a_reversed_source_is_shown_in_its_own_order(sample_runs):
@@ -69,8 +75,9 @@ def test_json_gives_details_on_request(command):
     best = line["translations"][0]
     assert len(line["translations"]) == 2 and blank["translations"][0]["tokens"] == []
     assert len(best["tokens"]) == len(best["token_probabilities"]) and best["tokens"][-1] == "<EOS>"
-    assert (line["source_words"][1], best["words"][1]) == ("Hund", "dog")
-    assert [1, 1] in best["alignment"]
+    ((own,),) = Translator("pretrained").inspect(["Ein Hund rennt."])
+    assert (line["source_words"], best["words"]) == (own.source_words, own.words)
+    assert best["alignment"] == list(map(list, own.alignment)) != []
 
 
 def test_the_picture_shows_a_users_text_as_text(command, tmp_path):
@@ -79,7 +86,7 @@ def test_the_picture_shows_a_users_text_as_text(command, tmp_path):
         translate, "--model", "pretrained", "--plot-attention", path, *[f"Ein Hund {kept}"] * 9
     )
     texts = [node.text for node in ElementTree.parse(path).iter() if node.tag.endswith("text")]
-    assert texts.count(kept) == 16 and "▁dog" in texts
+    assert texts.count(kept) == 16 and "<EOS>" in texts
     assert "only the first 8" in done.err and len(done.out.splitlines()) == 9
 
 

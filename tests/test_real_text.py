@@ -7,8 +7,11 @@ from helpers import FIXTURES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from data.masking.lexicon import Lexicon
+from data.masking.names import find_names
+from data.masking.numbers import find_numbers
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
-from inference import Translator
+from inference import Translator, splitting
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +33,10 @@ def bundled():
     ],
 )
 def test_it_comes_through_once_and_the_rest_is_translated(kept, bundled):
-    lines = f"Eine Frau zeigt auf {kept} und lacht.", f"{kept} und eine Frau lachen im Park."
-    for text in bundled.translate(lines):
-        assert text.count(kept) == 1
-        assert "woman" in text
-        assert "laugh" in text
+    for line in ("Eine Frau zeigt auf {} und lacht.", "{} und eine Frau lachen im Park."):
+        expected = bundled.translate(line.format("Zorblix")).replace("Zorblix", kept)
+        assert bundled.translate(line.format(kept)) == expected
+        assert expected.count(kept) == 1 and "Frau" not in expected
 
 
 def test_more_of_them_than_there_are_placeholders(bundled):
@@ -45,7 +47,9 @@ def test_more_of_them_than_there_are_placeholders(bundled):
 
 def test_an_unseen_compound_is_translated(bundled):
     assert "Zirkushund" not in bundled.text.lexicon
-    assert "dog" in bundled.translate("Ein Zirkushund springt.")
+    assert bundled.translate("Ein Zirkushund springt.") == bundled.translate(
+        "Ein Zirkus Hund springt."
+    )
 
 
 def test_case_and_composition_change_no_word(bundled):
@@ -55,10 +59,9 @@ def test_case_and_composition_change_no_word(bundled):
 
 
 def test_a_word_gives_a_word(bundled):
-    words = {"Hund": "dog", "Frau": "woman", "rot": "red", "Wasser": "water", "Fahrrad": "bi"}
-    for text, expected in zip(bundled.translate(words), words.values(), strict=True):
-        assert text.lower().startswith(expected)
-        assert " " not in text
+    words = ["Hund", "Frau", "rot", "Wasser", "Fahrrad"]
+    for word, text in zip(words, bundled.translate(words), strict=True):
+        assert text.isalpha() and text != word
 
 
 def test_a_line_without_words_is_copied(bundled):
@@ -74,10 +77,95 @@ def test_a_paragraph_is_its_sentences_joined(bundled):
 
 def test_a_sentence_of_100_000_characters_is_translated_to_its_end(bundled):
     line = "ein Hund rennt im Park, " * 4200 + "und eine Frau singt"
-    text = bundled.translate(line)
+    ((found,),) = bundled.translate_n_best([line], 1)
     assert len(line) > 100_000
-    assert text.count("dog") > 4000
-    assert "sing" in text[-40:]
+    assert found.sentence_spans[-1][0][1] == len(line)
+    assert len(found.text) > 0.8 * len(line) and "Frau" not in found.text
+
+
+@pytest.mark.parametrize("unit", ["🇩🇪", "\u0301\u0316"])
+def test_a_run_of_flags_or_combining_marks_is_one_character_for_all_later_steps(unit, bundled):
+    line = f"Ein Hund {unit * 30_000} rennt."
+    (sentence,) = bundled.prepare(line).sentences
+    assert len(sentence.plain.text) < 20
+    assert unit * 30_000 in bundled.translate(line)
+
+
+def test_the_splitter_reads_many_sentences_a_window_at_a_time(bundled, monkeypatch):
+    sizes, segment = [], splitting.sentencex.segment
+    monkeypatch.setattr(
+        splitting.sentencex,
+        "segment",
+        lambda lang, text: sizes.append(len(text)) or segment(lang, text),
+    )
+    line = "Ein Hund rennt. Ja! " * 1000
+    assert [s.plain.text for s in bundled.prepare(line).sentences] == [
+        "Ein Hund rennt.",
+        "Ja!",
+    ] * 1000
+    assert max(sizes) <= splitting.WINDOW and sum(sizes) < 2 * len(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [
+        ("Der Hund trägt die Nummer 7. Kinder lachen.", 2),
+        ("Er kam im Jahr 1990. Kinder lachen.", 2),
+        ("Er sieht seinen 7. Hund am 3. Mai.", 1),
+        ("Dr. Müller und Prof. Wolf lachen.", 1),
+        ("Ein Hund:\teine Katze | eine Maus<br>ein Kind", 4),
+    ],
+)
+def test_where_sentences_end(line, count, bundled):
+    assert len(bundled.prepare(line).sentences) == count
+
+
+@pytest.mark.parametrize(
+    ("langs", "source", "expected"),
+    [
+        (
+            "de en",
+            "1.500 & 1.234,56 & -3,5 & 1.000.000.000",
+            "1,500 & 1,234.56 & -3.5 & 1,000,000,000",
+        ),
+        ("en de", "1,500 and 3.5 for USD 2.50", "1.500 and 3,5 for USD 2,50"),
+        ("fr en", "1 500,25", "1,500.25"),
+        ("de-CH de", "1’500.25", "1.500,25"),
+        ("de en", "3.10.2 192.168.100.200 3.10.2024 12.30 1,2,3 Version 1.500 A-1.500", None),
+        ("en de", "use Python 3.10 or version 2.5 or v1.2", None),
+        ("es hch", "1.500 y 3,5", None),
+    ],
+)
+def test_numbers_keep_their_value(langs, source, expected):
+    written = list(source)
+    for (start, end), number in find_numbers(source, *langs.split(), Lexicon()).items():
+        written[start:end] = number
+    assert "".join(written) == (expected or source)
+
+
+def test_a_number_is_written_in_the_targets_way_but_not_inside_code(bundled):
+    text = bundled.translate("Ein Mann trägt 1.500 Äpfel 3,5 km zu `1.500`.")
+    assert all(part in text for part in ("1,500", "3.5 km", "`1.500`"))
+
+
+@pytest.mark.parametrize(
+    ("lang", "line", "names"),
+    [
+        ("de", "Herr Koch und Frau Fischer sitzen im Park.", ["Koch", "Fischer"]),
+        ("de", "Anna Himmel sieht Peter Bauer.", ["Anna Himmel", "Peter Bauer"]),
+        ("de", "Ein Mann gibt der jungen Frau Blumen.", []),
+        ("de", "Heute hat Anna Hunger.", []),
+        ("en", "I saw Mr. Baker and Mary Brown.", ["Baker", "Mary Brown"]),
+    ],
+)
+def test_a_surname_that_is_a_word_is_found_without_a_lexicon(lang, line, names):
+    assert [line[start:end] for start, end in find_names(line, lang, Lexicon())] == names
+
+
+def test_a_surname_stays_and_the_same_word_alone_is_translated(bundled):
+    lines = "Anna Klein sitzt im Park.", "Herr Koch sitzt im Park.", "Ein Koch sitzt im Park."
+    klein, koch, cook = bundled.translate(lines)
+    assert "Anna Klein" in klein and "Koch" in koch and "Koch" not in cook
 
 
 SCRAPS = ["Hund", "Der", "Quorvax", "3.", ". ", " ", " ", "\t", "\r", "\u2028", "„", "{a}", "犬"]

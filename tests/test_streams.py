@@ -1,6 +1,8 @@
 """translate.py between pipes and files."""
 
+import csv
 import io
+import shutil
 import subprocess
 import sys
 
@@ -10,19 +12,21 @@ from helpers import FIXTURES, ROOT
 import translate
 from config import MAX_LINE_CHARACTERS
 from data.text import BLOCK_BYTES, line_blocks
-from inference import Translator
+from inference import Translator, find_model
+from inference.documents.formats import open_document
 from utils import DolmetschError
 
 TINY = "--model", FIXTURES / "format-1" / "transformer"
 
 
 def test_a_piped_line_is_answered_before_the_next_and_a_closed_pipe_ends_quietly(tmp_path):
+    translator = Translator("pretrained")
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = sys.executable, ROOT / "translate.py", "--model", "pretrained"
     with subprocess.Popen(command, cwd=tmp_path, bufsize=0, **pipes) as process:
-        for line, word in ((b"Ein Hund rennt.\n", b"dog"), (b"Eine Frau singt.\n", b"woman")):
-            process.stdin.write(line)
-            assert word in process.stdout.readline()
+        for line in ("Ein Hund rennt.", "Eine Frau singt."):
+            process.stdin.write(f"{line}\n".encode())
+            assert process.stdout.readline().decode() == f"{translator.translate(line)}\n"
         process.stdout.close()
         process.stdin.write(b"Ein Kind lacht.\n")
         process.stdin.close()
@@ -76,3 +80,62 @@ def test_an_encoding_is_asked_for_before_any_output(command, refusal, tmp_path):
     assert not output.exists()
     named = command(translate, *TINY, "--input", source, "--encoding", "cp1252")
     assert named.out == command(translate, *TINY, "Der Hund.", "Die Männer.").out
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--output", "model/config.json"],
+        ["--output", "model/model.safetensors"],
+        ["--glossary", "pairs.tsv", "--output", "pairs.tsv"],
+        ["--memory", "pairs.tsv", "--output", "pairs.tsv"],
+        ["--memory", "pairs.de", "--output", "pairs.en"],
+        ["--output", "map.svg", "--plot-attention", "model/../map.svg"],
+    ],
+)
+def test_no_output_replaces_a_model_another_input_or_the_other(
+    flags, refusal, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(find_model(TINY[1]), "model")
+    for name in ("pairs.tsv", "pairs.de", "pairs.en"):
+        (tmp_path / name).write_text("Hund\tdog\n")
+    assert "would overwrite" in refusal(translate, "Hund", "--model", "model", *flags)
+
+
+def test_a_repeated_flag_is_refused(refusal):
+    assert "given twice" in refusal(translate, "Hund", "--glossary", "a", "--glossary", "b")
+
+
+def test_rows_stay_text_in_a_spreadsheet_and_plain_output_stays_exact(command):
+    lines = "=1+1", "1\t=2+2", '"=3"', " @4"
+    rows = command(translate, *TINY, "--n-best", 2, *lines).out.splitlines()
+    cells = [text for _, _, text in csv.reader(rows, delimiter="\t")]
+    assert cells == ["'=1+1", "1 =2+2", '"=3"', "' @4"]
+    assert command(translate, *TINY, *lines).out.splitlines() == list(lines)
+
+
+def test_a_document_comes_back_in_its_format(command, tmp_path):
+    content, translator = "<p>Der <b>Hund</b>\nsieht.</p>\n", Translator(TINY[1])
+    document = open_document(content, "html", "de", "en")
+    expected = document.render(
+        [best for (best,) in translator.translate_n_best(document.requests, 1)]
+    )
+    (tmp_path / "a.html").write_text(content)
+    assert command(translate, *TINY, "--input", tmp_path / "a.html").out == expected
+    assert command(translate, *TINY, "--format", "html", *content.splitlines()).out == expected
+    as_text = command(translate, *TINY, "--input", tmp_path / "a.html", "--format", "text")
+    assert as_text.out == translator.translate(content)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--input", "a.docx"], ".docx file"),
+        (["--input", "a.md", "--n-best", 2], "drop --n-best"),
+        (["--format", "po", "--raw"], "drop --raw"),
+        (["--input", "a.srt", "--json"], "drop --json"),
+    ],
+)
+def test_what_does_not_suit_a_document_is_refused(flags, cause, refusal):
+    assert cause in refusal(translate, *TINY, *flags)

@@ -36,10 +36,10 @@ class AlignedPair:
     backward: list[int]  # and the other way
 
     def phrases(self, length: int) -> Iterator[Phrase]:
-        """Those of `length` source words, if there are that many, that have a clear translation.
+        """Yield the phrases of `length` source words, or fewer, that have a clear translation.
 
-        Its words are the ones that point into the phrase. No word among them may point elsewhere,
-        and the phrase's first and last words must point back.
+        A phrase's translation is the target words that are aligned into it. No word among them may
+        be aligned elsewhere, and the phrase's first and last words must be aligned back.
         """
         sources, targets = (
             [word.span() for word in WORD.finditer(text)] for text in (self.source, self.target)
@@ -57,7 +57,7 @@ class AlignedPair:
 
 
 def augment(train: Split, lexicon: Lexicon, share: float) -> Split:
-    """`share` extra pairs for each real one, of up to MAX_PAIRS real ones."""
+    """Make `share` extra pairs for each real one, from up to MAX_PAIRS real ones."""
     pairs = [pair for pair in train.sample(MAX_PAIRS).normalized() if all(pair)] if share else []
     extra = Augmenter(pairs, lexicon).extra_pairs(round(share * len(pairs))) if pairs else []
     return Split([source for source, _ in extra], [target for _, target in extra])
@@ -70,7 +70,7 @@ class Augmenter:
         self.counts = Counter(key(word) for source, _ in pairs for word in WORD.findall(source))
 
     def extra_pairs(self, count: int) -> list[Pair]:
-        """Half with placeholders, first of all for real numbers and names, and half fragments."""
+        """Make half with placeholders, for real numbers and names first, and half fragments."""
         self.rng.shuffle(self.pairs)
         real = [(pair, kept) for pair in self.pairs if (kept := self.kept_phrases(pair))]
         masked = [self.masked(pair, kept) for pair, kept in real[: count // 6]]
@@ -80,7 +80,7 @@ class Augmenter:
         return [pair for pair in chain(masked, fragments) if pair]
 
     def kept_phrases(self, pair: AlignedPair) -> list[Phrase]:
-        """What a Translator would mask, where this pair's translator copied it too."""
+        """Find what translation would mask in the source, where the target has a copy of it."""
         phrases: list[Phrase] = []
         for start, end in find_spans(pair.source, self.lexicon)[: len(PLACEHOLDERS)]:
             text = pair.source[start:end]
@@ -105,37 +105,39 @@ class Augmenter:
         return phrases
 
     def choose(self, pair: AlignedPair, length: int) -> Phrase | None:
-        """A random phrase. One that ends in a rare word is likelier, as names and terms do."""
+        """Draw a phrase. One that ends in a rare word is likelier, as names and terms do."""
         phrases = list(pair.phrases(length))
         last_words = (WORD.findall(pair.source[slice(*source)])[-1] for source, _ in phrases)
         weights = [(1 + self.counts[key(word)]) ** -0.2 for word in last_words]
         return self.rng.choices(phrases, weights)[0] if phrases else None
 
     def masked(self, pair: AlignedPair, phrases: list[Phrase]) -> Pair | None:
-        """Any placeholder may stand anywhere, so that all are learned equally well."""
+        """Replace the phrases by random placeholders, so that all are learned equally well."""
         if not phrases:
             return None
         placeholders = self.rng.sample(PLACEHOLDERS, len(phrases))
         for index, ((start, end), _) in enumerate(phrases):
             if start == end and self.rng.random() < 0.8:
-                placeholders[index] = " " * (start > 0) + placeholders[index] + " " * (start == 0)
+                placeholders[index] = (
+                    f" {placeholders[index]}" if start else f"{placeholders[index]} "
+                )
         sources, targets = zip(*phrases, strict=True)
         return mask(pair.source, sources, placeholders), mask(pair.target, targets, placeholders)
 
     def fragment(self, pair: AlignedPair) -> Pair | None:
-        """Some people put a full stop even after a single word."""
+        """Cut out a phrase, at times with the full stop that people put even after one word."""
         phrase = self.choose(pair, self.rng.choice(FRAGMENT_LENGTHS))
         if not phrase:
             return None
         source, target = pair.source[slice(*phrase[0])], pair.target[slice(*phrase[1])]
         if self.rng.random() < 0.15 and source[-1].isalpha() and target[-1].isalpha():
-            source += pair.source[-1] * (not pair.source[-1].isalnum())
-            target += pair.target[-1] * (not pair.target[-1].isalnum())
+            source += "" if pair.source[-1].isalnum() else pair.source[-1]
+            target += "" if pair.target[-1].isalnum() else pair.target[-1]
         return source, target
 
 
 def is_apart(phrase: Phrase, others: Sequence[Phrase]) -> bool:
-    """Whether it touches none of the others, and has a word between itself and each source."""
+    """Whether a phrase touches none of the others, and has a word between their sources."""
     return all(
         start > other_end + gap or other_start > end + gap
         for other in others
@@ -144,6 +146,7 @@ def is_apart(phrase: Phrase, others: Sequence[Phrase]) -> bool:
 
 
 def aligned(pairs: Sequence[Pair]) -> Iterator[AlignedPair]:
+    """Align the pairs' words in both directions, a block of pairs at a time."""
     cells = sum(len(source) * len(target) for source, target in pairs) // 20  # 4.5 letters a word
     blocks = min(cells // BLOCK_CELLS + 1, len(pairs))
     for block in (pairs[start::blocks] for start in range(blocks)):

@@ -28,6 +28,10 @@ OTHER_FORMATS = (".xlsx", ".tmx", ".xlf", ".xliff", ".po", ".jsonl", ".json")
 COMMENT = re.compile(r"\s*#(?:[ #]|[^\t,;]*$)")  # unlike a term, such as #neu
 
 
+class FaultyTerm(DolmetschError):
+    """A glossary has the right languages, but a term that cannot be used."""
+
+
 def words_of(text: str) -> list[tuple[str, Span]]:
     """Return each word and its span, in lower case and with one kind of apostrophe."""
     return [(key(word[0]).replace("’", "'"), word.span()) for word in WORD.finditer(text)]
@@ -54,7 +58,7 @@ def read_terms(path: Path, config: CorpusConfig) -> list[tuple[str, str]]:
             f"{config.tgt_lang}."
         ) from None
     if place := report.first_dropped.get(TOO_WIDE):
-        raise DolmetschError(
+        raise FaultyTerm(
             f"{path} has more cells in {place} than in the others; "
             "put a term with a comma in quotation marks."
         )
@@ -82,18 +86,18 @@ class Glossary:
         for pair in pairs:
             source, target = map(normalize, pair)
             if not (source and target):
-                raise DolmetschError(
+                raise FaultyTerm(
                     f"{name} has only one side of {source or target!r}; add the other."
                 )
             if max(len(source), len(target)) > LONGEST_TERM:
-                raise DolmetschError(
+                raise FaultyTerm(
                     f"{name} has a term of over {LONGEST_TERM} characters, at {source[:30]!r}; "
                     "shorten it."
                 )
             words = tuple(word for word, _ in words_of(source))
             earlier = self.entries[words].setdefault(source, target)
             if earlier != target and not first_wins:
-                raise DolmetschError(
+                raise FaultyTerm(
                     f"{name} translates {source!r} as both {earlier!r} and {target!r}; keep one."
                 )
             self.lengths[words[0]].add(len(words))

@@ -30,12 +30,13 @@ ORDINARY = regex.compile(rf"(?V1)[\p{{LC}}--\p{{Extended_Pictographic}}]{{1,{LON
 
 
 def key(word: str) -> str:
+    """Return the form by which a word is looked up."""
     return word.casefold().replace(" ", "")
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """An empty one knows nothing, and takes no word for a name."""
+    """A corpus's source words. An empty lexicon takes no word for a name."""
 
     words: list[str] = field(default_factory=list)  # each as it is usually written
     names: list[str] = field(default_factory=list)  # rare, and left as they are by translators
@@ -72,8 +73,8 @@ class Lexicon:
         return cls(words, sorted(names), min(max(longest, 100), 1000))
 
     def merged(self, newer: Self) -> Self:
-        """What a model knows after it has been fine-tuned on the corpus of `newer`."""
-        if not self.words:  # it knows more words than `newer` could list
+        """Return the lexicon of a model that was fine-tuned on the corpus of `newer`."""
+        if not self.words:  # the parent's words are not stored, so any list would be incomplete
             return self
         words = self.words + [word for word in newer.words if word not in self]
         names = sorted({*self.names, *newer.names})
@@ -85,7 +86,7 @@ class Lexicon:
 
     @cached_property
     def ordinary(self) -> frozenset[str]:
-        """The words of plain letters, as they are usually written. They need no closer look."""
+        """The words of plain letters, as they are usually written. None of them is masked."""
         return frozenset(filter(ORDINARY.fullmatch, self.words))
 
     @cached_property
@@ -110,7 +111,7 @@ class Lexicon:
 
     @cached_property
     def bound_forms(self) -> tuple[set[str], set[str]]:
-        """What has been seen before a known word in a compound, and after one: Schul-kind."""
+        """The forms that precede a known word in a compound, and those that follow one."""
         heads, tails = set(), set()
         for word in self.spelling:
             for cut in range(SHORTEST_BOUND_FORM, len(word) - SHORTEST_BOUND_FORM + 1):
@@ -124,7 +125,7 @@ class Lexicon:
         return key(word) in self.spelling
 
     def parts(self, word: str, whole: bool = True) -> list[str]:
-        """The fewest known words that make up this one (Koehn and Knight, 2003), if any do.
+        """Return the fewest known words that make up this one, if any (Koehn and Knight, 2003).
 
         Unless `whole`, the word itself does not count as one.
         """

@@ -34,8 +34,7 @@ def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> d
     source, target = separators(src_lang), separators(tgt_lang)
     if not source or not target or source == target:
         return {}
-    table = str.maketrans(source.replace("\u202f", " ").replace("\xa0", " "), target)
-    table[ord("'")] = ord(target[1])
+    table = str.maketrans(dict.fromkeys(f" '’{source[1]}", target[1]) | {source[0]: target[0]})
     return {match.span(): match[0].translate(table) for match in quantities(text, source, lexicon)}
 
 

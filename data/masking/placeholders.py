@@ -34,7 +34,8 @@ MARKUP = regex.compile(
     | %% | %[A-Z_a-z]\w{2,80}+%(?![a-z%]) | %<\w++> | """
     + PRINTF
     + r""" | %\d++                                                     # %PATH%, %s, %1
-    | \$\w++ | (?<!\S) \*\.\w++ | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]\n]{1,80}+ \]\] | \[ [A-Z_\d]++ \](?!\()
+    | \$\w++ | (?<!\S) \*\.\w++                                        # $HOME, *.txt
+    | (?<!\S) :[a-z]\w++:? | \[\[ [^\[\]\n]{1,80}+ \]\] | \[ [A-Z_\d]++ \](?!\()
     | </? \w [^<>\n]{0,2000}+ > | <!--.{0,2000}?--> | &\#?\w++; | (`{1,3}+) [^`\n]{1,2000}+ \2
     | (?<![^\s(\[|„“"'‚‘»«]) (?: --[a-zA-Z][\w-]*+ | -[a-zA-Z]{1,3}+(?![\w-]) )  # options
       (?: \[?= [^\s,;)"'“”«»]*[\w\]>] )?
@@ -78,7 +79,7 @@ def address_spans(text: str) -> Iterator[Span]:
 
 
 def word_spans(text: str, lexicon: Lexicon, unseen: Container[str]) -> Iterator[Span]:
-    """Numbers, emoji, names, and words with a character that the model has never seen."""
+    """Find numbers, emoji, names, and words with a character that the model has never seen."""
     name_end = None
     for match in WORD.finditer(text):
         if match[0] in lexicon.ordinary and not unseen:
@@ -97,7 +98,7 @@ def word_spans(text: str, lexicon: Lexicon, unseen: Container[str]) -> Iterator[
 
 
 def is_name(word: str, lexicon: Lexicon, after_name: bool) -> bool:
-    """A word that is not in lower case, and neither known nor made of known words.
+    """Whether a word is not in lower case, and neither known nor made of known words.
 
     After a first name, even a compound is taken for a surname. Rare signs count as names.
     """

@@ -128,13 +128,13 @@ class CTranslate2Engine:
 
 
 def user_cache() -> Path:
-    """Not cache/, so that translating works from any folder and a read-only installation."""
+    """Return the folder of conversions, which works from any directory and installation."""
     return platformdirs.user_cache_path("dolmetsch") / "ctranslate2"
 
 
 def converted(folder: Path, model: Description, shortlist: bool, cache: Path) -> Path:
-    """The model's conversion, which is made once for each content."""
-    files = ["config.json", WEIGHTS_FILE, *[SHORTLIST_FILE] * shortlist]
+    """Return the folder of a model's conversion, which is made once for each content."""
+    files = ["config.json", WEIGHTS_FILE, *([SHORTLIST_FILE] if shortlist else [])]
     with reading(folder, WEIGHTS_FILE):
         digests = [sha256(folder / name) for name in files]
     vocabs = model.text.src_vocab.itos, model.text.tgt_vocab.itos

@@ -24,7 +24,7 @@ NEVER = -1e4  # a logit that no search chooses, and that fp16 can hold
 def export_ctranslate2(
     model: str | Path | None, out: str | Path, *, shortlist: bool = True
 ) -> None:
-    """Write it in fp32, which CTranslate2 quantizes as it loads, with any shortlist that it has."""
+    """Write a model and its shortlist, in fp32, which CTranslate2 quantizes as it loads."""
     out = Path(out)
     require(
         not out.exists() or (out.is_dir() and not any(out.iterdir())),
@@ -61,7 +61,8 @@ def transformer_spec(model: TrainedModel) -> Any:
     set_stack(spec.encoder, spec.encoder.embeddings[0], network.seq2seq.encoder)
     set_stack(spec.decoder, spec.decoder.embeddings, network.seq2seq.decoder)
     set_linear(spec.decoder.projection, network.classifier)
-    spec.decoder.projection.bias[[PAD, BOS, *[UNK] * (text.tokens != "words")]] = NEVER
+    banned = [PAD, BOS] if text.tokens == "words" else [PAD, BOS, UNK]
+    spec.decoder.projection.bias[banned] = NEVER
     spec.register_source_vocabulary(text.src_vocab.itos)
     spec.register_target_vocabulary(text.tgt_vocab.itos)
     config = spec.config
@@ -71,7 +72,7 @@ def transformer_spec(model: TrainedModel) -> Any:
 
 
 def set_stack(spec: Any, embedding_spec: Any, stack: Any) -> None:
-    """An encoder or a decoder. CTranslate2 keeps the projections of one input in one matrix."""
+    """Copy an encoder or a decoder. CTranslate2 joins the projections of one input."""
     embedding_spec.weight = joined(stack.embedding.weight)
     if not stack.rotary:
         zeros = torch.zeros(POSITIONS, stack.embedding.embedding_dim)
@@ -123,7 +124,7 @@ def joined(*weights: Tensor) -> NDArray[np.float32]:
 
 
 def case_folding() -> bytes:
-    """Rules that make a SentencePiece model fold case, as the source was read in training.
+    """Return rules that make a SentencePiece model fold case, as the source was read in training.
 
     Protocol buffers merge when they are concatenated, so these go behind the model.
     """

@@ -13,7 +13,7 @@ from model.interface import Hidden
 
 
 def in_int8(network: TranslationModel) -> TranslationModel:
-    """A copy. The encoder stays as it is, since it runs once and not for each hypothesis."""
+    """Return a quantized copy. The encoder stays in fp32, since it runs only once."""
     network = copy.deepcopy(network)
     network.add_module("classifier", Int8Linear(network.classifier.weight, network.classifier.bias))
     for parent in list(network.seq2seq.get_submodule("decoder").modules()):
@@ -26,7 +26,7 @@ def in_int8(network: TranslationModel) -> TranslationModel:
 
 
 def quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Whole numbers from -127 to 127, and each row's scale, (rows, 1)."""
+    """Return whole numbers from -127 to 127, and each row's scale, (rows, 1)."""
     scales = rows.abs().amax(1, keepdim=True).clamp_min_(1e-20) / 127
     return (rows / scales).round_().to(torch.int8), scales
 
@@ -40,7 +40,7 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         levels, scales = quantize(inputs.flatten(0, -2))
         whole = torch._int_mm(levels, self.levels)
-        products = whole.view(torch.float32).copy_(whole).mul_(scales)  # converted where they lie
+        products = whole.view(torch.float32).copy_(whole).mul_(scales)  # converted in place
         torch.addcmul(self.bias, products, self.scales, out=products)
         return products.view(*inputs.shape[:-1], -1)
 

@@ -17,7 +17,7 @@ BLOCK_CELLS = 6_000_000  # pairs of tokens that are aligned at a time; it bounds
 
 
 def learn_shortlist(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, list[str]]:
-    """From tokenized pairs: the commonest target tokens, and each source token's aligned ones."""
+    """Collect the commonest target tokens, and those aligned with each source token."""
     pairs = [pair for pair in pairs if all(pair)]
     counts = Counter(token for _, target in pairs for token in target)
     always = [token for token, _ in counts.most_common(COMMON)]
