@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 # A logistic regression on chrF, from `python -m benchmarks.confidence`.
-WEIGHTS = Evidence(0.77, 2.09, -1.02, -1.33, 0.32, -0.45)
+WEIGHTS = Evidence(0.56, 2.08, -1.27, -0.92, 0.39, -0.57)
 
 
 def with_doubt(

@@ -48,7 +48,7 @@ QUOTES = {"en": ['""', "“”"], "de": ["„“", "»«"], "cs": ["„“"], "p
 QUOTES |= {lang: ["«»", "“”"] for lang in ("fr", "es", "it", "pt", "ru", "uk")}
 
 ACCELERATOR = regex.compile(
-    r"(?<![^\s(/-])(\p{L}{0,40}+)([_&~])(\p{L}{1,40}+)(?![\w&=@\\]|[./]\w|\(\))"
+    rf"(?<![^\s(/{OBJECT}-])(\p{{L}}{{0,40}}+)([_&~])(\p{{L}}{{1,40}}+)(?![\w&=@\\]|[./]\w|\(\))"
 )
 LINE = regex.compile(r"[^\n\t]+")
 LABEL_WORDS = 8
@@ -181,7 +181,9 @@ def delimiters(rest: str, text: TextPipeline) -> Iterator[Mark]:
             continue  # __init__
         # A blank beside a guillemet is a part of it only in the French order, « so ».
         is_spaced = match[0] != mark
-        is_german = is_spaced and (after.isalnum() if mark in "»›" else before.strip("([ "))
+        is_german = is_spaced and (
+            after.strip(" \t\n.,;:!?)]") if mark in "»›" else before.strip(" \t\n([")
+        )
         if is_german:
             start = rest.index(mark, start)
             end, before, after = start + 1, rest[start - 1], rest[start + 1]

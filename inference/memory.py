@@ -18,17 +18,25 @@ class Memory:
     """Approved translations, found by their exact source. Of two for one source, the later wins."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
-        self.targets = {
-            normalize(source): target.strip()
-            for source, target in pairs
-            if len(source) <= LONGEST_ENTRY and source.strip() and target.strip()
-        }
+        self.targets: dict[str, str] = {}
+        for source, target in pairs:
+            if len(source) <= LONGEST_ENTRY and source.strip() and target.strip():
+                # One line must give one line, so only a source of several keeps its line feeds.
+                self.targets[normalize(source)] = " ".join(
+                    map(str.strip, target.strip().splitlines())
+                )
+                if "\n" in source.strip():
+                    self.targets[key(source)] = target.strip()
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def get(self, source: str) -> str | None:
-        return self.targets.get(normalize(source)) if len(source) <= LONGEST_ENTRY else None
+        return self.targets.get(key(source)) if len(source) <= LONGEST_ENTRY else None
+
+
+def key(source: str) -> str:
+    return "\n".join(map(normalize, source.strip().split("\n")))
 
 
 def read_memories(

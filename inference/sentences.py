@@ -223,8 +223,8 @@ class Splitter:
         return approved and replace(approved, marks=marks)
 
     def with_target(self, source: Traced, span: Span, target: str | None) -> Sentence | None:
-        """Accept an approved translation if it has the source's line feeds and protected spans."""
-        if target is None or target.count("\n") < source.text.count("\n"):
+        """Accept an approved translation if it has the source's protected spans."""
+        if target is None:
             return None
         approved, protected = Traced.written(target), self.request.protected
         own = protected[bisect_left(protected, (span[0], 0)) : bisect_left(protected, (span[1], 0))]

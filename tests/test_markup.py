@@ -60,6 +60,11 @@ def test_quotation_marks_become_the_targets(marks, bundled):
     assert expected.replace('"', "") == bundled.translate(line.format("", ""))
 
 
+def test_guillemets_around_fields_pair_up_with_their_neighbours(bundled):
+    text = bundled.translate("Der Hund »%s« sieht die Katze »%d«, mit -f/--file.")
+    assert '"%s"' in text and '"%d"' in text and "-f/--file" in text
+
+
 def test_an_apostrophe_is_a_letter_in_a_language_without_locale_data():
     model = load_model(FIXTURES / "format-3" / "transformer")
     for lang, plain in (("hch", "m+k+ 'iki ne' ta"), ("de", "m+k+ iki ne ta")):

@@ -108,6 +108,17 @@ def test_the_memory_gives_a_text_a_line_or_a_sentence(bundled):
     assert (found.confidence, found.warnings) == (1, ())
 
 
+def test_the_memory_gives_several_lines_only_for_several(bundled):
+    translator = Translator(
+        "pretrained", memory={"Ein Hund\nrennt.": "One\ndog\nruns.", "Ja so": "x"}
+    )
+    assert translator.translate(["Ein Hund\nrennt.", "Ein Hund rennt."]) == [
+        "One\ndog\nruns.",
+        "One dog runs.",
+    ]
+    assert translator.translate("Ja\nso") == bundled.translate("Ja\nso")
+
+
 def test_an_approved_translation_that_lacks_a_protected_span_is_not_used():
     translator = Translator("pretrained", memory={"Ein X rennt.": "It runs.", "Ein X!": "Look, X!"})
     requests = [Request(text, protected=((4, 5),)) for text in ("Ein X rennt.", "Ein X!")]
