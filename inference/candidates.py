@@ -34,9 +34,6 @@ def as_candidates(
     sentence: Sentence, outputs: Sequence[Output], n_best: int, *, mbr: bool, keep_order: bool
 ) -> list[Candidate]:
     """Return the `n_best` best of a sentence's outputs, or with `keep_order` the first."""
-    if not outputs:
-        copy = [(*span, new) for span, new in zip(sentence.kept, sentence.restored, strict=True)]
-        return [as_candidate(sentence, sentence.approved or sentence.plain.replaced(copy), 0.0)]
     texts, faults = zip(*(mended(output, sentence) for output in outputs), strict=True)
     scores = [o.score - FAULT_PENALTY * count for o, count in zip(outputs, faults, strict=True)]
     order = list(range(len(outputs)))
@@ -50,6 +47,12 @@ def as_candidates(
         as_candidate(sentence, unmasked(texts[at], sentence), scores[at], faults[at], outputs[at])
         for at in order[:n_best]
     ]
+
+
+def copied(sentence: Sentence) -> Candidate:
+    """Return the one candidate of a sentence that has no words, or an approved translation."""
+    edits = [(*span, new) for span, new in zip(sentence.kept, sentence.restored, strict=True)]
+    return as_candidate(sentence, sentence.approved or sentence.plain.replaced(edits), 0.0)
 
 
 def written_tokens(output: Output, sentence: Sentence) -> list[str]:

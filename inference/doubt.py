@@ -80,7 +80,8 @@ class Words(NamedTuple):
         text, source = sentence.text, sentence.plain.text
         words = SPELLED_WORD.findall(source)
         if text.lexicon.words:
-            unknown = [w for w in words if w not in text.lexicon.ordinary and w not in text.lexicon]
+            ordinary = text.lexicon.ordinary
+            unknown = [word for word in words if word not in ordinary and word not in text.lexicon]
         else:
             unknown = [word for word in words if not is_one_token(word, text)]
         if not unknown:

@@ -9,7 +9,6 @@ from config import EOS, SPECIALS
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, unmask
 from inference.candidates import Candidate, written_tokens
 from inference.engines.interface import AnyEngine, Output
-from inference.links import Aligner
 from inference.request import Translation
 from inference.sentences import Prepared, Sentence, end_of
 
@@ -60,6 +59,9 @@ def with_probabilities(
 
 
 def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation) -> Inspection:
+    """Gather the details of a translation that was joined from these candidates."""
+    from inference.links import Aligner  # it loads numpy
+
     found = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
     objects = prepared.markup.objects
     parts = zip(prepared.sentences, chosen, whole.sentence_spans, strict=True)

@@ -1,5 +1,6 @@
 """Which language a text is in, by CLD2, which starts in a millisecond and knows about 160."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import pycld2
@@ -25,7 +26,9 @@ def identify(text: str, expected: str | None = None) -> Guess | None:
 
     A close call goes to the `expected` language.
     """
-    sample = NOT_TEXT.sub(" ", text[:LONGEST_SAMPLE])
+    sample = text[:LONGEST_SAMPLE]
+    if not sample.isprintable():
+        sample = NOT_TEXT.sub(" ", sample)
     hint = {"hintLanguage": cld2_code(expected)} if expected and can_identify(expected) else {}
     for best_effort in (False, True):
         is_sure, _, found = pycld2.detect(sample, isPlainText=True, bestEffort=best_effort, **hint)
@@ -41,5 +44,6 @@ def can_identify(lang: str) -> bool:
     return cld2_code(lang) in KNOWN
 
 
+@lru_cache
 def cld2_code(lang: str) -> str:
     return CLD2_CODES.get(base_language(lang), base_language(lang))

@@ -52,9 +52,10 @@ def readable_tokens(masked: str, text: TextPipeline) -> list[str]:
     """Tokenize a masked sentence, in its usual case and with unknown compounds in their parts."""
     if not text.src_fold_case:
         masked = text.lexicon.in_usual_case(masked)
+    known = text.src_vocab if text.tokens == "words" else text.lexicon.ordinary
     masked = " ".join(
         chunk
-        if chunk.isalpha() and is_known(chunk, text)
+        if chunk.rstrip(".,") in known  # a shortcut for most words
         else WORD.sub(lambda word: split_compound(word[0], text), chunk)
         for chunk in masked.split(" ")
     )

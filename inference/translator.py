@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -27,12 +28,11 @@ from data.masking.glossary import Glossary
 from data.pipeline import TextPipeline
 from data.text import line_too_long, normalize
 from inference.assembly import Candidates, best_combinations, drawn_combinations, join
-from inference.candidates import Candidate, as_candidates
+from inference.candidates import Candidate, as_candidates, copied
 from inference.engines.choice import open_engine
 from inference.engines.interface import Query
 from inference.folder import Description, check_ensemble, find_model, read_description
 from inference.inspection import Inspection, inspect, with_probabilities
-from inference.marks import with_marks
 from inference.masking import masked_pair
 from inference.memory import Direction, Memory, read_glossaries, read_memories
 from inference.request import Request, Translation
@@ -44,6 +44,8 @@ if TYPE_CHECKING:  # these load torch
     from inference.trained import TrainedModel
 
     Model = str | Path | TrainedModel
+
+NO_GLOSSARY, NO_MEMORY = Glossary(), Memory()
 
 Pairs = str | Path | Mapping[str, str]  # a file, or each source with its translation
 
@@ -178,8 +180,8 @@ class Translator:
         if self.raw:
             return prepare_raw(request, text)
         direction = text.src_lang, text.tgt_lang
-        glossary = self.glossaries.get(direction) or Glossary()
-        return prepare(request, text, glossary, self.memories.get(direction) or Memory())
+        glossary = self.glossaries.get(direction, NO_GLOSSARY)
+        return prepare(request, text, glossary, self.memories.get(direction, NO_MEMORY))
 
     def search_sentences(
         self, sentences: Sequence[Sentence], n_best: int, inspect: bool = False
@@ -193,30 +195,29 @@ class Translator:
         check_n_best(n_best)
         wanted = max(n_best, self.mbr or 1)
         search = replace(self.search, beam_size=max(self.search.beam_size, wanted))
-        queries = [
-            Query(
-                tuple(sentence.text.encode_source(sentence.tokens)),
-                # Mending placeholders may put any hypothesis of the beam first.
-                search.beam_size if sentence.kept and not self.sampling else wanted,
-                next(self._numbers) if self.sampling else 0,
-                attention=inspect or bool(sentence.marks),
-            )
-            if sentence.tokens
-            else None
-            for sentence in sentences
-        ]
         # A sentence that recurs in one direction has the same query, and is searched once.
-        distinct = sorted(dict.fromkeys(filter(None, queries)), key=lambda q: len(q.source))
-        beams = self.engine.search(distinct, search, self.batch_size) if distinct else []
-        with self._lock:
-            self.cut_short += sum(beam[0].is_cut_short for beam in beams)
-        outputs = dict(zip(distinct, beams, strict=True))
+        rows: dict[Query, list[int]] = defaultdict(list)
+        candidates: list[list[Candidate]] = []
+        for row, sentence in enumerate(sentences):
+            candidates.append([] if sentence.tokens else [copied(sentence)])
+            if sentence.tokens:
+                # Mending placeholders may put any hypothesis of the beam first.
+                hypotheses = search.beam_size if sentence.kept and not self.sampling else wanted
+                source = tuple(sentence.text.encode_source(sentence.tokens))
+                number = next(self._numbers) if self.sampling else 0
+                rows[Query(source, hypotheses, number, inspect or bool(sentence.marks))].append(row)
+        queries = sorted(rows, key=lambda query: len(query.source))
+        beams = self.engine.search(queries, search, self.batch_size) if queries else []
         options = {"mbr": bool(self.mbr), "keep_order": self._gives_samples}
-        candidates = [
-            as_candidates(sentence, outputs[query] if query else [], n_best, **options)
-            for sentence, query in zip(sentences, queries, strict=True)
-        ]
-        candidates = with_marks(sentences, candidates, self.engine)
+        for query, beam in zip(queries, beams, strict=True):  # while the engine goes on searching
+            with self._lock:
+                self.cut_short += beam[0].is_cut_short
+            for row in rows[query]:
+                candidates[row] = as_candidates(sentences[row], beam, n_best, **options)
+        if any(sentence.marks for sentence in sentences):
+            from inference.marks import with_marks  # it loads numpy
+
+            candidates = with_marks(sentences, candidates, self.engine)
         return with_probabilities(sentences, candidates, self.engine) if inspect else candidates
 
     def assemble(

@@ -56,9 +56,11 @@ def find_names(text: str, lang: str, lexicon: Lexicon) -> Iterator[Span]:
     for match in CAPITALIZED_PAIR.finditer(text, overlapped=True):
         first, second = match.groups()
         is_title = first in TITLES
-        if not (is_title or first in FIRST_NAMES or is_name(first.rstrip("."), lexicon, False)):
+        if first[-1] == "." and not is_title:
             continue
-        if second in TITLES or f"{second}." in TITLES or (first[-1] == "." and not is_title):
+        if not (is_title or first in FIRST_NAMES or is_name(first, lexicon, after_name=False)):
+            continue
+        if second in TITLES or f"{second}." in TITLES:
             continue
         if is_title_case and not (is_title or first in FIRST_NAMES):
             continue

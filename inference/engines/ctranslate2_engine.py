@@ -1,25 +1,29 @@
 """The engine for Transformers on a CPU: CTranslate2 (Klein et al., 2020), by default in int8."""
 
+from __future__ import annotations
+
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ctranslate2
-import numpy as np
 import platformdirs
 
 import inference  # loads torch only if a model must be converted
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig, length_limit
-from inference.engines.interface import MAX_BATCH_TOKENS, POSITIONS, Attention, Output, Pair, Query
+from inference.engines.interface import MAX_BATCH_TOKENS, POSITIONS, Output, Pair, Query
 from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, Description, reading
 from utils.cache import cached_folder
 from utils.console import log
 from utils.cores import count_cores
 from utils.errors import DolmetschError
 from utils.files import sha256
+
+if TYPE_CHECKING:
+    from inference.engines.interface import Attention
 
 CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
@@ -55,17 +59,15 @@ class CTranslate2Engine:
 
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int
-    ) -> list[list[Output]]:
+    ) -> Iterator[list[Output]]:
         pending: list[Any] = []
         rows = min(batch_size, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
         while len(pending) < len(queries):
             batch = queries[len(pending) : len(pending) + rows]
             fitting = MAX_BATCH_TOKENS // config.beam_size // len(batch[-1].source)
             pending += self.submit(batch[: max(fitting, 1)], config)
-        return [
-            self.outputs(query, result.result(), config.length_penalty)
-            for query, result in zip(queries, pending, strict=True)
-        ]
+        for query, result in zip(queries, pending, strict=True):
+            yield self.outputs(query, result.result(), config.length_penalty)
 
     def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
@@ -119,6 +121,8 @@ class CTranslate2Engine:
 
     def full_attention(self, rows: list[list[float]], count: int, query: Query) -> Attention:
         """Return `count` rows of attention, with the <EOS> column that CTranslate2 leaves out."""
+        import numpy as np
+
         given = np.array(rows[:count], np.float32)
         weights = np.zeros((count, len(query.source)), np.float32)
         weights[: len(given), : given.shape[1]] = given[:, : len(query.source)]

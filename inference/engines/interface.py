@@ -1,18 +1,22 @@
 """What the Translator asks of an engine: a source's indices in, target tokens out."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from config import Engine, SearchConfig
+
+if TYPE_CHECKING:  # plain text needs no numpy, which takes a fifth of a start
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Attention = NDArray[np.float32]  # (target tokens and <EOS>, source indices)
 
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
 POSITIONS = 8192  # more tokens than a sentence or its translation can have
 
 Pair = tuple[list[int], list[int]]  # an encoded source, and a target with its <BOS> and <EOS>
-Attention = NDArray[np.float32]  # (target tokens and <EOS>, source indices)
 
 
 class Query(NamedTuple):
@@ -46,7 +50,7 @@ class AnyEngine(Protocol):
 
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int
-    ) -> list[list[Output]]:
+    ) -> Iterable[list[Output]]:
         """Return each query's hypotheses, best first.
 
         The queries come sorted by length. Several threads may call this at once.
