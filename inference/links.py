@@ -31,7 +31,8 @@ MOST_GROUPS = 12  # each costs a pass through the model
 MOST_WORDS = 500
 MOST_LETTERS = 3000  # that are compared one by one, which takes quadratic time
 # No mark goes into "don't", nor into a word of a language that has + among its letters.
-WHOLE_WORD = regex.compile(rf"(?V1){LETTER}++(?:['’+]{LETTER}++)++|{WORD.pattern}")
+SIGNED_WORD = rf"(?={LETTER}*+['’+])['+]?{LETTER}++(?:['’+]{{1,3}}+{LETTER}++)*+\+{{0,2}}"
+WHOLE_WORD = regex.compile(f"(?V1){SIGNED_WORD}|{WORD.pattern}")
 
 Matrix = NDArray[np.float64]
 
@@ -105,8 +106,8 @@ class Aligner:
     def possible_links(self) -> Matrix:
         """Link punctuation only with punctuation, and a copied word only with its original."""
         source, target = self.source, self.target
-        is_word = np.array([target.text[start].isalnum() for start, _ in self.words])
-        is_source_word = np.array([source.text[start].isalnum() for start, _ in self.source_words])
+        is_word = np.array([has_letter(target.text, word) for word in self.words])
+        is_source_word = np.array([has_letter(source.text, word) for word in self.source_words])
         possible = np.where(is_word[:, None] == is_source_word, 1, 1e-6)
         column_of = {
             source.origins[at]: column
@@ -117,6 +118,10 @@ class Aligner:
             if target.origins[start] != WRITTEN and target.origins[start] in column_of:
                 possible[row] = np.arange(len(is_source_word)) == column_of[target.origins[start]]
         return possible
+
+
+def has_letter(text: str, word: Span) -> bool:
+    return any(map(str.isalnum, text[slice(*word)]))
 
 
 def word_spans(text: str) -> list[Span]:

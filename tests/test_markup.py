@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from inference import Request, Translator, load_model
 from inference.candidates import as_candidates
 from inference.engines.interface import Output
+from inference.links import word_spans
 from inference.marks import best_run
 
 
@@ -63,6 +64,12 @@ def test_quotation_marks_become_the_targets(marks, bundled):
 def test_guillemets_around_fields_pair_up_with_their_neighbours(bundled):
     text = bundled.translate("Der Hund »%s« sieht die Katze »%d«, mit -f/--file.")
     assert '"%s"' in text and '"%d"' in text and "-f/--file" in text
+
+
+def test_no_mark_goes_into_a_word_with_a_sign_among_its_letters():
+    text = "m+k+ 'aix+ don’t, z. B. 1 + 1"
+    words = [text[start:end] for start, end in word_spans(text)]
+    assert words == ["m+k+", "'aix+", "don’t", ",", "z. B.", "1", "+", "1"]
 
 
 def test_an_apostrophe_is_a_letter_in_a_language_without_locale_data():

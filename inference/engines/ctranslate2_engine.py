@@ -60,14 +60,17 @@ class CTranslate2Engine:
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int
     ) -> Iterator[list[Output]]:
-        pending: list[Any] = []
+        pending: dict[Query, Any] = {}
         rows = min(batch_size, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
-        while len(pending) < len(queries):
-            batch = queries[len(pending) : len(pending) + rows]
-            fitting = MAX_BATCH_TOKENS // config.beam_size // len(batch[-1].source)
-            pending += self.submit(batch[: max(fitting, 1)], config)
-        for query, result in zip(queries, pending, strict=True):
-            yield self.outputs(query, result.result(), config.length_penalty)
+        for attention in (True, False):  # keeping the attention slows a whole batch
+            alike, done = [query for query in queries if query.attention == attention], 0
+            while batch := alike[done : done + rows]:
+                fitting = MAX_BATCH_TOKENS // config.beam_size // len(batch[-1].source)
+                batch = batch[: max(fitting, 1)]
+                pending.update(zip(batch, self.submit(batch, config), strict=True))
+                done += len(batch)
+        for query in queries:
+            yield self.outputs(query, pending[query].result(), config.length_penalty)
 
     def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
@@ -84,7 +87,7 @@ class CTranslate2Engine:
             use_vmap=self.shortlist,
             return_scores=True,
             return_end_token=True,  # for its row of attention
-            return_attention=self.text.tokens == "words" or any(q.attention for q in batch),
+            return_attention=self.text.tokens == "words" or batch[0].attention,
         )
         return results
 
