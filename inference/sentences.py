@@ -176,7 +176,9 @@ class Splitter:
             piece, kept = plain.cut(start, end), [(a - start, b - start) for a, b in own]
             masked = mask(piece.text, kept)
             texts = [plain.cut(a, b).replaced([(0, b - a, restored[a, b])]) for a, b in own]
-            tokens = readable_tokens(masked, self.text) if any(map(str.isalpha, masked)) else []
+            # A model would go on writing after a final colon, so that is put back afterwards.
+            read = masked.removesuffix(":")
+            tokens = readable_tokens(read, self.text) if any(map(str.isalpha, read)) else []
             span, marks = self.extent(piece)
             terms = [(a, b) for a, b in kept if self.glossary.get(piece.text[a:b])]
             yield Sentence(

@@ -101,7 +101,7 @@ def test_line_feeds_and_tabs_stay_and_a_label_keeps_its_colon(bundled):
     parts = "Ein Hund:", "eine Katze", "Zwei Männer…"
     layout, found = "  {}\t{}  \r\n\n{}\n", bundled.translate(parts)
     assert bundled.translate(layout.format(*parts)) == layout.format(*found)
-    assert (found[0][-1], found[2][-1]) == (":", "…")
+    assert found[0] == f"{bundled.translate('Ein Hund')}:" and found[2].endswith("…")
 
 
 @pytest.mark.parametrize("invisible", "\u00ad\u200b\u200c\u200d\u200e\u2060\ufeff")
