@@ -27,7 +27,11 @@ class Arguments:
     """Serve LibreTranslate's API and a page to translate in."""
 
     model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
-    """A run's folder, its model/, or pretrained (the default). Repeat it to serve several."""
+    """A run's or a model's folder, pretrained (the default), or hf:OWNER/NAME; or several."""
+    src_lang: str | None = None
+    """With --tgt-lang, the direction of a model that does not name one, such as NLLB."""
+    tgt_lang: str | None = None
+    """The language that such a model translates into."""
     host: str = "127.0.0.1"
     """The address to listen on; 0.0.0.0 lets other machines in."""
     port: int = 5000
@@ -75,6 +79,8 @@ def open_translators(arguments: Arguments) -> list[inference.Translator]:
     translators = [
         inference.Translator(
             name,
+            src_lang=arguments.src_lang,
+            tgt_lang=arguments.tgt_lang,
             device=arguments.device,
             engine=arguments.engine,
             beam_size=arguments.beam_size,

@@ -35,7 +35,13 @@ RECIPES = {
     "transformer-compiled": Recipe(120, {"preset": "transformer", "compile": True}),
     "best": Recipe(135, {"preset": "best"}),
 }
-TINY = {"data": "sample", "max_steps": 2, "hidden_size": 16, "augment": 0.0, "beam_size": 1}
+TINY: dict[str, Any] = {
+    "data": "sample",
+    "max_steps": 2,
+    "hidden_size": 16,
+    "augment": 0.0,
+    "beam_size": 1,
+}
 PROFILED_STEPS = 5
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 
 from config import SPECIALS, DataConfig
 from data.corpora.corpus import Split
-from data.corpora.mixing import Part, by_direction, concatenate, sampling_rates
+from data.corpora.mixing import Direction, Part, by_direction, concatenate, sampling_rates
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.pipeline import TextPipeline, fold_case, source_specials, word_tokenizer
@@ -24,18 +24,18 @@ FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a
 def learn_pipeline(
     config: DataConfig, parts: Sequence[Part], parent: TextPipeline | None = None
 ) -> TextPipeline:
-    """Learn a new pipeline, or extend a `parent` that has all of these parts' directions."""
+    """Learn a new pipeline, or extend a `parent` that can be fine-tuned on these parts."""
     trains = by_direction(parts, "train")
     if parent:
-        directions = [extended(parent.for_direction(*d), train) for d, train in trains.items()]
+        directions = [extended(parent, direction, train) for direction, train in trains.items()]
         directions += [parent.for_direction(*d) for d in parent.directions if d not in trains]
     else:
         directions = new_directions(config, parts)
     text = TextPipeline.of_directions(directions)
 
     # A direction is translated with the tags of its first corpus.
-    default_tags = {part.direction: part_tags(part, text) for part in reversed(parts)}
-    tags = dict.fromkeys(tag for part in parts for tag in part_tags(part, text))
+    default_tags = {part.direction: text.tags_for(part.config) for part in reversed(parts)}
+    tags = dict.fromkeys(tag for part in parts for tag in text.tags_for(part.config))
     vocab = Vocab.from_tokens([*text.src_vocab.itos, *(t for t in tags if t not in text.src_vocab)])
     return TextPipeline.of_directions(
         [
@@ -48,14 +48,6 @@ def learn_pipeline(
             for direction, each in zip(text.directions, directions, strict=True)
         ]
     )
-
-
-def part_tags(part: Part, text: TextPipeline) -> tuple[str, ...]:
-    """The corpus's tag, and the target language's if there are several (Johnson et al., 2017)."""
-    tags = [f"<{part.config.tag.strip('<>')}>"] if part.config.tag else []
-    if len({tgt_lang for _, tgt_lang in text.directions}) > 1:
-        tags.append(f"<2{part.config.tgt_lang}>")
-    return tuple(dict.fromkeys(tags))
 
 
 def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeline]:
@@ -83,8 +75,10 @@ def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeli
     ]
 
 
-def extended(text: TextPipeline, train: Split) -> TextPipeline:
+def extended(parent: TextPipeline, direction: Direction, train: Split) -> TextPipeline:
     """A direction's pipeline after fine-tuning on `train`."""
+    text = parent.for_fine_tuning(*direction)
+    assert text
     lexicon = text.lexicon.merged(Lexicon.learn(train.normalized(), FINE_TUNING_LONG_EXAMPLES))
     return replace(text, lexicon=lexicon, capitalizes=capitalizes(train, text.capitalizes))
 

@@ -13,7 +13,7 @@ from config import BOS, EOS, PAD, PRESETS, DataConfig
 from data.batching import Indices, LengthBuckets, Pairs, Sentences, Shuffled, collate, draw_rows
 from data.corpora.corpus import Corpus, Split
 from data.corpora.mixing import Part, concatenate, load_parts, sampling_rates
-from data.learning import SAMPLE_PAIRS, learn_pipeline, part_tags
+from data.learning import SAMPLE_PAIRS, learn_pipeline
 from data.masking.augmentation import augment
 from data.pipeline import TextPipeline
 from utils.cache import cached_folder
@@ -53,7 +53,8 @@ class CorpusLoader:
         key = self._cache_key(digests, text)
         self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._preprocess, text))
         summary = json.loads((self.folder / SUMMARY_FILE).read_bytes())
-        self.text, self.sizes = TextPipeline.load(self.folder, summary), summary["sizes"]
+        self.text = (text.reopen if text else TextPipeline.load)(self.folder, summary)
+        self.sizes = summary["sizes"]
         self.tokenizer = {"src": self.text.src_tokenizer, "tgt": self.text.tgt_tokenizer}
         self.src_vocab, self.tgt_vocab = self.text.src_vocab, self.text.tgt_vocab
         # A resumed run must find the text and the vocabularies unchanged.
@@ -96,7 +97,7 @@ class CorpusLoader:
     ) -> Iterator[tuple[TextPipeline, Split]]:
         """Each part's pipeline and its pairs of one split, with the extra pairs of --augment."""
         for part in self.parts:
-            own = replace(text.for_direction(*part.direction), tags=part_tags(part, text))
+            own = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
             split = part.corpus.splits()[name]
             if name == "train" and not part.is_synthetic:
                 split = concatenate([split, augment(split, own.lexicon, self.config.augment)])

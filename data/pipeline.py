@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from config import BOS, EOS, SPECIALS, UNK
+from config import BOS, EOS, SPECIALS, UNK, CorpusConfig, length_limit
 from data.masking.lexicon import Lexicon
-from data.masking.placeholders import PLACEHOLDERS
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from data.text import normalize
 from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer, WordTokenizer
 from data.vocab import Vocab
@@ -17,6 +17,7 @@ from utils.files import write_atomically, write_json
 
 SUBWORD_FILE = "sentencepiece.model"
 VOCAB_FILES = ("src_vocab.json", "tgt_vocab.json")
+LONGEST_TOKEN = 20  # characters
 STORED_SETTINGS = ("tokens", "join_marks", "src_inverse", "src_eos", "src_fold_case")
 
 
@@ -36,6 +37,7 @@ class TextPipeline:
     lexicon: Lexicon = field(default_factory=Lexicon)
     capitalizes: bool = True  # whether the corpus's targets begin with a capital if sources do
     tags: tuple[str, ...] = ()  # read after each source, such as <2en> for the target language
+    max_tokens: int = 8192  # the network's positions; more than our own models ever need
     others: tuple["TextPipeline", ...] = ()  # the model's further directions
 
     @staticmethod
@@ -98,6 +100,10 @@ class TextPipeline:
             "added_tokens": added_tokens,
         }
 
+    def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "TextPipeline":
+        """Open what a pipeline with these tokenizers saved."""
+        return TextPipeline.load(folder, stored)
+
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in STORED_SETTINGS}
 
@@ -105,6 +111,14 @@ class TextPipeline:
     def directions(self) -> list[tuple[str, str]]:
         """Each source and target language that the model translates between, the default first."""
         return [(each.src_lang, each.tgt_lang) for each in (self, *self.others)]
+
+    def offered(
+        self, src_lang: str | None = None, tgt_lang: str | None = None
+    ) -> list[tuple[str, str]]:
+        """The directions that have these languages. None stands for any."""
+        return [
+            (s, t) for s, t in self.directions if src_lang in (None, s) and tgt_lang in (None, t)
+        ]
 
     def for_direction(
         self, src_lang: str | None = None, tgt_lang: str | None = None
@@ -119,6 +133,33 @@ class TextPipeline:
             "or choose another --model."
         )
 
+    def for_fine_tuning(self, src_lang: str, tgt_lang: str) -> "TextPipeline | None":
+        """The pipeline with which this direction is learned, unless that takes a new vocabulary."""
+        is_known = (src_lang, tgt_lang) in self.directions
+        return self.for_direction(src_lang, tgt_lang) if is_known else None
+
+    def tags_for(self, corpus: CorpusConfig) -> tuple[str, ...]:
+        """The corpus's tag, and the target language's if there are many (Johnson et al., 2017)."""
+        tags = [f"<{corpus.tag.strip('<>')}>"] if corpus.tag else []
+        if len({tgt_lang for _, tgt_lang in self.directions}) > 1:
+            tags.append(f"<2{corpus.tgt_lang}>")
+        return tuple(dict.fromkeys(tags))
+
+    @property
+    def decoder_tags(self) -> int:
+        """How many of an encoded source's first indices the decoder reads, and not the encoder."""
+        return 0
+
+    @property
+    def banned(self) -> list[int]:
+        """The indices that a search must not write. Subwords can spell anything."""
+        return [] if self.tokens == "words" else [UNK]
+
+    def length_limit(self, source_indices: int) -> int:
+        """The most tokens of a translation. In characters, languages differ far more in length."""
+        limit: int = length_limit(source_indices * (2 if self.tokens == "chars" else 1))
+        return min(limit, self.max_tokens - 2)
+
     @property
     def tokens(self) -> str:
         if not isinstance(self.src_tokenizer, SubwordTokenizer):
@@ -132,6 +173,26 @@ class TextPipeline:
     @property
     def has_placeholders(self) -> bool:
         return all(char in self.src_vocab for char in PLACEHOLDERS)
+
+    def is_one_token(self, text: str) -> bool:
+        tokens = self.source_tokens(text) if len(text) < LONGEST_TOKEN else []
+        return len(tokens) == 1 and tokens[0] in self.src_vocab
+
+    def reads_unmasked(self, span: str) -> bool:
+        """Whether a model that has not learned placeholders does better with this span itself."""
+        return self.is_one_token(span)
+
+    def spell_placeholders(self, masked: str) -> str:
+        """Write a source's placeholders as the model can take them.
+
+        A word model that has not learned them reads one as an unknown word, and copies it.
+        """
+        is_readable = self.tokens == "words" or self.has_placeholders
+        return masked if is_readable else PLACEHOLDER.sub("", masked)
+
+    def find_placeholders(self, written: str, masked: str) -> str:
+        """Undo `spell_placeholders` in the translation of `masked`."""
+        return written
 
     def unseen_characters(self, text: str) -> set[str]:
         """The characters that subwords would spell in bytes, to which training gave no meaning."""

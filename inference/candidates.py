@@ -57,7 +57,7 @@ def copied(sentence: Sentence) -> Candidate:
 
 def written_tokens(output: Output, sentence: Sentence) -> list[str]:
     """Return an output's tokens, with a source word in place of each <UNK>."""
-    if SPECIALS[UNK] not in output.tokens:
+    if SPECIALS[UNK] not in output.tokens or sentence.text.tokens != "words":
         return output.tokens
     # A model without attention favours no word, so they are taken in order.
     width = len(sentence.text.encode_source(sentence.tokens))
@@ -74,6 +74,7 @@ def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
         written = with_capital(written, source)
     if sentence.is_raw:
         return PLACEHOLDER.sub("", written), 0
+    written = text.find_placeholders(written, source)
     if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
         written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks
     written, faults = mend(with_ending(written, source), source)

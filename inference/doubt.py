@@ -13,7 +13,6 @@ from data.masking.names import FIRST_NAMES, find_names
 from inference.candidates import Candidate
 from inference.engines.interface import Output
 from inference.language_id import can_identify, cld2_code, identify
-from inference.masking import is_one_token
 from inference.request import Translation
 from inference.sentences import Prepared, Sentence
 from utils.languages import UNSPACED, english_name
@@ -83,7 +82,7 @@ class Words(NamedTuple):
             ordinary = text.lexicon.ordinary
             unknown = [word for word in words if word not in ordinary and word not in text.lexicon]
         else:
-            unknown = [word for word in words if not is_one_token(word, text)]
+            unknown = [word for word in words if not text.is_one_token(word)]
         if not unknown:
             return cls(len(words), [], [])
         settled = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]

@@ -7,10 +7,12 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.pipeline import TextPipeline, source_specials
+from inference.description import Description
+from inference.hub.download import PREFIX, fetch
 from inference.upgrade import MODEL_VERSION, upgrade_model
 from utils.errors import DolmetschError
 from utils.files import runs_dir, sha256
@@ -20,25 +22,23 @@ WEIGHTS_FILE = "model.safetensors"
 SHORTLIST_FILE = "shortlist.json"  # a model is whole without it
 
 
-class Description(NamedTuple):
-    shape: ModelConfig
-    text: TextPipeline
-    search: SearchConfig
-    about: dict[str, Any] = {}  # noqa: RUF012  # `trained_on`, and `examples` by language
-
-
 def find_model(name: str | Path | None = None) -> Path:
-    """The folder for a run, a model/ or "pretrained"; by default the newest finished run's."""
+    """The folder for a run, a model's folder, "pretrained" or "hf:OWNER/NAME".
+
+    By default it is the newest finished run's. Only the prefix hf: ever causes a download.
+    """
     if name is None:
         name = newest_run() or "pretrained"
     if name == "pretrained":
         return PRETRAINED
+    if isinstance(name, str) and name.startswith(PREFIX):
+        return fetch(name)
     for folder in (Path(name) / "model", Path(name)):
         if (folder / "config.json").is_file():
             return folder
     raise DolmetschError(
         f"There is no model in {name}: it has no config.json. "
-        "--model takes a run's folder, its model/ folder, or pretrained."
+        "--model takes a run's folder, a model's folder, pretrained, or hf:OWNER/NAME."
     )
 
 
@@ -74,7 +74,14 @@ def unknown_architecture(folder: Path, sign: str) -> DolmetschError:
 
 def read_description(folder: Path) -> Description:
     with reading(folder, "config.json"):
-        config = read_config(folder)
+        stored = dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig")))
+    if "format_version" not in stored:
+        from inference.hub.description import describe
+
+        with reading(folder, "its settings or its tokenizer"):
+            return describe(folder)
+    with reading(folder, "config.json"):
+        config = current_config(folder, stored)
         shape, search = ModelConfig(**config["model"]), SearchConfig(**config["search"])
     with reading(folder, WEIGHTS_FILE):
         if 2 * fewest_weights(shape) > (folder / WEIGHTS_FILE).stat().st_size:  # 2 bytes in fp16
@@ -87,13 +94,7 @@ def read_description(folder: Path) -> Description:
     return Description(shape, text, search, config["about"])
 
 
-def read_config(folder: Path) -> dict[str, Any]:
-    stored = dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig")))
-    if "format_version" not in stored:
-        raise DolmetschError(
-            f"{folder} holds another program's model ({stored.get('model_type', 'of unknown type')}"
-            "), whose architecture dolmetsch does not know; choose another --model."
-        )
+def current_config(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format_version"] > MODEL_VERSION:
         raise DolmetschError(
             f"The model in {folder} has format version {stored['format_version']}, but this "

@@ -44,6 +44,8 @@ class Aligner:
         self.sentence, self.source, self.target = sentence, sentence.plain, candidate.plain
         self.source_words = word_spans(self.source.text)
         self.words = word_spans(self.target.text)
+        if candidate.output and sentence.marks:
+            self.words = with_copies_whole(self.words, self.target.origins)
         text, output = sentence.text, candidate.output
         self.attention = output.attention if output else None
         self.source_tokens = sentence.tokens
@@ -129,6 +131,18 @@ def word_spans(text: str) -> list[Span]:
     spans = [word.span() for word in WHOLE_WORD.finditer(text)]
     size = len(spans) // MOST_WORDS + 1
     return [(spans[at][0], spans[at : at + size][-1][1]) for at in range(0, len(spans), size)]
+
+
+def with_copies_whole(words: list[Span], origins: Sequence[int]) -> list[Span]:
+    """Join the words of a copied number or address, so that no mark goes into it."""
+    joined = words[:1]
+    for start, end in words[1:]:
+        before, after = origins[start - 1], origins[start]
+        if start == joined[-1][1] and before != WRITTEN and 0 <= after - before <= 1:
+            joined[-1] = joined[-1][0], end
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def smoothed(emissions: Matrix) -> Matrix:

@@ -6,10 +6,8 @@ from data.masking.glossary import Glossary
 from data.masking.lexicon import WORD
 from data.masking.names import find_names
 from data.masking.numbers import find_numbers, find_units
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, find_spans, mask
+from data.masking.placeholders import PLACEHOLDERS, Span, find_spans, mask
 from data.pipeline import TextPipeline
-
-LONGEST_TOKEN = 20  # characters
 
 
 def masked_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Span, str]:
@@ -21,9 +19,13 @@ def masked_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[
     spans = find_spans(
         sentence, text.lexicon, unseen, terms, [*names, *numbers, *find_units(sentence)]
     )
-    if not text.has_placeholders:  # such a model does better with a token that it knows
-        fixed = {*terms, *names, *numbers}
-        spans = [s for s in spans if s in fixed or not is_one_token(sentence[slice(*s)], text)]
+    if not text.has_placeholders:
+        fixed = {at for span in (*terms, *names, *numbers) for at in range(*span)}
+        spans = [
+            span
+            for span in spans
+            if not (fixed.isdisjoint(range(*span)) and text.reads_unmasked(sentence[slice(*span)]))
+        ]
     if not spans:
         return {}
     localized = list(sentence)
@@ -59,10 +61,7 @@ def readable_tokens(masked: str, text: TextPipeline) -> list[str]:
         else WORD.sub(lambda word: split_compound(word[0], text), chunk)
         for chunk in masked.split(" ")
     )
-    # A word model that has not learned placeholders reads one as an unknown word, and copies it.
-    if text.tokens != "words" and not text.has_placeholders:
-        masked = PLACEHOLDER.sub("", masked)
-    return text.source_tokens(masked)
+    return text.source_tokens(text.spell_placeholders(masked))
 
 
 def split_compound(word: str, text: TextPipeline) -> str:
@@ -79,8 +78,3 @@ def is_known(word: str, text: TextPipeline) -> bool:
     if text.tokens != "words":
         return word in text.lexicon
     return word in text.src_vocab or word.casefold() in text.src_vocab
-
-
-def is_one_token(span: str, text: TextPipeline) -> bool:
-    tokens = text.source_tokens(span) if len(span) < LONGEST_TOKEN else []
-    return len(tokens) == 1 and tokens[0] in text.src_vocab

@@ -96,7 +96,10 @@ class Selection:
         """Return the directions that fit the flags and that every model translates."""
         shared: list[Direction] = []
         for model in self.models:
-            offered = read_description(model.path).text.directions
+            text = read_description(model.path).text
+            offered = text.offered(self.src_lang, self.tgt_lang) or text.directions
+            if not offered:
+                text.for_direction(self.src_lang, self.tgt_lang)  # which says what is missing
             wanted = shared or [(self.src_lang or offered[0][0], self.tgt_lang or offered[0][1])]
             shared = [own for own in self.fitting(offered) if not shared or own in shared]
             require(

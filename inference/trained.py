@@ -42,6 +42,9 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     dtype = torch.float16 if half else torch.float32
+    if save := getattr(model.network, "save", None):  # another library's, in its own format
+        own = {"search": asdict(model.search), "about": model.about}
+        return save(folder, model.text.save(folder) | own, dtype)  # type: ignore[no-any-return]
     weights = {  # a tied matrix is listed once
         name: weight.detach().to("cpu", dtype, copy=True)
         for name, weight in model.network.named_parameters()
@@ -75,9 +78,9 @@ def weights_checksum(weights: dict[str, Tensor]) -> str:
 def load_model(name: str | Path | None = None) -> TrainedModel:
     """Open a model on the CPU, in fp32, wherever and however it was trained."""
     folder = find_model(name)
-    shape, text, search, about = read_description(folder)
+    shape, text, search, about, foreign = read_description(folder)
     with reading(folder, WEIGHTS_FILE, safetensors.SafetensorError):
-        network = load_network(folder, shape)
+        network = foreign.load_network() if foreign else load_network(folder, shape)
     return TrainedModel(network, text, search, read_shortlist(folder), about)
 
 

@@ -29,9 +29,10 @@ from data.pipeline import TextPipeline
 from data.text import line_too_long, normalize
 from inference.assembly import Candidates, best_combinations, drawn_combinations, join
 from inference.candidates import Candidate, as_candidates, copied
+from inference.description import Description
 from inference.engines.choice import open_engine
 from inference.engines.interface import Query
-from inference.folder import Description, check_ensemble, find_model, read_description
+from inference.folder import check_ensemble, find_model, read_description
 from inference.inspection import Inspection, inspect, with_probabilities
 from inference.masking import masked_pair
 from inference.memory import Direction, Memory, read_glossaries, read_memories
@@ -110,11 +111,13 @@ class Translator:
         members = list(map(describe, self.models))
         self.names = [str(m) if isinstance(m, Path) else "a model in memory" for m in self.models]
         check_ensemble(self.names, [member.text for member in members])
-        shape, self._text, stored, _ = members[0]
+        shape, self._text, stored, *_ = members[0]
         self.src_lang, self.tgt_lang, self.raw = src_lang, tgt_lang, raw
         self._pipelines: dict[tuple[str | None, str | None], TextPipeline] = {}
         self.text = self.pipeline_for(Request(""))  # that of the default direction
         self.directions = self._text.directions
+        if (own := (self.text.src_lang, self.text.tgt_lang)) not in self.directions:
+            self.directions = [own, *self.directions]  # of a model that does not list its own
         self.search = SearchConfig(
             stored.beam_size if beam_size is None else beam_size,
             stored.length_penalty if length_penalty is None else length_penalty,
@@ -126,7 +129,7 @@ class Translator:
         self.glossaries: dict[Direction, Glossary] = {}
         self.memories: dict[Direction, Memory] = {}
         attach([self], glossary, memory, glossary_encoding)
-        wanted = Description(shape, self._text, self.search)
+        wanted = members[0]._replace(search=self.search)
         self.engine = open_engine(
             self.models, wanted, engine, device, precision, shortlist, sampling
         )

@@ -177,7 +177,7 @@ def test_fine_tuning_grows_the_vocabulary_by_a_tag(multilingual, tmp_path):
 
 
 def test_a_teacher_of_another_direction_is_refused(tmp_path, few_pairs):
-    with pytest.raises(ValueError, match="translates de to en, but the run en to de"):
+    with pytest.raises(ValueError, match="does not translate en to de"):
         train(data="sample", src_lang="en", tgt_lang="de", teacher="pretrained", out=tmp_path)
 
 

@@ -86,3 +86,9 @@ def test_extra_pairs_mask_and_cut_out_what_corresponds():
     agree = [("Hund" in source) == ("dog" in target.lower()) for source, target in extra]
     assert sum(agree) > 0.99 * len(agree)
     assert any(" " not in source for source, _ in extra)
+
+
+def test_a_script_that_is_all_capitals_has_no_names_and_keeps_its_case():
+    lexicon = Lexicon.learn([("ᎤᏁᎷᏁᎢ ᏌᏌ ᏃᎴ.", "The geese cheered.")] * 20)
+    assert not find_spans("ᏌᏌ ᎧᏃᎮᏗ.", lexicon)
+    assert lexicon.in_usual_case("ᏌᏌ ᎤᏁᎷᏁᎢᎤᏁᎷᏁᎢ.") == "ᏌᏌ ᎤᏁᎷᏁᎢᎤᏁᎷᏁᎢ."

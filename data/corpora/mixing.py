@@ -126,8 +126,8 @@ def sampling_rates(parts: Sequence[Part], temperature: float) -> list[float]:
     if temperature == 1 or len(parts) == 1:
         return weights
     sizes = np.array([max(sum(count_bytes(part.corpus.train)), 1) for part in parts])
-    shares = weights * sizes ** (1 / temperature)
-    return list(map(float, shares / shares.sum() * (weights * sizes).sum() / sizes))
+    shares = np.array(weights) * sizes ** (1 / temperature)
+    return list(map(float, shares / shares.sum() * sizes.dot(weights) / sizes))
 
 
 def count_bytes(split: Split) -> tuple[int, int]:

@@ -25,6 +25,7 @@ RARE = 20  # a model learns to spell what it has seen this often
 SHORTEST_PART = 3  # of a compound
 SHORTEST_BOUND_FORM = 4
 ENDINGS = 4
+COMMONEST = 50  # words, among which a script with capitals has some without
 LONG_EXAMPLES = 25  # sentences of about a length that it takes to teach a model that length
 ORDINARY = regex.compile(rf"(?V1)[\p{{LC}}--\p{{Extended_Pictographic}}]{{1,{LONGEST_WORD}}}")
 
@@ -90,6 +91,11 @@ class Lexicon:
         return frozenset(filter(ORDINARY.fullmatch, self.words))
 
     @cached_property
+    def has_case(self) -> bool:
+        """Whether capitals say anything. Unicode counts all of ordinary Cherokee as capitals."""
+        return any(map(str.islower, self.words[:COMMONEST]))
+
+    @cached_property
     def characters(self) -> frozenset[str]:
         return frozenset("".join(self.spelling))
 
@@ -147,6 +153,8 @@ class Lexicon:
 
     def in_usual_case(self, text: str) -> str:
         """Undo CAPITALS, and Title Case if the whole text is in it."""
+        if not self.has_case:
+            return text
         words = WORD.findall(text)
         titled = sum(word.istitle() and self.is_lower(word) for word in words[1:])
         is_title = titled > sum(word.islower() and len(word) > 3 for word in text.split())

@@ -104,7 +104,8 @@ def is_name(word: str, lexicon: Lexicon, after_name: bool) -> bool:
     """
     if not lexicon.words or word in lexicon or word.islower():
         return False
-    if word.isalpha() and word == word.lower():  # its script has no capitals to tell names by
+    is_caseless = word == word.lower() or (word.isupper() and not lexicon.has_case)
+    if word.isalpha() and is_caseless:  # its script has no capitals to tell names by
         return False
     return after_name or not lexicon.parts(word)
 

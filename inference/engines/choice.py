@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from config import Engine, EnginePrecision, SamplingConfig, require
+from inference.description import Description
 from inference.engines.interface import AnyEngine
-from inference.folder import Description
 
 if TYPE_CHECKING:
     from inference.trained import TrainedModel

@@ -13,9 +13,10 @@ import ctranslate2
 import platformdirs
 
 import inference  # loads torch only if a model must be converted
-from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig, length_limit
-from inference.engines.interface import MAX_BATCH_TOKENS, POSITIONS, Output, Pair, Query
-from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, Description, reading
+from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
+from inference.description import Description
+from inference.engines.interface import MAX_BATCH_TOKENS, Output, Pair, Query
+from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, reading
 from utils.cache import cached_folder
 from utils.console import log
 from utils.cores import count_cores
@@ -43,19 +44,21 @@ class CTranslate2Engine:
                 "when it ends. Finish the run with --resume, or leave out --shortlist."
             )
         self.text, self.shortlist = model.text, shortlist
+        number_format = "float32" if precision == "fp32" else "int8"
+        convert = partial(converted, folder, model, shortlist, number_format)
         load = partial(
             ctranslate2.Translator,
-            compute_type="float32" if precision == "fp32" else "int8",
+            compute_type=number_format,
             inter_threads=count_cores(),  # a batch for each core beats all cores on one batch
             intra_threads=1,
             max_queued_batches=-1,
         )
         try:
-            self.translator = load(str(converted(folder, model, shortlist, user_cache())))
+            self.translator = load(str(convert(user_cache())))
         except OSError as error:
             log.warning(f"The converted model cannot be kept, so each start is slower: {error}")
             with tempfile.TemporaryDirectory() as scratch:
-                self.translator = load(str(converted(folder, model, shortlist, Path(scratch))))
+                self.translator = load(str(convert(Path(scratch))))
 
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int
@@ -76,6 +79,7 @@ class CTranslate2Engine:
         """Queue a batch for the next free core."""
         results: list[Any] = self.translator.translate_batch(
             [self.source_tokens(query.source) for query in batch],
+            target_prefix=[self.target_prefix(query.source) for query in batch],
             asynchronous=True,
             beam_size=config.beam_size,
             num_hypotheses=config.beam_size,
@@ -83,7 +87,9 @@ class CTranslate2Engine:
             # the likeliest is half-way. So the penalty is applied afterwards.
             length_penalty=0,
             max_input_length=0,  # never cut a source
-            max_decoding_length=min(length_limit(len(batch[-1].source)) + 1, POSITIONS),
+            max_decoding_length=self.text.length_limit(len(batch[-1].source))
+            + 1
+            + self.text.decoder_tags,
             use_vmap=self.shortlist,
             return_scores=True,
             return_end_token=True,  # for its row of attention
@@ -95,29 +101,36 @@ class CTranslate2Engine:
         itos = self.text.tgt_vocab.itos
         results = self.translator.score_batch(
             [self.source_tokens(source) for source, _ in pairs],
-            [[itos[index] for index in target[1:-1]] for _, target in pairs],
+            [
+                self.target_prefix(source) + [itos[index] for index in target[1:-1]]
+                for source, target in pairs
+            ],
             max_batch_size=SCORED_TOKENS,
             batch_type="tokens",
             max_input_length=0,
         )
-        return [result.log_probs for result in results]
+        return [result.log_probs[self.text.decoder_tags :] for result in results]
 
     def source_tokens(self, source: Sequence[int]) -> list[str]:
         """Return a source without its <EOS>, which the converted model adds."""
         indices = source[:-1] if self.text.src_eos else source
-        return [self.text.src_vocab.itos[index] for index in indices]
+        return [self.text.src_vocab.itos[index] for index in indices[self.text.decoder_tags :]]
+
+    def target_prefix(self, source: Sequence[int]) -> list[str]:
+        return [self.text.src_vocab.itos[index] for index in source[: self.text.decoder_tags]]
 
     def outputs(self, query: Query, result: Any, length_penalty: float) -> list[Output]:
         """Rank a sentence's hypotheses, and cut them to its own length limit."""
-        limit, outputs = length_limit(len(query.source)), []
-        beam = [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in result.hypotheses]
+        limit, outputs = self.text.length_limit(len(query.source)), []
+        written = (own[self.text.decoder_tags :] for own in result.hypotheses)
+        beam = [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in written]
         scored = [
             (total / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
             for tokens, total, place in zip(beam, result.scores, count())
         ]
         for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
             attention = None
-            if query.attention or SPECIALS[UNK] in tokens:
+            if query.attention or (self.text.tokens == "words" and SPECIALS[UNK] in tokens):
                 attention = self.full_attention(result.attention[place], len(tokens) + 1, query)
             outputs.append(Output(tokens, score, len(tokens) >= limit, attention))
         return outputs
@@ -126,9 +139,10 @@ class CTranslate2Engine:
         """Return `count` rows of attention, with the <EOS> column that CTranslate2 leaves out."""
         import numpy as np
 
-        given = np.array(rows[:count], np.float32)
+        tags = self.text.decoder_tags
+        given = np.array(rows[tags : tags + count], np.float32)[:, : len(query.source) - tags]
         weights = np.zeros((count, len(query.source)), np.float32)
-        weights[: len(given), : given.shape[1]] = given[:, : len(query.source)]
+        weights[: len(given), tags : tags + given.shape[1]] = given
         if self.text.src_eos:
             weights[:, -1] = np.maximum(1 - weights[:, :-1].sum(1), 0)
         return weights
@@ -139,8 +153,16 @@ def user_cache() -> Path:
     return platformdirs.user_cache_path("dolmetsch") / "ctranslate2"
 
 
-def converted(folder: Path, model: Description, shortlist: bool, cache: Path) -> Path:
+def converted(
+    folder: Path, model: Description, shortlist: bool, number_format: str, cache: Path
+) -> Path:
     """Return the folder of a model's conversion, which is made once for each content."""
+    if foreign := model.foreign:  # too large to hash at each start, or to keep in fp32
+        stats = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir())]
+        state = CONVERSION_VERSION, ctranslate2.__version__, str(folder.resolve()), stats
+        return cached_folder(
+            cache, [state, number_format], lambda draft: foreign.convert(draft, number_format)
+        )
     files = ["config.json", WEIGHTS_FILE, *([SHORTLIST_FILE] if shortlist else [])]
     with reading(folder, WEIGHTS_FILE):
         digests = [sha256(folder / name) for name in files]

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from config import BOS, EOS, PAD, SPECIALS, UNK, require
-from data.pipeline import SUBWORD_FILE
+from data.pipeline import SUBWORD_FILE, TextPipeline
 from data.tokenizers import SubwordTokenizer
-from inference.engines.interface import POSITIONS
+from inference.folder import find_model, read_description
 from inference.trained import TrainedModel, load_model
 from model.positions import add_positions
 
@@ -29,6 +29,10 @@ def export_ctranslate2(
     require(
         not out.exists() or (out.is_dir() and not any(out.iterdir())),
         f"{out} is not an empty folder; export to a new one.",
+    )
+    require(
+        not read_description(find_model(model)).foreign,
+        "A Hugging Face model is exported by CTranslate2's own ct2-transformers-converter.",
     )
     trained = load_model(model)
     require(
@@ -75,7 +79,7 @@ def set_stack(spec: Any, embedding_spec: Any, stack: Any) -> None:
     """Copy an encoder or a decoder. CTranslate2 joins the projections of one input."""
     embedding_spec.weight = joined(stack.embedding.weight)
     if not stack.rotary:
-        zeros = torch.zeros(POSITIONS, stack.embedding.embedding_dim)
+        zeros = torch.zeros(TextPipeline.max_tokens, stack.embedding.embedding_dim)
         spec.position_encodings.encodings = joined(add_positions(zeros))  # its own sines differ
     spec.layer_norm = norm_spec(stack.norm)
     for layer_spec, layer in zip(spec.layer, stack.layers, strict=True):

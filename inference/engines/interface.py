@@ -14,7 +14,6 @@ if TYPE_CHECKING:  # plain text needs no numpy, which takes a fifth of a start
     Attention = NDArray[np.float32]  # (target tokens and <EOS>, source indices)
 
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
-POSITIONS = 8192  # more tokens than a sentence or its translation can have
 
 Pair = tuple[list[int], list[int]]  # an encoded source, and a target with its <BOS> and <EOS>
 

@@ -30,12 +30,14 @@ def sample(
     config: SamplingConfig,
     draws: Sequence[Sequence[int]],
     banned: Sequence[int] = (),
+    max_lengths: Tensor | None = None,
 ) -> list[list[int]]:
     """A translation of each row of `src`, without <BOS> and <EOS>.
 
     A row's random numbers follow from the seed and its entry in `draws`, so not from its batch.
     """
-    limits, state = length_limits(src), model.start(src)
+    limits = length_limits(src) if max_lengths is None else max_lengths
+    state = model.start(src)
     generators = (np.random.default_rng([config.seed, *draw]) for draw in draws)
     chance = np.stack([1 - rng.random(int(limits.max()) + 1) for rng in generators])  # in (0, 1]
     thresholds = torch.tensor(chance, dtype=torch.float32, device=src.device)

@@ -39,6 +39,7 @@ class Progress:
     warm_from: int = 0  # the step at which the warm-up began
     before: dict[str, Any] | None = None  # the final scores of the model that is being fine-tuned
     parent: Row | None = None  # and its validation, as epoch 0
+    revision: str | None = None  # of the model that the run started from
 
     def extend(self, total_steps: int) -> None:
         """Make the run longer. A rate that has decayed to zero warms up again."""

@@ -29,5 +29,7 @@ def flags_for_width(config: Config, side: str, width: int) -> str:
 
 
 def freeze_vectors(seq2seq: Seq2Seq, config: VectorsConfig) -> None:
-    seq2seq.encoder.embedding.requires_grad_(not config.freeze_src_vectors)
-    seq2seq.decoder.embedding.requires_grad_(not config.freeze_tgt_vectors)
+    if config.freeze_src_vectors:
+        seq2seq.encoder.embedding.requires_grad_(False)
+    if config.freeze_tgt_vectors:
+        seq2seq.decoder.embedding.requires_grad_(False)

@@ -14,21 +14,24 @@ import torch
 from config import FINE_TUNING_SETTINGS, PRESETS, UNK, Config, CorpusConfig, flag, require
 from data import CorpusLoader, TextPipeline
 from data.corpora.mixing import concatenate
-from inference import TrainedModel
-from inference.folder import Description
+from inference import TrainedModel, load_model
+from inference.description import Description
+from inference.folder import WEIGHTS_FILE, find_model, read_description
 from model import TranslationModel
 from utils.console import log
+from utils.files import sha256
 
 LISTED = 40  # characters
 
 
 def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: TextPipeline) -> bool:
-    """Whether the parent has every direction of these corpora."""
-    return all(
-        (each.src_lang, each.tgt_lang) in parent.directions
-        and (not each.both_directions or (each.tgt_lang, each.src_lang) in parent.directions)
-        for each in corpora
+    """Whether the parent's vocabulary serves every direction of these corpora."""
+    both = (
+        each
+        for own in corpora
+        for each in ([own, own.reversed()] if own.both_directions else [own])
     )
+    return all(parent.for_fine_tuning(each.src_lang, each.tgt_lang) for each in both)
 
 
 def fixed_settings(parent: Description) -> dict[str, Any]:
@@ -42,7 +45,17 @@ def fine_tuning_settings(parent: Description) -> dict[str, Any]:
     """The parent's own, with a gentle schedule, and practice for its placeholders if it has any."""
     own = asdict(parent.search) | {"dropout": parent.shape.dropout}
     augment = PRESETS["transformer"].data.augment if parent.text.has_placeholders else 0.0
-    return fixed_settings(parent) | own | FINE_TUNING_SETTINGS | {"augment": augment}
+    foreign = parent.foreign.fine_tuning_settings if parent.foreign else {}
+    return fixed_settings(parent) | own | FINE_TUNING_SETTINGS | foreign | {"augment": augment}
+
+
+def load_parent(config: Config) -> tuple[TrainedModel, str]:
+    """The model of --init-from, and its revision: a hub's commit, or a hash of its weights."""
+    folder = find_model(config.transfer.init_from)
+    parent = read_description(folder)
+    check_against(config, parent)
+    revision = parent.foreign.revision() if parent.foreign else sha256(folder / WEIGHTS_FILE)
+    return load_model(folder), revision
 
 
 def check_against(config: Config, parent: Description) -> None:
@@ -106,7 +119,7 @@ def report_unseen(loader: CorpusLoader) -> None:
             log.info(f"{share:.1%} of the {side} words are unknown to the model, and stay so.")
         unseen = Counter(char for line in lines if not known >= set(line) for char in line)
         if characters := [char for char, _ in unseen.most_common() if char not in known]:
-            fate = "make a word unknown" if text.tokens == "words" else "are learned as bytes"
+            fate = "are learned as bytes" if "<0x00>" in vocab else "stay unknown"
             listed = [*characters[:LISTED], "…"] if len(characters) > LISTED else characters
             log.warning(
                 f"The model has never seen {len(characters):,} of the {side}'s characters: "

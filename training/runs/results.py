@@ -29,12 +29,12 @@ SCORES = ("bleu", "chrf")
 
 
 class FinalScorer:
-    """Translates as `translate.py --engine torch` would, and keeps the time and the test output."""
+    """Translates as `translate.py --engine torch` would, and keeps the time and the output."""
 
     def __init__(self, run: Run, model: TrainedModel) -> None:
         self.run, self.model = run, model
         self.sentences, self.seconds = 0, 0.0
-        self.test_output: dict[Direction, list[str]] = {}
+        self.output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
 
     def translate(self, direction: Direction, sources: Collection[str]) -> list[str]:
         translator = self.run.translator(self.model, direction)
@@ -49,11 +49,9 @@ class FinalScorer:
         found: dict[str, Results] = {}
         for name in SPLITS:
             for direction, split in by_direction(self.run.loader.parts, name).items():
-                hypotheses = self.translate(direction, split.sources)
+                hypotheses = self.output[name][direction] = self.translate(direction, split.sources)
                 own = found.setdefault("-".join(direction), dict.fromkeys(SPLITS))
                 own[name] = score_corpus(hypotheses, list(split.targets))
-                if name == "test":
-                    self.test_output[direction] = hypotheses
         means = {name: mean_scores([own[name] for own in found.values()]) for name in SPLITS}
         return means | {"directions": found} if len(found) > 1 else means
 
@@ -62,7 +60,7 @@ class FinalScorer:
         for direction in dict.fromkeys(part.direction for part in self.run.loader.parts):
             parts = (part for part in self.run.loader.parts if part.direction == direction)
             blind = [line for part in parts for line in part.corpus.blind_test]
-            lines = self.test_output.get(direction, []) + (
+            lines = self.output["test"].get(direction, []) + (
                 self.translate(direction, blind) if blind else []
             )
             is_default = direction == self.model.text.directions[0]
@@ -123,6 +121,7 @@ def final_results(run: Run) -> Results:
     scorer.write_test_output()
     return results | {
         "before": progress.before,
+        "parent_revision": progress.revision,
         "train_pairs": run.train_pairs,
         "corpora": [asdict(part.config) for part in run.loader.parts if not part.is_synthetic],
         "parameters": trainer.model.count_parameters(),

@@ -40,10 +40,10 @@ def synthetic_parts(config: Config, real: Sequence[Part]) -> list[Part]:
 def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
     """One for each part whose direction the teacher has."""
     teacher = str(config.transfer.teacher)
-    offered = read_description(find_model(teacher)).text.directions
+    text = read_description(find_model(teacher)).text
     made = []
     for part in real:
-        if part.direction in offered:
+        if text.offered(*part.direction):
             own = replace(
                 part.config,
                 data=f"{teacher} on {part.config.data}",
@@ -53,8 +53,8 @@ def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
             made.append(Part(own, train, is_synthetic=True))
     require(
         made,
-        f"--teacher {teacher} translates {', '.join(map(' to '.join, offered))}, but the run "
-        f"{' to '.join(real[0].direction)}; choose a teacher of that direction.",
+        f"--teacher {teacher} does not translate {' to '.join(real[0].direction)}; "
+        "choose a teacher of that direction.",
     )
     return made
 
@@ -86,12 +86,12 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
 
 def direction_of(path: Path, model: str, real: Sequence[Part]) -> Direction:
     """The run's direction whose target the file is in. Of several, the file's name must say."""
-    offered = read_description(find_model(model)).text.directions
-    fitting = [part.direction for part in real if part.direction[::-1] in offered]
+    text = read_description(find_model(model)).text
+    fitting = [part.direction for part in real if text.offered(*part.direction[::-1])]
     require(
         fitting,
-        f"--back-model {model} translates {', '.join(map(' to '.join, offered))}, but "
-        f"back-translation needs {' to '.join(real[0].direction[::-1])}; choose such a model.",
+        f"--back-model {model} does not translate {' to '.join(real[0].direction[::-1])}, "
+        "as back-translation needs; choose such a model.",
     )
     named = [part.direction for part in real if f".{part.direction[1]}" in path.suffixes]
     chosen = [direction for direction in named or fitting if direction in fitting]

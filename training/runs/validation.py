@@ -1,12 +1,12 @@
 """The validation at each epoch's end, which chooses the best model."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from data.corpora.mixing import by_direction
+from data.corpora.mixing import Direction, by_direction
 from inference import TrainedModel
 from training.runs.checkpoint import Row
 from training.runs.run import Run
@@ -30,8 +30,11 @@ def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
 METRICS: dict[str, Callable[[Sequence[str], Sequence[str]], float]] = {"bleu": bleu, "chrf": chrf}
 
 
-def validate(run: Run, model: TrainedModel) -> Row:
-    """The validation loss, and each metric's mean over the directions."""
+def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[str]] = {}) -> Row:
+    """The validation loss, and each metric's mean over the directions.
+
+    `translated` spares the search, if the model's translations are known already.
+    """
     row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val"))}
     if not math.isfinite(row["val_loss"]):
         return row
@@ -40,10 +43,13 @@ def validate(run: Run, model: TrainedModel) -> Row:
     beam_size = None if run.progress.before else 1
     splits, directions = by_direction(run.loader.parts, "val"), {}
     for direction, split in splits.items():
-        if len(splits) > 1:
+        if len(splits) > 1 and not run.progress.before:
             split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
-        translator = run.translator(model, direction, beam_size)
-        texts = translator.translate(split.sources), list(split.targets)
+        hypotheses = translated.get(direction)
+        hypotheses = hypotheses or run.translator(model, direction, beam_size).translate(
+            split.sources
+        )
+        texts = hypotheses, list(split.targets)
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
     row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}
     if run.config.training.compute_bleu:

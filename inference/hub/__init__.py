@@ -1,0 +1,1 @@
+"""Hugging Face models behind our interfaces. Only this folder imports transformers."""
