@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     for flag, metavar, text in (
-        ("--model", "MODEL", "a run's folder, its model/, or pretrained (default: the newest run)"),
+        ("--model", "MODEL", "a folder, pretrained, or hf:OWNER/NAME (default: the newest run)"),
         ("--hyp", "FILE", "any system's output, a line for a line"),
     ):
         add(

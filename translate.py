@@ -97,9 +97,9 @@ def open_translator(arguments: Arguments) -> inference.Translator:
     return translator
 
 
-def translations(translator: inference.Translator, arguments: Arguments) -> Blocks:
+def translations(translator: inference.Translator, arguments: Arguments, doubts: Doubts) -> Blocks:
     details = arguments.token_probabilities, arguments.alignments
-    numbers, maps, doubts = count(1), list[Step](), Doubts()
+    numbers, maps = count(1), list[Step]()
     for lines in read_input(arguments):
         results: Sequence[Found]
         if any(details) or (arguments.plot_attention and len(maps) <= MOST_MAPS):
@@ -115,8 +115,6 @@ def translations(translator: inference.Translator, arguments: Arguments) -> Bloc
             yield [as_rows(next(numbers), found) for found in results]
         else:
             yield [found[0].text for found in results]
-    if doubts.count:
-        log.warning(f"{doubts.summary('lines')} --json gives the reasons.")
     if arguments.plot_attention:
         drawn = [(step.source_tokens, step.tokens, step.attention or []) for step in maps]
         plot_attention(drawn, arguments.plot_attention)
@@ -179,8 +177,12 @@ def translate_document(arguments: Arguments) -> None:
 def translate_lines(arguments: Arguments) -> None:
     total = count_lines(arguments)
     translator = open_translator(arguments)
-    given = arguments.score
-    blocks = scores(translator, arguments, given) if given else translations(translator, arguments)
+    given, doubts = arguments.score, Doubts()
+    blocks = (
+        scores(translator, arguments, given)
+        if given
+        else translations(translator, arguments, doubts)
+    )
     # A bar would tear the lines that someone types, or reads as they come.
     is_typed = not (arguments.input or arguments.text) and sys.stdin.isatty()
     is_watched = is_typed or (not arguments.output and sys.stdout.isatty())
@@ -192,6 +194,8 @@ def translate_lines(arguments: Arguments) -> None:
             output.write("".join(f"{result}\n" for result in results).encode())
             output.flush()
             bar.update(len(results))
+    if doubts.count:
+        log.warning(f"{doubts.summary('lines')} --json gives the reasons.")
 
 
 def export(arguments: Arguments, out: Path) -> None:

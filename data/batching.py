@@ -51,6 +51,14 @@ class Sentences:
     def __getitem__(self, row: int) -> Indices:
         return np.asarray(self.indices[self.ends[row] - self.lengths[row] : self.ends[row]])
 
+    def padded(self, rows: Sequence[int]) -> Tensor:
+        """pad([self[row] for row in rows]), in one gather."""
+        lengths = self.lengths[rows][:, None]
+        columns = np.arange(lengths.max())
+        places = self.ends[rows][:, None] - lengths + np.minimum(columns, lengths - 1)
+        indices = np.where(columns < lengths, np.asarray(self.indices)[places], PAD)
+        return torch.from_numpy(indices.astype(np.int64))
+
 
 class Pairs(Dataset[tuple[Indices, Indices]]):
     def __init__(self, src: Sentences, tgt: Sentences) -> None:
@@ -61,6 +69,10 @@ class Pairs(Dataset[tuple[Indices, Indices]]):
 
     def __getitem__(self, row: int) -> tuple[Indices, Indices]:
         return self.src[row], self.tgt[row]
+
+    def __getitems__(self, rows: Sequence[int]) -> Batch:
+        """A DataLoader asks for a whole batch by this method."""
+        return Batch(self.src.padded(rows), self.tgt.padded(rows))
 
     @property
     def widths(self) -> NDArray[np.int32]:
@@ -73,11 +85,6 @@ def pad(rows: Sequence[Indices]) -> Tensor:
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return torch.from_numpy(padded)
-
-
-def collate(pairs: Sequence[tuple[Indices, Indices]]) -> Batch:
-    sources, targets = zip(*pairs, strict=True)
-    return Batch(pad(sources), pad(targets))
 
 
 def batch_bounds(

@@ -10,7 +10,7 @@ from pathlib import Path
 from torch.utils.data import DataLoader
 
 from config import BOS, EOS, PAD, PRESETS, DataConfig
-from data.batching import Indices, LengthBuckets, Pairs, Sentences, Shuffled, collate, draw_rows
+from data.batching import Batch, Indices, LengthBuckets, Pairs, Sentences, Shuffled, draw_rows
 from data.corpora.corpus import Corpus, Split
 from data.corpora.mixing import Part, concatenate, load_parts, sampling_rates
 from data.learning import SAMPLE_PAIRS, learn_pipeline
@@ -124,9 +124,9 @@ class CorpusLoader:
         size = size or self.config.batch
         if self.config.batch_size:
             order = None if seed is None else Shuffled(rows, seed, first_epoch)
-            return DataLoader(pairs, size, sampler=order, collate_fn=collate)
+            return DataLoader(pairs, size, sampler=order, collate_fn=Batch._make)
         buckets = LengthBuckets(pairs, rows, size, seed, first_epoch)
-        return DataLoader(pairs, batch_sampler=buckets, collate_fn=collate)
+        return DataLoader(pairs, batch_sampler=buckets, collate_fn=Batch._make)
 
     def batch_shapes(self, size: int) -> list[tuple[int, int]]:
         """The rows and the width of each of the first epoch's training batches."""

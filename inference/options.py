@@ -53,8 +53,8 @@ class Arguments:
     output: Path | None = None
     """The file to write, instead of standard output."""
     model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
-    """A run's folder, its model/, or pretrained. By default the newest run, else pretrained.
-    Several make an ensemble."""
+    """A run's or a model's folder, pretrained, or hf:OWNER/NAME. By default the newest run, else
+    pretrained. Several make an ensemble."""
     src_lang: str | None = None
     """The language to translate from, for a model of several. By default its first."""
     tgt_lang: str | None = None

@@ -69,6 +69,7 @@ class Operators(TorchDispatchMode):
         """Those that make a host wait for a GPU."""
         reads = {
             "_local_scalar_dense",
+            "item",
             "nonzero",
             "masked_select",
             "_pack_padded_sequence",

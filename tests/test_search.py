@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import ATTENDING, random_model, random_sentences
+from helpers import ATTENDING, Operators, random_model, random_sentences
 
 from config import BOS, EOS, PAD, SPECIALS, UNK
 from data import TextPipeline, Vocab
@@ -137,3 +137,11 @@ def test_the_top_of_many_is_the_plain_top(size):
     scores[1, 0, :5] += 10  # all in one block
     for found, plain in zip(top_of_many(scores, 5), scores.topk(5), strict=True):
         assert torch.equal(found, plain)
+
+
+def test_the_search_reads_from_the_device_once_a_step():
+    model, steps = random_model("transformer"), []
+    model.seq2seq.decoder.register_forward_hook(lambda *_: steps.append(1))
+    with Operators() as operators:
+        beam_search(model, SRC, 4)
+    assert operators.waiting == ["item"] * len(steps)

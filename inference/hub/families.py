@@ -27,8 +27,8 @@ FAMILIES = {
 def require_extra() -> None:
     if not find_spec("transformers"):
         raise DolmetschError(
-            'A Hugging Face model needs the extra hub: in the clone, run pip install ".[hub]" '
-            "(or pip install transformers)."
+            "A Hugging Face model needs transformers: run pip install transformers or, in the "
+            'clone, pip install ".[hub]".'
         )
 
 

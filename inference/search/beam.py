@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from config import BOS, EOS, PAD, LengthFormula, length_limit
 from inference.search.penalties import length_divisor, uncovered
@@ -50,9 +51,9 @@ def beam_search(
     """
     batch, device = len(src), src.device
     limits = length_limits(src) if max_lengths is None else max_lengths
-    results: list[list[Hypothesis]] = [[] for _ in range(batch)]
+    ended: list[tuple[Tensor, Tensor, Tensor]] = []  # sentences with their tokens and scores
     sentences = torch.arange(batch, device=device)  # those still being searched
-    never = list({PAD, BOS, *banned} - {end_symbol})
+    never = torch.tensor(list({PAD, BOS, *banned} - {end_symbol}), device=device)
 
     # Each beam starts as one hypothesis, and widens as soon as there are enough candidates.
     state = model.start(src)
@@ -66,7 +67,9 @@ def beam_search(
         batch, beam, step = tokens.shape
         log_probs, state = model.step(tokens[:, :, -1].reshape(-1, 1), state)
         log_probs = log_probs.view(batch, beam, -1)
-        log_probs[:, :, [*never, end_symbol] if step <= min_length else never] = -math.inf
+        log_probs.index_fill_(2, never, -math.inf)
+        if step <= min_length:
+            log_probs[:, :, end_symbol].fill_(-math.inf)
         at_limit = limits[sentences] < step
         gains, words = continuations(log_probs, beam_size, finished, at_limit, end_symbol)
 
@@ -87,15 +90,17 @@ def beam_search(
         coverage = coverage.take_along_dim(parents[:, :, None], 1)
         finished = (words == end_symbol) | ~scores.isfinite()
 
-        done = finished.all(1)
-        for index in done.nonzero().flatten().tolist():
-            results[int(sentences[index])] = hypotheses(tokens[index], scores[index], end_symbol)
         rows = torch.arange(batch, device=device)[:, None] * beam + parents
-        state = state.select(rows[~done].flatten())
-        sentences, tokens, totals, lengths, coverage, finished = (
-            part[~done] for part in (sentences, tokens, totals, lengths, coverage, finished)
-        )
-    return results
+        is_done = finished.all(1)
+        if count := int(is_done.sum()):  # the one time in a step that a GPU is waited for
+            going, done = is_done.byte().argsort(stable=True).split([batch - count, count])
+            ended.append((sentences[done], tokens[done], scores[done]))
+            sentences, tokens, totals, lengths, coverage, finished, rows = (
+                part[going]
+                for part in (sentences, tokens, totals, lengths, coverage, finished, rows)
+            )
+        state = state.select(rows.flatten())
+    return hypotheses(ended, end_symbol)
 
 
 def length_limits(src: Tensor) -> Tensor:
@@ -118,7 +123,7 @@ def continuations(
 
 
 def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """scores.topk(count). A CPU is faster if it looks only in the blocks with the best maxima."""
+    """scores.topk(count), which a CPU finds faster in only the blocks with the best maxima."""
     size = scores.size(-1)
     whole = size - size % BLOCK
     if not scores.is_cpu or whole <= count * BLOCK:
@@ -131,11 +136,21 @@ def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return best, candidates.gather(-1, places)
 
 
-def hypotheses(tokens: Tensor, scores: Tensor, end_symbol: int) -> list[Hypothesis]:
-    """One finished beam, less the places that a tiny vocabulary could not fill."""
-    beam = zip(tokens.tolist(), scores.tolist(), strict=True)
+def hypotheses(
+    ended: Sequence[tuple[Tensor, Tensor, Tensor]], end_symbol: int
+) -> list[list[Hypothesis]]:
+    """Each sentence's finished beam, less the places that a tiny vocabulary could not fill."""
+    if not ended:
+        return []
+    _, beam, length = ended[-1][1].shape  # the widest and longest
+    tokens = torch.cat([pad(t, (0, length - t.size(2), 0, beam - t.size(1))) for _, t, _ in ended])
+    scores = torch.cat([pad(s, (0, beam - s.size(1)), value=-math.inf) for _, _, s in ended])
+    order = torch.cat([sentences for sentences, _, _ in ended]).argsort()
     return [
-        Hypothesis(row[1 : row.index(end_symbol, 1)], score)
-        for row, score in beam
-        if score > -math.inf
+        [
+            Hypothesis(row[1 : row.index(end_symbol, 1)], score)
+            for row, score in zip(rows, own_scores, strict=True)
+            if score > -math.inf
+        ]
+        for rows, own_scores in zip(tokens[order].tolist(), scores[order].tolist(), strict=True)
     ]
