@@ -46,7 +46,7 @@ PROFILED_STEPS = 5
 
 
 def train_and_profile(name: str, folder: Path, device: str, tiny: bool) -> None:
-    """One part, in its own process. It writes its figures before it profiles."""
+    """Train one recipe, write its figures, and then profile a few of its steps."""
     import torch
     from torch.profiler import profile
 

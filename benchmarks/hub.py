@@ -17,7 +17,7 @@ MODEL, PREFIX, BEAM_SIZE, BATCH_SIZE = "google-t5/t5-small", "translate English 
 
 
 def generate(lines: list[str]) -> list[str]:
-    """What a careful user of transformers would write: batches of like lengths."""
+    """Translate with transformers alone, in batches of like lengths."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(MODEL, local_files_only=True)

@@ -51,7 +51,7 @@ def write(path: Path, lines: Iterator[str]) -> Path:
 
 
 def measure(scratch: Path, *arguments: object, until: str = "") -> tuple[float, float, str]:
-    """Run Python. Gives the seconds `until` this text or the end, peak GB, and the last line."""
+    """Run Python, and return the seconds `until` this text or the end, peak GB and its last line."""
     started, seconds, line = time.perf_counter(), 0.0, ""
     process = subprocess.Popen(
         [sys.executable, *map(str, arguments)],
@@ -90,7 +90,7 @@ def training(scratch: Path, preset: str) -> None:
 
 
 def translation(scratch: Path, _preset: str) -> None:
-    """Every line has its own number, but few sentences recur, which spares hours of search."""
+    """Measure memory on long files. They repeat a few sentences, which spares the search."""
     sentences = list(load_multi30k().val.sources)[:5]
     for size in (10_000, 1_000_000):
         lines = (f"{n}: {line}\n" for n, line in zip(range(size), cycle(sentences)))

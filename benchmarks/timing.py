@@ -16,7 +16,7 @@ Command = Sequence[object]
 
 
 def seconds(command: Command, stdin: Path, stdout: Path) -> float:
-    """From the start of the process to its end."""
+    """Time a process from its start to its end."""
     with stdin.open("rb") as source, stdout.open("wb") as sink:
         started = time.perf_counter()
         process = subprocess.run(
@@ -28,7 +28,7 @@ def seconds(command: Command, stdin: Path, stdout: Path) -> float:
 
 
 def logged(command: Command, pattern: str) -> Generator[tuple[float, float], None, None]:
-    """When the process logs the number in `pattern`, and that number. Closing this kills it."""
+    """Yield the time and the number of each logged match of `pattern`. Closing ends the process."""
     started, last = time.perf_counter(), deque[str](maxlen=30)
     with subprocess.Popen(
         list(map(str, command)),

@@ -37,7 +37,7 @@ VALIDATE_EVERY = {"eole": 575, "JoeyNMT": 300}  # steps
 
 
 def rate(name: str, preset: str) -> float:
-    """As each toolkit logs it: real target tokens a second, without start-up or validation."""
+    """A toolkit's logged target tokens a second, without padding, start-up or validation."""
     with tempfile.TemporaryDirectory() as scratch:
         if name in PEERS:
             task = Task.prepare(preset, **SHAPES[preset], warmup_steps=20)
@@ -50,7 +50,7 @@ def rate(name: str, preset: str) -> float:
 
 
 def seconds_to_goal(name: str, patience: float) -> float:
-    """From the start of the process until it logs a greedy validation BLEU of GOAL."""
+    """The seconds until a toolkit logs a greedy validation BLEU of GOAL."""
     task = Task.prepare(**RECIPES[name], dropout=0.0)  # so few epochs cannot overfit
     with tempfile.TemporaryDirectory() as scratch:
         command, pattern = task.own_command(Path(scratch)), r"epoch \d+.* BLEU ([\d.]+)"

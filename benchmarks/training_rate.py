@@ -46,7 +46,7 @@ def matmul_rate(config: Config) -> float:
 
 
 def flops_per_target_token(model: TranslationModel, loader: CorpusLoader) -> float:
-    """Six for each weight that a token is multiplied by: two forward, and four backward.
+    """Count six operations for each weight that a token meets: two forward, and four backward.
 
     Padding, attention scores and the optimizer count for nothing, though they take their time.
     """

@@ -29,7 +29,7 @@ RECURRENT_STEPS = 600  # enough for translations of the right length
 
 
 def distinct_sources(count: int) -> list[str]:
-    """translate.py would translate a repeated sentence only once."""
+    """Training sources without repeats, which translate.py would translate only once."""
     return list(islice(dict.fromkeys(load_multi30k().train.sources), count))
 
 

@@ -71,7 +71,7 @@ class Pairs(Dataset[tuple[Indices, Indices]]):
         return self.src[row], self.tgt[row]
 
     def __getitems__(self, rows: Sequence[int]) -> Batch:
-        """A DataLoader asks for a whole batch by this method."""
+        """Gather a batch. A DataLoader prefers this method to one row at a time."""
         return Batch(self.src.padded(rows), self.tgt.padded(rows))
 
     @property

@@ -46,13 +46,13 @@ def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tens
 
 
 def spellings(token: str) -> tuple[str, ...]:
-    """What to look for, best first. Many files are all in lower case."""
+    """The spellings to look a token up by, best first. Many files are all in lower case."""
     word = token.strip(JOINER + BLANK)
     return token, word, word.lower()
 
 
 def from_file(path: Path, wanted: Container[str], width: int) -> dict[str, Tensor]:
-    """Read line by line, since such a file can be far larger than the memory."""
+    """Read the wanted vectors line by line, since the file can be larger than the memory."""
     try:
         return parse_vectors(stream_lines(path), wanted, width, str(path))
     except NotText as error:
@@ -64,7 +64,7 @@ def from_file(path: Path, wanted: Container[str], width: int) -> dict[str, Tenso
 def parse_vectors(
     lines: Iterable[str], wanted: Container[str], width: int, name: str
 ) -> dict[str, Tensor]:
-    """A word and its numbers on each line. word2vec and fastText put "count width" first."""
+    """Parse lines of a word and its numbers. word2vec and fastText put "count width" first."""
     vectors: dict[str, Tensor] = {}
     first = True
     for number, line in enumerate(lines, 1):

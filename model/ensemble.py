@@ -26,7 +26,7 @@ class EnsembleState:
 
 
 class Ensemble(nn.Module):
-    """Its members may have any architectures, but must share their vocabularies."""
+    """Averages the probabilities of models of any architectures, with the same vocabularies."""
 
     def __init__(self, members: Sequence[TranslationModel]) -> None:
         super().__init__()
@@ -36,14 +36,8 @@ class Ensemble(nn.Module):
     def start(self, src: Tensor) -> EnsembleState:
         return EnsembleState([member.start(src) for member in self.members])
 
-    def paired(self, state: DecoderState) -> list[tuple[TranslationModel, DecoderState]]:
-        assert isinstance(state, EnsembleState)
-        return list(zip(self.members, state.states, strict=True))
-
-    def read(self, tokens: Tensor, state: DecoderState) -> EnsembleState:
-        return EnsembleState([member.read(tokens, own) for member, own in self.paired(state)])
-
     def step(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, EnsembleState]:
-        steps = (member.step(tokens, own) for member, own in self.paired(state))
+        assert isinstance(state, EnsembleState)
+        steps = (m.step(tokens, own) for m, own in zip(self.members, state.states, strict=True))
         log_probs, states = zip(*steps, strict=True)
         return torch.stack(log_probs).logsumexp(0) - math.log(len(states)), EnsembleState(states)

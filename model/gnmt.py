@@ -60,7 +60,7 @@ class GNMTState:
 
 
 class GNMTDecoder(nn.Module):
-    """The bottom layer alone asks the attention, and all above read its answer a:
+    """A stack whose bottom layer queries the attention, and whose others read its context a:
 
     x ← x + LSTM([x; a]). No layer waits for one above it, so each takes a whole sequence at once.
     """

@@ -146,7 +146,7 @@ class DecoderWrapper(nn.Module):
         return RecurrentState(padding, memory, hidden, feed=feed)
 
     def fit_depth(self, final: Tensor) -> Tensor:
-        """Layer by layer from an encoder of equal depth; otherwise all from its top layer."""
+        """The first state: the encoder's, layer by layer if the depths agree, else its top layer's."""
         depth = self.rnn.num_layers
         return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
 

@@ -21,7 +21,7 @@ AttentionMap = tuple[Sequence[str], Sequence[str], Sequence[Sequence[float]]]
 
 @contextmanager
 def drawing(picture: io.BytesIO, kind: str, width: float, height: float) -> Iterator[Any]:
-    """A figure, in which a dollar sign is no formula. In an SVG file, text stays text."""
+    """Yield a figure, and then save it. Labels are plain text, never formulas."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure  # not pyplot, which would look for a screen
 

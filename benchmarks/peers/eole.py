@@ -18,7 +18,7 @@ BLEU = r"validation BLEU: ([\d.]+)"
 def train(
     task: Task, out: Path, steps: int, report_every: int, validate_every: int, quick: bool = False
 ) -> Command:
-    """With `quick`, it learns in far fewer steps, but its model is less like ours."""
+    """The command that trains eole. With `quick`, it needs fewer steps, but is less like ours."""
     config = task.config
     settings: dict[str, Any] = {
         "seed": config.training.seed,

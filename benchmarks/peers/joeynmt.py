@@ -48,7 +48,7 @@ def train(task: Task, out: Path, steps: int, report_every: int, validate_every: 
 
 
 def translate(out: Path) -> Command:
-    """From standard input, with the model that `train` left in `out`."""
+    """The command that translates standard input with the model that `train` left in `out`."""
     return [*program(), "translate", out / "joeynmt.yaml"]
 
 

@@ -40,7 +40,7 @@ class Task:
 
     @classmethod
     def prepare(cls, preset: str, **settings: Any) -> "Task":
-        """Words are split beforehand, and subwords by each toolkit with the one model."""
+        """Write the corpus for all toolkits: as words, or as text with one subword model."""
         loader = CorpusLoader(PRESETS[preset].updated(**settings).data)
         text = loader.text
 

@@ -16,7 +16,7 @@ BLOCK = 64  # words, in top_of_many
 
 
 class Searchable(Protocol):
-    """All that the search knows of a model."""
+    """The interface that the search needs of a model."""
 
     def start(self, src: Tensor) -> DecoderState: ...
 

@@ -20,7 +20,7 @@ def force(
     config: SearchConfig,
     device: torch.device,
 ) -> list[ForcedScore]:
-    """Each pair is a source, and a target with its <BOS> and <EOS>. Scores are the search's."""
+    """Score encoded pairs as the search would. A target has its <BOS> and <EOS>."""
     lengths = [max(map(len, pair)) for pair in pairs]
     order, found = sorted(range(len(pairs)), key=lengths.__getitem__), {}
     for start, end in batch_bounds(sorted(lengths), BATCH_TOKENS):

@@ -22,7 +22,7 @@ def greedy_decode(
 def greedy_decode_batch(
     model: TranslationModel, src: Tensor, start_symbol: int = BOS, end_symbol: int = EOS
 ) -> list[list[int]]:
-    """The one search with a beam of 1 and no dropout, for at most twice each source's length."""
+    """Decode each row greedily and without dropout, up to twice its source's length."""
     src = src.to(model.classifier.weight.device)
     was_training = model.training
     try:

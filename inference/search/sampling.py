@@ -46,7 +46,7 @@ def sample(
     tokens, step = torch.full_like(rows, BOS), 0
     while len(rows):
         log_probs, state = model.step(tokens[:, None], state)
-        log_probs[:, 0, [PAD, BOS, *banned, *[EOS] * (step == 0)]] = -math.inf
+        log_probs[:, 0, [PAD, BOS, *banned] if step else [PAD, BOS, EOS, *banned]] = -math.inf
         totals = top_k_top_p(log_probs[:, 0], config).cumsum(-1)
         tokens = (totals < thresholds[rows, step, None] * totals[:, -1:]).sum(-1)
         going = ((tokens != EOS) & (step < limits[rows])).nonzero().flatten()

@@ -95,7 +95,8 @@ def finish(run: Run) -> Results:
     stored = json.loads(path.read_bytes()) if path.exists() else {}
     if stored.get("steps") != run.progress.step:
         write_json(path, final_results(run))  # last, since it marks the run as finished
-    shutil.rmtree(run.folder / NEXT_MODEL, ignore_errors=True)
+        if stored:  # an extension
+            shutil.rmtree(run.folder / NEXT_MODEL, ignore_errors=True)
     best = run.best["epoch"]
     which = f"epoch {best}'s" if best else "the parent, since no epoch was better on validation,"
     log.info(f"The model is {which} in {run.folder / 'model'}.")
@@ -104,8 +105,8 @@ def finish(run: Run) -> Results:
 
 def final_results(run: Run) -> Results:
     trainer, progress, folder = run.trainer, run.progress, run.folder / "model"
-    is_replaced = (run.folder / NEXT_MODEL / "config.json").exists()
-    model = load_model(run.folder / NEXT_MODEL if is_replaced else folder)
+    is_replaced = run.best_folder != folder and (run.best_folder / "config.json").exists()
+    model = load_model(run.best_folder if is_replaced else folder)
     is_tuned = run.config.training.tune_search and run.best["epoch"]  # a parent stays as it is
     if is_tuned:
         # From the run's own search, since an extended run has been tuned before.

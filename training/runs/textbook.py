@@ -1,4 +1,4 @@
-"""The figures that the textbook systems log, which are counted on indices and not on text."""
+"""The figures that the classic presets log, which are counted on indices and not on text."""
 
 from torch import Tensor
 
