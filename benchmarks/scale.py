@@ -51,7 +51,7 @@ def write(path: Path, lines: Iterator[str]) -> Path:
 
 
 def measure(scratch: Path, *arguments: object, until: str = "") -> tuple[float, float, str]:
-    """Run Python, and return the seconds `until` this text or the end, peak GB and its last line."""
+    """Run Python: the seconds `until` this text or the end, the peak GB, and the last line."""
     started, seconds, line = time.perf_counter(), 0.0, ""
     process = subprocess.Popen(
         [sys.executable, *map(str, arguments)],

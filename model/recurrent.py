@@ -146,7 +146,7 @@ class DecoderWrapper(nn.Module):
         return RecurrentState(padding, memory, hidden, feed=feed)
 
     def fit_depth(self, final: Tensor) -> Tensor:
-        """The first state: the encoder's, layer by layer if the depths agree, else its top layer's."""
+        """The first state: the encoder's layers if the depths agree, else copies of its top one."""
         depth = self.rnn.num_layers
         return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
 
