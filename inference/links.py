@@ -26,7 +26,6 @@ from inference.traced import WRITTEN
 # beside 1 for the following one. Chosen on half of `python -m benchmarks.marks`.
 STAY, JUMP, JUMP_DECAY = 0.5, 0.08, 0.6
 LEAST_LOSS = 0.02  # in log-probability, so that occlusion alone rules out no link
-NEAR = 1  # words on each side of a mark that are left out one by one; the others go in groups
 MOST_GROUPS = 12  # each costs a pass through the model
 MOST_WORDS = 500
 MOST_LETTERS = 3000  # that are compared one by one, which takes quadratic time
@@ -68,9 +67,11 @@ class Aligner:
         lasts = [origins[end - 1] for _, end in self.source_words]
         paired = self.sentence.markup.partners
         marks = {bisect_left(lasts, mark) for mark in self.sentence.marks if mark in paired}
-        cuts = {
-            at for mark in marks for at in range(mark - NEAR, mark + NEAR + 1) if 0 < at < count
-        }
+        words = [has_letter(self.source.text, word) for word in self.source_words]
+        # The word on either side of a mark is left out by itself, unless it is punctuation.
+        before = {at - 1 for at in marks if at > 0 and words[at - 1]}
+        after = {at + 1 for at in marks if at < count and words[at]}
+        cuts = (marks | before | after) - {0, count}
         return list(pairwise([0, *sorted(cuts)[:: len(cuts) // MOST_GROUPS + 1], count]))
 
     def occluded_pairs(self) -> list[Pair]:

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
-SCORED_TOKENS = 1000  # in a batch; each has a row of logits
+MOST_TOKENS = 800  # of a batch's sources, so that no core is left alone with the long sentences
+SCORED_TOKENS = 500  # in a batch; each has a row of logits
 MOST_SHORTLISTED_ROWS = 16  # a batch's list grows with each of its sentences
 
 
@@ -65,11 +66,11 @@ class CTranslate2Engine:
     ) -> Iterator[list[Output]]:
         pending: dict[Query, Any] = {}
         rows = min(batch_size, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
+        tokens = min(MAX_BATCH_TOKENS // config.beam_size, MOST_TOKENS)
         for attention in (True, False):  # keeping the attention slows a whole batch
             alike, done = [query for query in queries if query.attention == attention], 0
             while batch := alike[done : done + rows]:
-                fitting = MAX_BATCH_TOKENS // config.beam_size // len(batch[-1].source)
-                batch = batch[: max(fitting, 1)]
+                batch = batch[: max(tokens // len(batch[-1].source), 1)]
                 pending.update(zip(batch, self.submit(batch, config), strict=True))
                 done += len(batch)
         for query in queries:
