@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from config import SearchConfig
+from config import SPECIALS, UNK, SearchConfig
 from data.masking.lexicon import key
 from data.masking.names import FIRST_NAMES, find_names
 from inference.candidates import Candidate
@@ -145,5 +145,8 @@ def sentence_warnings(
         yield f"Not in the model's language: the text looks like {names[0]}, not {names[1]}."
     if candidate.output and candidate.output.is_cut_short:
         yield CUT_OFF
+    written = candidate.output.tokens if candidate.output else ()
+    if sentence.text.tokens != "words" and SPECIALS[UNK] in written:  # a word would be copied
+        yield "A character is missing: the model has no token for it."
     if candidate.faults:
         yield "A placeholder was mended: a name, number or code may be in the wrong place."

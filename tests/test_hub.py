@@ -16,8 +16,10 @@ from serving import serving
 
 import evaluate
 import translate
+from config import SPECIALS, UNK
 from data import load_sample
 from inference import Translator, find_model
+from inference.engines.interface import Output
 from train import fit, train
 from training import resume_run
 from utils import DolmetschError
@@ -157,6 +159,17 @@ def test_greedy_output_and_forced_scores_are_transformers_own(family, folders):
         log_probs = theirs.network(**pair).logits[0].log_softmax(-1)
         expected = log_probs.gather(1, pair["labels"].T).flatten()[len(theirs.forced) :]
         assert found.log_probabilities == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+def test_a_character_that_the_model_cannot_write_is_reported(folders, monkeypatch):
+    translator = Translator(folders("t5"), engine="torch")
+    tokens = translator.text.tgt_tokenizer("The dog")
+    for extra in [], [SPECIALS[UNK]]:
+        beams = [[Output([*tokens, *extra], -1.0, is_cut_short=False)]]
+        monkeypatch.setattr(translator.engine, "search", lambda *_, beams=beams: beams)
+        (found,) = translator.translate_n_best(LINES[:1], 1)[0]
+        assert found.text == "The dog"
+        assert any("character is missing" in line for line in found.warnings) == bool(extra)
 
 
 def test_a_beam_scores_as_forced_decoding_does(family, folders):
