@@ -89,7 +89,10 @@ class Words(NamedTuple):
         exempt = {word for span in settled for word in SPELLED_WORD.findall(source, *span)}
         unknown = [word for word in unknown if word not in exempt and word not in FIRST_NAMES]
         written = set(map(key, SPELLED_WORD.findall(candidate.plain.text)))
-        return cls(len(words), unknown, [word for word in unknown if key(word) in written])
+        left = [word for word in unknown if key(word) in written]
+        if not text.lexicon.words and 2 * len(left) <= len(words):
+            left = []  # without a lexicon, a few such words cannot be told from names and cognates
+        return cls(len(words), unknown, left)
 
 
 def sentence_confidence(

@@ -344,3 +344,21 @@ def test_a_model_that_cannot_be_fetched_gets_its_cause(error, message, hub, monk
     monkeypatch.setattr(hub.client, "hf_hub_download", fail)
     with pytest.raises(DolmetschError, match=message):
         find_model("hf:some/t5")
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "is_reported"),
+    [
+        ("The dog of Zwickau runs.", "Der Hund von Zwickau rennt.", False),
+        ("Zwickau", "Zwickau", True),
+    ],
+)
+def test_without_a_lexicon_only_a_mostly_copied_sentence_is_untranslated(
+    source, output, is_reported, folders, monkeypatch
+):
+    translator = Translator(folders("t5"), engine="torch")
+    beams = [[Output(translator.text.tgt_tokenizer(output), -1.0, is_cut_short=False)]]
+    monkeypatch.setattr(translator.engine, "search", lambda *_: beams)
+    (found,) = translator.translate_n_best([source], 1)[0]
+    assert "Zwickau" in found.text
+    assert any("Left untranslated" in line for line in found.warnings) == is_reported
