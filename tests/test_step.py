@@ -90,15 +90,26 @@ def test_gradients_are_clipped():
     assert float(norm) == pytest.approx(0.01, rel=1e-3)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", [(3, 8, 20), (3, 20, 8)])
-def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape):
-    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    u, _, vt = torch.linalg.svd(matrices, full_matrices=False)
-    sizes = u.mT @ orthogonalize(matrices, torch.float32) @ vt.mT
-    assert_close(sizes, torch.eye(8).expand(3, 8, 8), atol=0.35, rtol=0)
+def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape, dtype):
+    noise = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    u, _, vt = torch.linalg.svd(noise, full_matrices=False)
+    matrices = u * torch.logspace(-2, 0, 8) @ vt
+    sizes = u.mT @ orthogonalize(matrices, dtype).float() @ vt.mT
+    assert_close(sizes, torch.eye(8).expand(3, 8, 8), atol=0.6, rtol=0)
+    assert not orthogonalize(torch.zeros(shape), dtype).any()
 
 
-def test_muon_equals_torchs():
+def test_muon_equals_torchs_given_its_polynomials(monkeypatch):
+    def as_torch(matrices, dtype):
+        x = matrices / matrices.norm(dim=(1, 2), keepdim=True)
+        for _ in range(5):
+            gram = x @ x.mT
+            x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+        return x
+
+    monkeypatch.setattr("training.optimizers.orthogonalize", as_torch)
     torch.manual_seed(0)
     start = [torch.randn(shape) for shape in [(16, 40), (40, 16), (16, 40)]]
     ours, theirs = copy.deepcopy(start), copy.deepcopy(start)
