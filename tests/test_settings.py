@@ -167,6 +167,6 @@ def test_auto_grows_with_the_corpus_and_regularises_less():
     ladder = [sized("auto", pairs).settings() for pairs in (500, 10_000, 200_000, 5_000_000)]
     for name in ("vocab_size", "hidden_size", "batch_tokens"):
         assert [each[name] for each in ladder] == sorted({each[name] for each in ladder})
-    for name in ("epochs", "dropout", "weight_decay", "embedding_decay"):
+    for name in ("epochs", "augment", "dropout", "weight_decay", "embedding_decay"):
         assert [each[name] for each in ladder] == sorted({each[name] for each in ladder})[::-1]
     assert sized("auto", 500, hidden_size=256).model.hidden_size == 256
