@@ -1,5 +1,6 @@
 """Timing whole processes in turns, and reporting ratios."""
 
+import os
 import re
 import subprocess
 import sys
@@ -15,12 +16,19 @@ ROOT = Path(__file__).resolve().parent.parent
 Command = Sequence[object]
 
 
-def seconds(command: Command, stdin: Path, stdout: Path) -> float:
-    """Time a process from its start to its end."""
+def seconds(
+    command: Command, stdin: Path, stdout: Path, variables: Mapping[str, str] = {}
+) -> float:
+    """Time a process from its start to its end. It gets these further environment variables."""
     with stdin.open("rb") as source, stdout.open("wb") as sink:
         started = time.perf_counter()
         process = subprocess.run(
-            list(map(str, command)), cwd=ROOT, stdin=source, stdout=sink, stderr=subprocess.PIPE
+            list(map(str, command)),
+            cwd=ROOT,
+            env=os.environ | dict(variables),
+            stdin=source,
+            stdout=sink,
+            stderr=subprocess.PIPE,
         )
     if process.returncode:
         sys.exit(process.stderr.decode(errors="replace"))

@@ -1,0 +1,58 @@
+"""A whole run of train.py, from a cold cache to its final scores, beside the last release's.
+
+    python -m benchmarks.release_race --preset transformer  # any flags that both versions take
+
+Needs a clone with its history, Multi30k, and nothing else running.
+"""
+
+import argparse
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from benchmarks.timing import ROOT, race, seconds
+from data.corpora.multi30k import VARIABLE, load_multi30k, published_file
+
+RELEASE = "b7cc11b"
+
+
+def check_out(commit: str, folder: Path) -> None:
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+
+
+def whole_run(name: str, tree: Path, flags: Sequence[str]) -> float:
+    """Return a run's seconds, and print its validation BLEU."""
+    corpus = published_file("train.de.gz").fetch().resolve().parent
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Path(scratch, "run")
+        command = sys.executable, tree / "train.py", "--device", "cpu", *flags, "--out", run
+        variables = {"DOLMETSCH_CACHE": scratch, VARIABLE: str(corpus)}
+        taken = seconds(command, Path(os.devnull), Path(scratch, "out"), variables)
+        bleu = json.loads((run / "results.json").read_bytes())["val"]["bleu"]
+    print(f"{name}: validation BLEU {bleu:.2f}")
+    return taken
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="train.py beside the last release's.")
+    parser.add_argument("--rounds", type=int, default=1)
+    arguments, flags = parser.parse_known_args()
+    load_multi30k()  # so that no run is timed with the download
+    with tempfile.TemporaryDirectory() as released:
+        check_out(RELEASE, Path(released))
+        trees = {"released": Path(released), "dolmetsch": ROOT}
+        entrants = {name: partial(whole_run, name, tree, flags) for name, tree in trees.items()}
+        race(entrants, arguments.rounds, "s")
+
+
+if __name__ == "__main__":
+    main()
