@@ -29,7 +29,8 @@ ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 2e-3, 
 SMALL = {"preset": "lstm", "hidden_size": 128, "tgt_top_k": 4000, "batch_tokens": 1000}
 RECIPES: dict[str, dict[str, Any]] = {
     "dolmetsch": SMALL
-    | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30, "embedding_decay": 0.0},
+    | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30}
+    | {"embedding_decay": 0.0, "softmax_share": 1.0},
     "eole": ADAM | {"max_steps": 1150, "batch_tokens": 1500},
     "JoeyNMT": ADAM | {"max_steps": 3000},
 }

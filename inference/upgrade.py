@@ -34,6 +34,7 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
         "tune_search": False,
         "both_directions": False,
         "mix_temperature": 1.0,
+        "softmax_share": 1.0,
     },
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}

@@ -83,6 +83,26 @@ def test_the_loss_is_teacher_forced_and_ignores_padding(architecture):
     assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
 
 
+def test_a_sampled_softmax_estimates_the_whole_one_and_its_gradient():
+    torch.manual_seed(0)
+    classifier, outputs = torch.nn.Linear(8, 3000), torch.randn(4, 6, 8)
+    labels = torch.randint(4, 3000, (4, 6))
+
+    def loss_and_gradient(share):
+        config = TrainingConfig(softmax_share=share, label_smoothing=0.0)
+        sampled = loss.ClassifierLoss(classifier, config)
+        values = [sampled(outputs, labels) for _ in range(100)]
+        mean = torch.stack(values).mean()
+        return values, mean, *torch.autograd.grad(mean, classifier.weight)
+
+    (_, whole, gradient), (values, mean, estimate) = map(loss_and_gradient, (1.0, 0.1))
+    assert values[0] != values[1] and abs(mean - whole) < 0.002 * whole
+    assert (estimate - gradient).norm() < 0.02 * gradient.norm()
+    with torch.no_grad():  # validation scores every word
+        config = TrainingConfig(softmax_share=0.1, label_smoothing=0.0)
+        assert_close(loss.ClassifierLoss(classifier, config)(outputs, labels), whole.detach())
+
+
 def test_gradients_are_clipped():
     trainer = trainer_for("lstm", clip_norm=0.01)
     trainer.step(BATCH, 1e-3)

@@ -8,6 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from config import PAD, TrainingConfig
 from training.fast.chunked_loss import chunked_loss, has_same_gradients
+from training.fast.sampled_softmax import sample_classifier
 from training.regularizers import symmetric_kl
 from utils.console import log
 
@@ -33,8 +34,9 @@ def logits_loss(logits: Tensor, labels: Tensor, config: TrainingConfig) -> Tenso
 class ClassifierLoss(nn.Module):
     """`logits_loss` of the classifier's logits for the decoder's outputs.
 
-    A CPU trains faster by `chunked_loss`, whose gradient is derived by hand. It is used only if it
-    agrees with `logits_loss` on a trial batch.
+    A CPU trains faster by `chunked_loss`, whose gradient is derived by hand, and with
+    --softmax-share on a sample of the vocabulary. Both are used only if `chunked_loss` agrees with
+    `logits_loss` on a trial batch.
     """
 
     def __init__(self, classifier: nn.Linear, config: TrainingConfig) -> None:
@@ -54,6 +56,8 @@ class ClassifierLoss(nn.Module):
             real = (labels != PAD).nonzero().flatten()
             outputs, labels = outputs.index_select(1, real), labels[real]
         if self.is_chunked and torch.is_grad_enabled():
-            weight, bias = self.classifier.weight, self.classifier.bias
+            weight, bias, labels = sample_classifier(
+                self.classifier.weight, self.classifier.bias, labels, self.config.softmax_share
+            )
             return chunked_loss(outputs, weight, bias, labels, self.config)
         return logits_loss(self.classifier(outputs), labels, self.config)

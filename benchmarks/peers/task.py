@@ -17,8 +17,8 @@ from data.pipeline import SUBWORD_FILE
 from utils.cache import cached_folder
 from utils.files import cache_dir
 
-# As near to the presets as all three can come. The peers have no --augment or --embedding-decay,
-# and differ in how they build a bidirectional encoder.
+# As near to the presets as all three can come. The peers have no --augment, --embedding-decay
+# or --softmax-share, and differ in how they build a bidirectional encoder.
 SHAPES: dict[str, dict[str, Any]] = {
     "transformer": {"augment": 0.0, "src_fold_case": False, "embedding_decay": 0.0},
     "lstm": {
@@ -27,6 +27,8 @@ SHAPES: dict[str, dict[str, Any]] = {
         "context_rnn": False,
         "encoder_layers": 2,
         "decoder_layers": 2,
+        "batch_tokens": 2000,
+        "softmax_share": 1.0,
         "embedding_decay": 0.0,
     },
 }
