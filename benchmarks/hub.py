@@ -22,7 +22,7 @@ def generate(lines: list[str]) -> list[str]:
 
     tokenizer = AutoTokenizer.from_pretrained(MODEL, local_files_only=True)
     network = AutoModelForSeq2SeqLM.from_pretrained(MODEL, local_files_only=True)
-    ordered, found = sorted(set(lines), key=len), {}
+    ordered, found = sorted(set(lines), key=len), dict[str, str]()
     for start in range(0, len(ordered), BATCH_SIZE):
         batch = ordered[start : start + BATCH_SIZE]
         inputs = tokenizer([PREFIX + line for line in batch], return_tensors="pt", padding=True)

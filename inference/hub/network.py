@@ -106,7 +106,7 @@ class HubClassifier(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        return self.table.index_select(0, self.ids)
+        return torch.index_select(self.table, 0, self.ids)
 
     def forward(self, outputs: Tensor) -> Tensor:
         logits: Tensor = linear(outputs, self.table).index_select(-1, self.ids) + self.bias
