@@ -1,6 +1,7 @@
 """Several corpora and directions in one run, and models that learn from other models."""
 
 import json
+import re
 from collections import Counter
 from types import SimpleNamespace
 
@@ -49,6 +50,21 @@ def test_weights_and_tags_reach_each_epoch_in_equally_many_batches(size, tmp_pat
     assert len(set(epochs[0] + epochs[1])) > len(set(epochs[0]))
     assert len(list(batches)) == len(batches)
     assert loader.text.tags == ()
+
+
+def test_stock_names_are_varied_alike_on_both_sides_and_in_training_alone(tmp_path):
+    pairs = [(f"Toms Tomate {n} sieht Maria.", f"Tom's tomato {n} sees Mary.") for n in range(200)]
+    pairs += [(f"Tom hat {n}.", f"He has {n}.") for n in range(20)]
+    table = {"stock_names": "Tom, Maria/Mary", "both_directions": True}
+    forward, backward = load_parts(mixed(tmp_path, (pairs, table)).data)
+    assert set(forward.corpus.val.pairs()) <= set(pairs)
+    assert [*backward.corpus.train.sources] == [*forward.corpus.train.targets]
+    owners = Counter()
+    for source, target in set(forward.corpus.train.pairs()) - set(pairs[200:]):
+        owner, n, other = re.fullmatch(r"(\w+)s Tomate (\d+) sieht (\w+)\.", source).groups()
+        assert target == f"{owner}'s tomato {n} sees {other}." and owner != other
+        owners[owner] += 1
+    assert len(owners) > 50 and owners["Tom"] < 10
 
 
 def test_each_pair_is_drawn_as_near_to_its_rate_as_can_be():

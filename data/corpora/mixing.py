@@ -11,6 +11,7 @@ import numpy as np
 from config import CorpusConfig, CorpusSize, DataConfig, require
 from data.corpora.corpus import Corpus, Split
 from data.corpora.sources import load_corpus
+from data.corpora.stock_names import with_other_names
 from utils.console import log
 
 Direction = tuple[str, str]  # the source and the target language
@@ -52,7 +53,8 @@ def load_parts(config: DataConfig) -> list[Part]:
     """Load each corpus, followed by its reverse if that is wanted."""
     parts = [Part(each, load_corpus(each)) for each in config.corpora]
     parts = [
-        without_held_out(part, [other for other in parts if other is not part]) for part in parts
+        without_stock_names(without_held_out(part, [other for other in parts if other is not part]))
+        for part in parts
     ]
     return [
         each
@@ -91,6 +93,23 @@ def without_held_out(part: Part, others: Sequence[Part]) -> Part:
         f"{part.corpus.digest()} less {[row for row, is_kept in enumerate(keep) if not is_kept]}"
     )
     return part._replace(corpus=replace(part.corpus, train=kept, checksum=checksum))
+
+
+def without_stock_names(part: Part) -> Part:
+    """Vary the names of --stock-names in the training pairs."""
+    names, train = part.config.stock_names, part.corpus.train
+    if not names:
+        return part
+    varied = Split(
+        Stream(
+            lambda: (source for source, _ in with_other_names(train.pairs(), names)), len(train)
+        ),
+        Stream(
+            lambda: (target for _, target in with_other_names(train.pairs(), names)), len(train)
+        ),
+    )
+    checksum = f"{part.corpus.digest()} without {names}"
+    return part._replace(corpus=replace(part.corpus, train=varied, checksum=checksum))
 
 
 def concatenate(splits: Iterable[Split]) -> Split:
