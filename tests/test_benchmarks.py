@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchmarks import gpu
+from benchmarks import challenge, gpu
 from benchmarks.timing import logged, summary
 
 
@@ -33,3 +33,16 @@ def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path, monkeypatch):
     assert (failed["status"], best["status"]) == ("failed with status 1", "ok")
     assert best["train_seconds"] > 0 and 0 <= best["test_bleu"] < 100
     assert "aten::mm" in (tmp_path / "best" / "profile.txt").read_text(encoding="utf-8")
+
+
+def test_the_challenge_sets_own_sentences_pass_and_wrong_ones_do_not():
+    for row in challenge.read_rows():
+        for lang in ("de", "en"):
+            assert not [*challenge.faults(challenge.plain(row[lang]), row[lang], lang)]
+    assert [*challenge.faults("Tom saw Heather", "[He] didn't see [her].", "en")] == [
+        challenge.LOST,
+        "lacks He",
+        "lacks her",
+        "invents Tom",
+    ]
+    assert [*challenge.faults("Er schläft nie.", "Er [schläft].", "de")] == [challenge.GAINED]
