@@ -91,7 +91,7 @@ class TextPipeline:
             name = (
                 "lexicon.json" if each is self else f"lexicon.{each.src_lang}-{each.tgt_lang}.json"
             )
-            write_json(folder / name, asdict(each.lexicon))
+            write_json(folder / name, asdict(each.lexicon), compact=True)
             stored = ("src_lang", "tgt_lang", "tags", "capitalizes")
             directions.append({key: getattr(each, key) for key in stored} | {"lexicon": name})
         return {

@@ -70,7 +70,7 @@ def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
     """Return an output's text with each placeholder once, and the number of faults that it had."""
     text, source = sentence.text, sentence.masked
     written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
-    if text.src_fold_case and text.capitalizes:
+    if text.capitalizes and (text.src_fold_case or not sentence.is_raw):
         written = with_capital(written, source)
     if sentence.is_raw:
         return PLACEHOLDER.sub("", written), 0
@@ -85,7 +85,10 @@ def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
 
 
 def with_capital(translation: str, source: str) -> str:
-    """Begin with a capital if the source does, which a model that folds case cannot see."""
+    """Begin with a capital if the source does, as the corpus does.
+
+    A model that folds case cannot see it, and one that reads Hund alone writes dog.
+    """
     if source[0].isupper() and translation[:2].islower():  # unlike iPhone
         return translation[0].title() + translation[1:]
     return translation

@@ -54,7 +54,7 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
     write_atomically(folder / WEIGHTS_FILE, content)
     text = model.text.save(folder)
     if model.shortlist:
-        write_json(folder / SHORTLIST_FILE, model.shortlist)
+        write_json(folder / SHORTLIST_FILE, model.shortlist, compact=True)
     binary_files = [] if model.text.tokens == "words" else [SUBWORD_FILE]
     config = {
         "format_version": MODEL_VERSION,

@@ -51,7 +51,7 @@ def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
         model[section] = {name: ABSENT[name] for name in names if name in ABSENT} | model[section]
     if version < 5:  # one direction, and no checksums
         direction = {name: model.pop(name) for name in ("src_lang", "tgt_lang")}
-        direction |= {"tags": [], "capitalizes": True}
+        direction |= {"tags": [], "capitalizes": model["tokenizer"]["src_fold_case"]}
         direction["lexicon"] = "lexicon.json" if version >= 3 else None
         model |= {"directions": [direction], "added_tokens": [], "checksums": {}, "about": {}}
     return model

@@ -45,6 +45,15 @@ def test_the_usual_case_is_restored(change):
     assert LEXICON.in_usual_case(change(text)) == text
 
 
+def test_a_text_in_lower_case_gets_the_capitals_that_are_certain():
+    pairs = [("da ist das Essen für den Hund", "")] * 2 + [("wir wollen essen", "")]
+    lexicon = Lexicon.learn(pairs)
+    assert lexicon.in_usual_case("Den hund wollen wir essen") == "Den Hund wollen wir essen"
+    assert lexicon.in_usual_case("das Essen für den hund") == "das Essen für den hund"
+    assert Lexicon(lexicon.words).in_usual_case("den hund") == "den hund"  # as older models have it
+    assert lexicon.merged(Lexicon.learn([("da hund", "")])).in_usual_case("da hund") == "da hund"
+
+
 @given(
     st.lists(st.sampled_from(["Hund", "sieht", "7", "{x}", "Zorblix", "🍏", ",", A]), max_size=8)
 )

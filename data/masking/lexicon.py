@@ -26,6 +26,7 @@ SHORTEST_PART = 3  # of a compound
 SHORTEST_BOUND_FORM = 4
 ENDINGS = 4
 COMMONEST = 50  # words, among which a script with capitals has some without
+TYPOS = 0.002  # the share of a word's occurrences that may lack their capital by mistake
 LONG_EXAMPLES = 25  # sentences of about a length that it takes to teach a model that length
 ORDINARY = regex.compile(rf"(?V1)[\p{{LC}}--\p{{Extended_Pictographic}}]{{1,{LONGEST_WORD}}}")
 
@@ -42,6 +43,8 @@ class Lexicon:
     words: list[str] = field(default_factory=list)  # each as it is usually written
     names: list[str] = field(default_factory=list)  # rare, and left as they are by translators
     longest: int = 300  # the characters of the longest sentence that a model can be trusted with
+    # The words with a capital that are also written without, as Essen is; None if that is unknown.
+    either_case: list[str] | None = None
 
     @classmethod
     def learn(cls, pairs: Iterable[tuple[str, str]], long_examples: int = LONG_EXAMPLES) -> Self:
@@ -71,7 +74,12 @@ class Lexicon:
         if lengths.total() < long_examples:
             attested = 0
         longest = min(percentile(lengths, 0.999), attested * 5 // 4)
-        return cls(words, sorted(names), min(max(longest, 100), 1000))
+        either_case = [
+            key(word)
+            for word, count in entries
+            if not word.islower() and inner[word.lower()] > count * TYPOS and word != word.lower()
+        ]
+        return cls(words, sorted(names), min(max(longest, 100), 1000), either_case)
 
     def merged(self, newer: Self) -> Self:
         """Return the lexicon of a model that was fine-tuned on the corpus of `newer`."""
@@ -79,7 +87,12 @@ class Lexicon:
             return self
         words = self.words + [word for word in newer.words if word not in self]
         names = sorted({*self.names, *newer.names})
-        return type(self)(words, names, max(self.longest, newer.longest))
+        either_case = self.either_case
+        if either_case is not None:
+            lower = (key(word) for word in newer.words if word.islower() and word in self)
+            added = [word for word in lower if not self.is_lower(word)]
+            either_case = list(dict.fromkeys([*either_case, *(newer.either_case or ()), *added]))
+        return type(self)(words, names, max(self.longest, newer.longest), either_case)
 
     @cached_property
     def spelling(self) -> dict[str, str]:
@@ -152,9 +165,11 @@ class Lexicon:
         return best.get(len(word), [])
 
     def in_usual_case(self, text: str) -> str:
-        """Undo CAPITALS, and Title Case if the whole text is in it."""
+        """Undo CAPITALS, and Title Case or lower case if the whole text is in it."""
         if not self.has_case:
             return text
+        if text[1:].islower():
+            return WORD.sub(lambda word: self.with_its_capital(word[0]), text)
         words = WORD.findall(text)
         titled = sum(word.istitle() and self.is_lower(word) for word in words[1:])
         is_title = titled > sum(word.islower() and len(word) > 3 for word in text.split())
@@ -170,6 +185,17 @@ class Lexicon:
             return usual if match.start() else usual[0].upper() + usual[1:]
 
         return WORD.sub(recase, text) if is_title or any(map(str.isupper, words)) else text
+
+    @cached_property
+    def either_case_keys(self) -> frozenset[str]:
+        return frozenset(self.either_case or ())
+
+    def with_its_capital(self, word: str) -> str:
+        """Return a word in lower case as it is written, if it always has a capital."""
+        if self.either_case is None or not word.islower() or key(word) in self.either_case_keys:
+            return word
+        usual = self.spelling.get(key(word), word)
+        return usual if usual.lower() == word else word
 
     def is_lower(self, word: str) -> bool:
         """Whether this word is known, and has a capital only at the start of a sentence."""

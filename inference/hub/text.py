@@ -39,6 +39,7 @@ class HubPipeline(TextPipeline):
             vocabulary.vocab,
             vocabulary.vocab,
             lexicon=Lexicon(longest=LONGEST_SENTENCE),
+            capitalizes=False,  # it has learned that by itself
             max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),
             languages=languages,
             is_open=not languages.stated(),

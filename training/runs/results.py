@@ -146,7 +146,7 @@ def write_shortlist(run: Run) -> None:
         return
     for source, targets in learn_shortlist(run.loader.token_pairs()).items():
         shortlist[source] = list(dict.fromkeys([*shortlist.get(source, ()), *targets]))
-    write_json(folder / SHORTLIST_FILE, shortlist)
+    write_json(folder / SHORTLIST_FILE, shortlist, compact=True)
 
 
 def over_seeds(runs: Mapping[int, Results]) -> Results:
