@@ -3,11 +3,12 @@
 A subword vocabulary can spell anything, so it cannot tell a word from a name. This can.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Self
 
 import regex
@@ -25,6 +26,7 @@ RARE = 20  # a model learns to spell what it has seen this often
 SHORTEST_PART = 3  # of a compound
 SHORTEST_BOUND_FORM = 4
 ENDINGS = 4
+ENDING_EXAMPLES = 20_000  # the commonest words, from which the endings are learned
 COMMONEST = 50  # words, among which a script with capitals has some without
 TYPOS = 0.002  # the share of a word's occurrences that may lack their capital by mistake
 LONG_EXAMPLES = 25  # sentences of about a length that it takes to teach a model that length
@@ -119,7 +121,7 @@ class Lexicon:
         In German they are the inflections, and the joints of compounds: Hund-e-leine.
         """
         found: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
-        for word in self.spelling:
+        for word in islice(self.spelling, ENDING_EXAMPLES):
             for size in (1, 2):
                 if len(word) - size >= SHORTEST_PART and (stem := self.spelling.get(word[:-size])):
                     found[stem.istitle()][word[-size:]] += 1
@@ -129,16 +131,23 @@ class Lexicon:
         }
 
     @cached_property
-    def bound_forms(self) -> tuple[set[str], set[str]]:
-        """The forms that precede a known word in a compound, and those that follow one."""
-        heads, tails = set(), set()
-        for word in self.spelling:
-            for cut in range(SHORTEST_BOUND_FORM, len(word) - SHORTEST_BOUND_FORM + 1):
-                if word[cut:] in self.spelling:
-                    heads.add(word[:cut])
-                if word[:cut] in self.spelling and cut < len(word) - SHORTEST_BOUND_FORM:
-                    tails.add(word[cut:])
-        return heads, tails
+    def sorted_words(self) -> dict[int, list[str]]:
+        """The words' keys in order: under 1 as they are, and under -1 spelled backwards."""
+        return {step: sorted(word[::step] for word in self.spelling) for step in (1, -1)}
+
+    def is_bound_form(self, part: str, is_last: bool) -> bool:
+        """Whether this part precedes a known word in a compound or, if `is_last`, follows one."""
+        if len(part) < SHORTEST_BOUND_FORM + is_last:  # a shorter last part is mostly an ending
+            return False
+        step = -1 if is_last else 1
+        words, prefix = self.sorted_words[step], part[::step]
+        at = bisect_left(words, prefix)
+        while at < len(words) and words[at].startswith(prefix):
+            rest = words[at][len(prefix) :][::step]
+            if len(rest) >= SHORTEST_BOUND_FORM and rest in self.spelling:
+                return True
+            at += 1
+        return False
 
     def __contains__(self, word: str) -> bool:
         return key(word) in self.spelling
@@ -150,13 +159,14 @@ class Lexicon:
         """
         if len(word) > LONGEST_WORD:
             return []
-        word, (heads, tails) = key(word), self.bound_forms
+        word = key(word)
         best: dict[int, list[str]] = {0: []}  # by the number of letters that they cover
         for start in range(len(word)):
             for end in range(start + SHORTEST_PART, len(word) + 1) if start in best else ():
                 part = word[start:end] if whole or end - start < len(word) else ""
-                is_bound = part in heads if end < len(word) else start and part in tails
-                if part := self.spelling.get(part, part.capitalize() if is_bound else ""):
+                is_bound = part not in self.spelling and self.is_bound_form(part, end == len(word))
+                is_bound = is_bound and end - start < len(word)
+                if part := part.capitalize() if is_bound else self.spelling.get(part, ""):
                     parts = [*best[start], part]
                     for ending in self.endings[part.istitle()] if part in self else [""]:
                         stop = end + len(ending)
