@@ -11,6 +11,7 @@ if __name__ == "__main__":
     translator = ctranslate2.Translator(
         folder, compute_type="int8", inter_threads=cores, intra_threads=1
     )
-    sources = subwords.encode(sys.stdin.read().splitlines(), out_type=str)
+    lines = sys.stdin.read().splitlines()
+    sources = [pieces + sys.argv[3:] for pieces in subwords.encode(lines, out_type=str)]  # and tags
     for result in translator.translate_batch(sources, beam_size=5, max_batch_size=32):
         print(subwords.decode(result.hypotheses[0]))

@@ -52,7 +52,13 @@ def race_on_files(
 def file(scratch: Path, rounds: int) -> None:
     export_ctranslate2("pretrained", scratch / "model")
     lines = distinct_sources(10_000)
-    bare = sys.executable, "benchmarks/bare_ctranslate2.py", scratch / "model", count_cores()
+    bare = (
+        sys.executable,
+        "benchmarks/bare_ctranslate2.py",
+        scratch / "model",
+        count_cores(),
+        "<2en>",
+    )
     entrants: dict[str, tuple[Command, Sequence[str]]] = {
         "translate.py": ([*TRANSLATE, "pretrained"], lines),
         "--shortlist": ([*TRANSLATE, "pretrained", "--shortlist"], lines),

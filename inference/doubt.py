@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
 
 
 # A logistic regression on chrF, from `python -m benchmarks.confidence`.
-WEIGHTS = Evidence(0.56, 2.08, -1.27, -0.92, 0.39, -0.57)
+WEIGHTS = Evidence(1.0, 2.61, -0.93, 0.06, 0.24, -0.56)
 
 
 def with_doubt(

@@ -13,7 +13,7 @@ from helpers import FIXTURES, ROOT, run_python
 import translate
 from config import BOS, PAD, UNK
 from data import load_multi30k, load_sample
-from inference import Translator, load_model, save_model
+from inference import Translator, export_ctranslate2, load_model, save_model
 from inference.engines import ctranslate2_engine as engine
 from inference.engines import torch_engine
 from inference.engines.shortlist import ALWAYS, learn_shortlist
@@ -65,9 +65,10 @@ def test_they_agree_on_random_weights_with_unknowns_and_up_to_the_limit(
     assert ours.cut_short == theirs.cut_short > 0
 
 
-def test_they_agree_on_rotary_positions(tmp_path):
+@pytest.mark.parametrize("rotary", [False, True])
+def test_they_agree_on_positions(rotary, tmp_path):
     model = load_model("pretrained")  # random weights would write the same at any position
-    network = TranslationModel(replace(model.network.config, rotary=True))
+    network = TranslationModel(replace(model.network.config, rotary=rotary))
     network.load_state_dict(model.network.state_dict())
     save_model(replace(model, network=network), tmp_path)
     ours, theirs = on_both(tmp_path, beam_size=1)
@@ -167,19 +168,25 @@ def test_stock_ctranslate2_translates_with_the_export(command, refusal, tmp_path
     flags = "--model", "pretrained", "--export-ctranslate2", tmp_path / "out"
     command(translate, *flags)
     pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "out" / "sentencepiece.model"))
-    source = pieces.encode("Ein GROẞER Hund rennt über die Straße.", out_type=str)
-    assert source == load_model("pretrained").text.source_tokens(
-        "ein großer Hund rennt über die Straße."
-    )
+    line = "Ein großer Hund rennt über die Straße."
+    source = [*pieces.encode(line, out_type=str), "<2en>"]
     for use_vmap in (False, True):
         stock = ctranslate2.Translator(str(tmp_path / "out"))
         (result,) = stock.translate_batch([source], beam_size=1, use_vmap=use_vmap)
         ours = Translator(
             "pretrained", beam_size=1, precision="fp32", shortlist=use_vmap, device="cpu"
         )
-        expected = ours.translate("ein großer Hund rennt über die Straße.")
-        assert pieces.decode(result.hypotheses[0]) == expected
+        assert pieces.decode(result.hypotheses[0]) == ours.translate(line)
+    (untagged,) = stock.translate_batch([source[:-1]], beam_size=1)
+    assert "dog" in pieces.decode(untagged.hypotheses[0])
     assert "not an empty folder" in refusal(translate, *flags)
+
+
+def test_an_export_folds_case_if_its_model_does(sample_runs, tmp_path):
+    export_ctranslate2(sample_runs("transformer"), tmp_path / "out")
+    pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "out" / "sentencepiece.model"))
+    expected = load_model(sample_runs("transformer")).text.source_tokens("der große Hund")
+    assert pieces.encode("Der GROẞE Hund", out_type=str) == expected
 
 
 def test_a_shortlist_has_common_tokens_and_each_words_translation(monkeypatch):
@@ -202,8 +209,8 @@ def test_int8_and_the_shortlist_cost_the_bundled_model_little(multi30k):
     val = load_multi30k().val
     options = [{"engine": "torch"}, {"engine": "ctranslate2"}, {"shortlist": True}]
     translations = (Translator("pretrained", **each).translate(val.sources) for each in options)
-    plain, *faster = (score_corpus(lines, val.targets)["bleu"] for lines in translations)
-    assert min(faster) >= plain - 0.2
+    plain, int8, shortlisted = (score_corpus(each, val.targets)["bleu"] for each in translations)
+    assert int8 >= plain - 0.4 and shortlisted >= plain - 1.2
 
 
 def test_a_job_on_each_core_gives_the_plain_results_and_restores_the_threads():

@@ -81,7 +81,7 @@ def test_json_gives_details_on_request(command):
 
 
 def test_the_picture_shows_a_users_text_as_text(command, tmp_path):
-    path, kept = tmp_path / "map.svg", "$\\alpha_{x}$<b>"
+    path, kept = tmp_path / "map.svg", "`$\\alpha_{x}$<b>`"
     done = command(
         translate, "--model", "pretrained", "--plot-attention", path, *[f"Ein Hund {kept}"] * 9
     )

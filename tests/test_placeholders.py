@@ -45,6 +45,12 @@ def test_the_usual_case_is_restored(change):
     assert LEXICON.in_usual_case(change(text)) == text
 
 
+def test_a_capital_that_a_word_may_have_makes_no_title():
+    lexicon = Lexicon.learn([("bis morgen dann", "")] * 3 + [("guten Morgen", "")])
+    assert lexicon.in_usual_case("Guten Morgen") == "Guten Morgen"
+    assert lexicon.in_usual_case("Bis Morgen Dann") == "Bis morgen dann"
+
+
 def test_a_text_in_lower_case_gets_the_capitals_that_are_certain():
     pairs = [("da ist das Essen für den Hund", "")] * 2 + [("wir wollen essen", "")]
     lexicon = Lexicon.learn(pairs)

@@ -7,11 +7,12 @@ from helpers import FIXTURES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import challenge
 from data.masking.lexicon import Lexicon
 from data.masking.names import find_names
 from data.masking.numbers import find_numbers
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
-from inference import Translator, splitting
+from inference import Request, Translator, splitting
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,13 @@ def test_an_unseen_compound_is_translated(bundled):
 
 def test_case_and_composition_change_no_word(bundled):
     line = "Ein großer Mann überquert mit einem Mädchen die Straße."
-    forms = [line, line.upper(), line.title(), unicodedata.normalize("NFD", line)]
+    forms = [
+        line,
+        line.upper(),
+        line.title(),
+        line.capitalize(),
+        unicodedata.normalize("NFD", line),
+    ]
     assert len(set(bundled.translate(forms))) == 1
 
 
@@ -190,3 +197,16 @@ def test_any_model_keeps_numbers_and_names_and_reads_capitals(preset, sample_run
     number, name, capitals = Translator(sample_runs(preset)).translate(lines)
     assert (number.count("48817"), name.count("Quorvax")) == (1, 1)
     assert capitals == "The dog sees the cat."
+
+
+@pytest.mark.parametrize("langs", [("de", "en"), ("en", "de")], ids="-".join)
+def test_the_bundled_model_keeps_negations_and_invents_neither_one_nor_a_name(langs, bundled):
+    rows = challenge.read_rows()
+    lines = bundled.translate(Request(challenge.plain(row[langs[0]]), *langs) for row in rows)
+    faults = [
+        fault
+        for row, line in zip(rows, lines, strict=True)
+        for fault in challenge.faults(line, row[langs[1]], langs[1])
+    ]
+    assert faults.count(challenge.LOST) <= 2 and challenge.GAINED not in faults
+    assert not [fault for fault in faults if fault.startswith("invents")]

@@ -73,8 +73,8 @@ def test_each_request_is_read_in_its_own_direction():
 def test_a_capital_is_added_only_where_the_corpus_writes_one():
     model = load_model("pretrained")
     lower = Translator(replace(model, text=replace(model.text, capitalizes=False)))
-    assert lower.translate("Hund") == lower.translate("hund")
-    assert Translator(model).translate("Hund") == lower.translate("hund").capitalize()
+    assert lower.translate("Wasser").islower()
+    assert Translator(model).translate("Wasser") == lower.translate("Wasser").capitalize()
 
 
 def test_a_file_applies_by_its_languages(tmp_path):

@@ -18,6 +18,7 @@ import serve
 from inference import Translator
 from inference.service import protocol
 from inference.service.access import normalize_origin
+from inference.service.languages import routes_of
 from inference.translator import attach
 
 ENGLISH = "The children are playing in the garden behind our house."
@@ -42,7 +43,7 @@ def test_libretranslates_python_client(url, bundled):
         assert client.translate(GERMAN, source, "en-US") == bundled.translate(GERMAN)
     assert client.languages() == [
         {"code": "de", "name": "German", "targets": ["en"]},
-        {"code": "en", "name": "English", "targets": []},
+        {"code": "en", "name": "English", "targets": ["de"]},
     ]
 
 
@@ -234,6 +235,12 @@ def test_each_direction_has_its_model_and_its_memory(bundled, refusal, tmp_path)
         assert answer["translatedText"] == ENGLISH  # it is in the target language already
     assert "Two models" in refusal(serve, "--model", "pretrained", "--model", TINY, "--port", 0)
     assert "twice" in refusal(serve, "--memory", "a.tsv", "--memory", "b.tsv")
+
+
+def test_a_models_first_direction_goes_before_anothers_second(bundled):
+    own = tiny_translator("en", "de")
+    assert routes_of([bundled]) == [("de", "en", bundled), ("en", "de", bundled)]
+    assert routes_of([bundled, own]) == [("de", "en", bundled), ("en", "de", own)]
 
 
 def test_a_stalled_body_is_timed_out(bundled):

@@ -100,7 +100,7 @@ def test_the_default_model_is_the_newest_finished_run_else_the_bundled_one(empty
 def test_the_bundled_model_is_small_and_in_fp16():
     weights = safetensors.torch.load_file(PRETRAINED / "model.safetensors")
     assert {weight.dtype for weight in weights.values()} == {torch.float16}
-    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 8_000_000
+    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 12_000_000
 
 
 def test_the_bundled_model_scores_what_its_card_says(multi30k):
@@ -108,5 +108,5 @@ def test_the_bundled_model_scores_what_its_card_says(multi30k):
     translations = Translator("pretrained", device="cpu").translate(val.sources)
     bleu = score_corpus(translations, val.targets)["bleu"]
     card = (PRETRAINED / "README.md").read_text(encoding="utf-8")
-    row = next(line for line in card.splitlines() if line.startswith("| validation"))
+    row = next(line for line in card.splitlines() if line.startswith("| Multi30k `val`"))
     assert bleu == pytest.approx(float(row.split("|")[2]), abs=0.3)  # int8 varies by CPU

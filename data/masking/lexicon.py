@@ -29,6 +29,7 @@ ENDINGS = 4
 ENDING_EXAMPLES = 20_000  # the commonest words, from which the endings are learned
 COMMONEST = 50  # words, among which a script with capitals has some without
 TYPOS = 0.002  # the share of a word's occurrences that may lack their capital by mistake
+HEADLINES = 0.05  # and the share that may have one only for being in a title
 LONG_EXAMPLES = 25  # sentences of about a length that it takes to teach a model that length
 ORDINARY = regex.compile(rf"(?V1)[\p{{LC}}--\p{{Extended_Pictographic}}]{{1,{LONGEST_WORD}}}")
 
@@ -45,7 +46,7 @@ class Lexicon:
     words: list[str] = field(default_factory=list)  # each as it is usually written
     names: list[str] = field(default_factory=list)  # rare, and left as they are by translators
     longest: int = 300  # the characters of the longest sentence that a model can be trusted with
-    # The words with a capital that are also written without, as Essen is; None if that is unknown.
+    # The words that are written with a capital and without, as essen is; None if that is unknown.
     either_case: list[str] | None = None
 
     @classmethod
@@ -76,11 +77,7 @@ class Lexicon:
         if lengths.total() < long_examples:
             attested = 0
         longest = min(percentile(lengths, 0.999), attested * 5 // 4)
-        either_case = [
-            key(word)
-            for word, count in entries
-            if not word.islower() and inner[word.lower()] > count * TYPOS and word != word.lower()
-        ]
+        either_case = [key(word) for word, count in entries if has_either_case(word, count, inner)]
         return cls(words, sorted(names), min(max(longest, 100), 1000), either_case)
 
     def merged(self, newer: Self) -> Self:
@@ -181,7 +178,10 @@ class Lexicon:
         if text[1:].islower():
             return WORD.sub(lambda word: self.with_its_capital(word[0]), text)
         words = WORD.findall(text)
-        titled = sum(word.istitle() and self.is_lower(word) for word in words[1:])
+        titled = sum(
+            word.istitle() and self.is_lower(word) and key(word) not in self.either_case_keys
+            for word in words[1:]
+        )
         is_title = titled > sum(word.islower() and len(word) > 3 for word in text.split())
 
         def recase(match: regex.Match[str]) -> str:
@@ -210,6 +210,13 @@ class Lexicon:
     def is_lower(self, word: str) -> bool:
         """Whether this word is known, and has a capital only at the start of a sentence."""
         return self.spelling.get(key(word), "").islower()
+
+
+def has_either_case(word: str, count: int, inner: Counter[str]) -> bool:
+    """Whether a word, in its usual spelling, is also written in the other case within sentences."""
+    if word.islower():
+        return inner[word.capitalize()] > count * HEADLINES
+    return word != word.lower() and inner[word.lower()] > count * TYPOS
 
 
 def stands_alone(word: str, text: str) -> bool:

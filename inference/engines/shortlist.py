@@ -11,8 +11,8 @@ from data.alignment import NOWHERE, align
 from data.masking.placeholders import PLACEHOLDERS
 
 ALWAYS = ""  # the entry whose tokens are on every list
-COMMON = 100  # target tokens in that entry
-CANDIDATES = 20  # in each other one
+COMMON = 400  # target tokens in that entry
+CANDIDATES = 15  # in each other one
 BLOCK_CELLS = 6_000_000  # pairs of tokens that are aligned at a time; it bounds the memory
 
 

@@ -27,15 +27,24 @@ class Route(NamedTuple):
     translator: Translator
 
 
+def routes_of(translators: Sequence[Translator]) -> list[Route]:
+    """Give each direction its model. Of several, that is the one whose default direction it is."""
+    routes = []
+    for direction in dict.fromkeys(pair for each in translators for pair in each.directions):
+        able = [each for each in translators if direction in each.directions]
+        chosen = [each for each in able if each.directions[0] == direction] or able
+        require(
+            len(chosen) == 1,
+            f"Two models translate {' to '.join(direction)}; serve one for each direction.",
+        )
+        routes.append(Route(*direction, chosen[0]))
+    return routes
+
+
 class Languages:
     def __init__(self, translators: Sequence[Translator]) -> None:
-        self.routes = [Route(*pair, each) for each in translators for pair in each.directions]
+        self.routes = routes_of(translators)
         directions = [route[:2] for route in self.routes]
-        for direction in directions:
-            require(
-                directions.count(direction) == 1,
-                f"Two models translate {' to '.join(direction)}; serve one for each direction.",
-            )
         about = {each: read_about(each) for each in translators}
         self.pairs = [
             Pair(
