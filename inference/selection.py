@@ -72,11 +72,13 @@ class Selection:
         """Choose the directions that fit the flags: the models', else a run's or the corpus's."""
         pairs = language_pairs(self.data) if self.data and self.data in NAMED_CORPORA else []
         both_ways = [*pairs, *((tgt, src) for src, tgt in pairs)]
+        recorded = next((system.run.directions for system in self.systems if system.run), [])
         if self.models:
             shared = self.shared_directions()
             chosen = [direction for direction in shared if direction in both_ways] or shared
+            if not any(model.run for model in self.models):  # such as pretrained
+                chosen = [own for own in chosen if own in (recorded or pairs)] or chosen[:1]
         else:
-            recorded = next((system.run.directions for system in self.systems if system.run), [])
             chosen = self.fitting(recorded) or self.fitting(pairs) or self.fitting(both_ways)
         require(
             len(chosen) < 2 or (not self.ref and len(self.models) == len(self.systems)),

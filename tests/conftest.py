@@ -21,6 +21,8 @@ settings.load_profile("seeded")
 # Tiny models gain nothing from a second thread, and the other core has its own tests.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+# In bf16, they would spend a fifth of their time on making the same kernels again.
+os.environ.update(ONEDNN_PRIMITIVE_CACHE_CAPACITY="4096", LRU_CACHE_CAPACITY="4096")
 # With torch and spaCy loaded, each full collection walks through a million objects.
 gc.set_threshold(50_000, 20, 100)
 

@@ -189,6 +189,12 @@ def test_each_open_direction_is_scored_and_the_mean(files, command, scores, refu
     assert "one direction" in refusal(evaluate, "--model", run, "--hyp", "base")
 
 
+def test_the_bundled_model_is_scored_in_its_first_direction_unless_asked(files, scores):
+    flags = "--model", "pretrained", "--data", write_corpus("c", train=(0, 20), test=(20, 23))
+    (default,), (forward,) = scores(*flags), scores(*flags, "--tgt-lang", "en")
+    assert default == forward != scores(*flags, "--tgt-lang", "de")[0]
+
+
 def test_runs_that_disagree_or_lost_their_corpus_are_refused(files, refusal, scores):
     first = fake_run("first", data=write_corpus("a", train=(0, 20), test=(20, 23)))
     same = fake_run("same", data=write_corpus("b", train=(0, 10), test=(20, 23)))

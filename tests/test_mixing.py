@@ -194,7 +194,8 @@ def test_fine_tuning_grows_the_vocabulary_by_a_tag(multilingual, tmp_path):
 
 def test_a_teacher_of_another_direction_is_refused(tmp_path, few_pairs):
     with pytest.raises(ValueError, match="does not translate en to de"):
-        train(data="sample", src_lang="en", tgt_lang="de", teacher="pretrained", out=tmp_path)
+        teacher = FIXTURES / "format-1" / "lstm"
+        train(data="sample", src_lang="en", tgt_lang="de", teacher=teacher, out=tmp_path)
 
 
 def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_path):
