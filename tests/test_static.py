@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from config import PAD, SettingError
 from training import start_run
 from training.fast.static import plan_shapes
+from training.optimizers import Muon
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("few_pairs")
@@ -73,10 +74,23 @@ def test_the_compiled_step_gives_the_plain_gradients(graphs, tmp_path):
 def test_no_graph_breaks_with_the_regularizers_and_rotary_positions_too(graphs, tmp_path):
     _, run = both(tmp_path, batch_tokens=200, token_dropout=0.1, consistency=2.0, rotary=True)
     batches = padded(run)
-    for batch, _ in batches:
-        run.trainer.step(batch, 0.01)
+    for step, (batch, _) in enumerate(batches, 1):
+        run.trainer.step(batch, 0.01 / step)
     shapes = {piece.src.shape for _, (piece,) in batches}
-    assert graphs.frame_count == 2 * len(shapes)  # the network and the loss
+    muon = run.trainer.optimizer.optimizers[0]
+    # The network and the loss for each shape of batch, and Muon for each shape of matrix.
+    assert graphs.frame_count == 2 * len(shapes) + len(muon.param_groups)
+
+
+def test_compiled_muon_makes_the_plain_update(graphs):
+    plain, static = (torch.ones(6, 9, requires_grad=True) for _ in range(2))
+    optimizers = Muon([plain], 0.01, 0.1), Muon([static], 0.01, 0.1, compile=True)
+    for rate in (0.01, 0.03):
+        plain.grad = static.grad = torch.randn(6, 9)
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+    assert graphs.frame_count == 1 and torch.equal(plain, static) and (plain != 1).all()
 
 
 def test_only_the_compiled_step_fuses_its_attention(graphs, tmp_path):

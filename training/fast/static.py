@@ -10,15 +10,16 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
+from typing import TypeVar
 
 import torch
-from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from config import PAD
 from data.batching import Batch
 from utils.errors import DolmetschError
 
+Result = TypeVar("Result")
 Shape = tuple[int, int]  # rows, and the width of both sides
 
 RECOMPILE_LIMIT = 64  # beyond it torch.compile gives up, and its own is 8
@@ -42,11 +43,11 @@ def check_compiler(device: torch.device) -> None:
         )
 
 
-def compiled(module: nn.Module, replay: bool) -> Callable[..., Tensor]:
+def compiled(function: Callable[..., Result], replay: bool = False) -> Callable[..., Result]:
     """Compile one graph for each shape. With `replay`, CUDA graphs launch its kernels."""
     torch._dynamo.config.recompile_limit = RECOMPILE_LIMIT
     mode = "reduce-overhead" if replay else None
-    return torch.compile(module, fullgraph=True, dynamic=False, mode=mode)
+    return torch.compile(function, fullgraph=True, dynamic=False, mode=mode)
 
 
 def plan_shapes(batches: Iterable[Shape]) -> list[Shape]:
