@@ -139,9 +139,20 @@ def test_the_top_of_many_is_the_plain_top(size):
         assert torch.equal(found, plain)
 
 
-def test_the_search_reads_from_the_device_once_a_step():
-    model, steps = random_model("transformer"), []
-    model.seq2seq.decoder.register_forward_hook(lambda *_: steps.append(1))
+def test_the_search_reads_from_the_device_once_a_step(monkeypatch):
+    model, events, tolist = random_model("transformer"), [], torch.Tensor.tolist
+    model.seq2seq.decoder.register_forward_hook(lambda *_: events.append("step"))
+    monkeypatch.setattr(torch.Tensor, "tolist", lambda self: events.append("read") or tolist(self))
     with Operators() as operators:
         beam_search(model, SRC, 4)
-    assert operators.waiting == ["item"] * len(steps)
+    assert operators.waiting == []
+    assert events == ["step", "read"] * events.count("step") + ["read"] * 2  # tokens and scores
+
+
+def test_the_model_reads_no_finished_hypothesis():
+    model, read = random_model("lstm"), []
+    model.classifier.bias.data[EOS] += 2
+    model.seq2seq.decoder.register_forward_hook(lambda _, inputs, __: read.append(inputs[0]))
+    beams = beam_search(model, SRC, 4)
+    assert any(len({len(found.indices) for found in beam}) > 1 for beam in beams)
+    assert EOS not in torch.cat(read)

@@ -45,9 +45,9 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """The `beam_size` best translations of each row of `src`, best first.
 
-    A finished hypothesis stays in its beam, where it competes with the growing ones, and a
-    sentence leaves the batch when its whole beam has finished. A translation is ended after
-    `max_lengths` tokens (by default twice its source's length, plus 10).
+    A finished hypothesis stays in its beam, where it competes with the growing ones, but the model
+    reads it no more. A sentence leaves the batch when its whole beam has finished. A translation is
+    ended after `max_lengths` tokens (by default twice its source's length, plus 10).
     """
     batch, device = len(src), src.device
     limits = length_limits(src) if max_lengths is None else max_lengths
@@ -62,16 +62,17 @@ def beam_search(
     lengths = torch.zeros(batch, 1, device=device)
     finished = torch.zeros(batch, 1, dtype=torch.bool, device=device)
     coverage = (src == PAD)[:, None].float()  # attention so far, (batch, beam, src_len)
+    growing = torch.arange(batch, device=device)  # the state's rows, as places in batch × beam
 
     while len(sentences):
         batch, beam, step = tokens.shape
-        log_probs, state = model.step(tokens[:, :, -1].reshape(-1, 1), state)
-        log_probs = log_probs.view(batch, beam, -1)
-        log_probs.index_fill_(2, never, -math.inf)
+        log_probs, state = model.step(tokens[:, :, -1].reshape(-1, 1)[growing], state)
+        log_probs = log_probs[:, 0].index_fill_(1, never, -math.inf)
         if step <= min_length:
-            log_probs[:, :, end_symbol].fill_(-math.inf)
-        at_limit = limits[sentences] < step
-        gains, words = continuations(log_probs, beam_size, finished, at_limit, end_symbol)
+            log_probs[:, end_symbol].fill_(-math.inf)
+        at_limit = limits[sentences[growing // beam]] < step
+        found = continuations(log_probs, beam_size, at_limit, end_symbol)
+        gains, words = with_finished(*found, growing, (batch, beam), end_symbol)
 
         # Keep the best of all the continuations of all the hypotheses.
         candidates = totals[:, :, None] + gains  # (batch, beam, choices)
@@ -80,7 +81,7 @@ def beam_search(
         if coverage_penalty:
             if state.attention is None:
                 raise ValueError("a coverage penalty needs a model with attention")
-            coverage = coverage + state.attention.view(batch, beam, -1) * ~finished[:, :, None]
+            coverage.view(batch * beam, -1).index_add_(0, growing, state.attention[:, 0].float())
             ranked = ranked + coverage_penalty * uncovered(coverage)[:, :, None]
         scores, best = ranked.flatten(1).topk(min(beam_size, ranked[0].numel()))
         parents = best // gains.size(-1)
@@ -90,16 +91,21 @@ def beam_search(
         coverage = coverage.take_along_dim(parents[:, :, None], 1)
         finished = (words == end_symbol) | ~scores.isfinite()
 
-        rows = torch.arange(batch, device=device)[:, None] * beam + parents
+        places = torch.arange(batch, device=device)[:, None] * beam + parents
         is_done = finished.all(1)
-        if count := int(is_done.sum()):  # the one time in a step that a GPU is waited for
-            going, done = is_done.byte().argsort(stable=True).split([batch - count, count])
-            ended.append((sentences[done], tokens[done], scores[done]))
-            sentences, tokens, totals, lengths, coverage, finished, rows = (
-                part[going]
-                for part in (sentences, tokens, totals, lengths, coverage, finished, rows)
+        # The one time in a step that a GPU is waited for.
+        done_count, growing_count = torch.stack([is_done.sum(), (~finished).sum()]).tolist()
+        if done_count:
+            going, done = (
+                is_done.byte().argsort(stable=True).split([batch - done_count, done_count])
             )
-        state = state.select(rows.flatten())
+            ended.append((sentences[done], tokens[done], scores[done]))
+            sentences, tokens, totals, lengths, coverage, finished, places = (
+                part[going]
+                for part in (sentences, tokens, totals, lengths, coverage, finished, places)
+            )
+        read, growing = growing, finished.flatten().byte().argsort(stable=True)[:growing_count]
+        state = state.select(torch.searchsorted(read, places.flatten()[growing]))
     return hypotheses(ended, end_symbol)
 
 
@@ -109,17 +115,25 @@ def length_limits(src: Tensor) -> Tensor:
 
 
 def continuations(
-    log_probs: Tensor, count: int, finished: Tensor, at_limit: Tensor, end_symbol: int
+    log_probs: Tensor, count: int, at_limit: Tensor, end_symbol: int
 ) -> tuple[Tensor, Tensor]:
-    """Each hypothesis's best next words and their log-probabilities, (batch, beam, count).
-
-    At the length limit there is only <EOS>. A finished hypothesis repeats it, at no cost.
-    """
+    """Each row's best next words and their log-probabilities. At the length limit, only <EOS>."""
     gains, words = top_of_many(log_probs, min(count, log_probs.size(-1)))
-    ending = torch.full_like(gains, -math.inf)
-    ending[:, :, 0] = log_probs[:, :, end_symbol].masked_fill(finished, 0.0)
-    must_end = (finished | at_limit[:, None])[:, :, None]
+    ending = pad(log_probs[:, end_symbol, None], (0, gains.size(1) - 1), value=-math.inf)
+    must_end = at_limit[:, None]
     return torch.where(must_end, ending, gains), words.masked_fill(must_end, end_symbol)
+
+
+def with_finished(
+    gains: Tensor, words: Tensor, growing: Tensor, shape: tuple[int, int], end_symbol: int
+) -> tuple[Tensor, Tensor]:
+    """All continuations, (batch, beam, count). A finished hypothesis repeats <EOS>, at no cost."""
+    rows, count = math.prod(shape), gains.size(1)
+    gains = pad(gains.new_zeros(rows, 1), (0, count - 1), value=-math.inf).index_copy(
+        0, growing, gains
+    )
+    words = words.new_full((rows, count), end_symbol).index_copy(0, growing, words)
+    return gains.unflatten(0, shape), words.unflatten(0, shape)
 
 
 def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
