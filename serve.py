@@ -52,7 +52,7 @@ class Arguments:
     engine: Engine = "auto"
     """What runs a model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
     precision: EnginePrecision = "auto"
-    """auto is int8 with ctranslate2, and fp32 with torch."""
+    """auto is int8 on a CPU, unless --engine torch is given."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
     limits: Annotated[ServiceLimits, tyro.conf.arg(name="")] = field(default_factory=ServiceLimits)

@@ -18,7 +18,7 @@ from typing import Any
 import training  # loads torch only when a part of it is used, so --help answers at once
 from training.runs.flags import parse_flags
 from training.schedule import learning_rate
-from utils.console import log, set_up_console, showing_log
+from utils.console import collect_garbage_rarely, log, set_up_console, showing_log
 from utils.errors import DolmetschError, on_signals, plain_errors, stop_now
 
 
@@ -93,6 +93,7 @@ def stop_unless_finite(loss: float, run: training.Run) -> None:
 
 def main() -> None:
     set_up_console()
+    collect_garbage_rarely()
     with plain_errors(), on_signals(stop_now):
         flags = parse_flags(sys.argv[1:])
         if flags.pop("dry_run", False):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +28,7 @@ from inference.output import (
     score_as_json,
     translation_of,
 )
-from utils.console import log, set_up_console
+from utils.console import collect_garbage_rarely, log, set_up_console
 from utils.errors import out_of_memory, plain_errors
 from utils.flags import refuse_repeated_flags
 from utils.plots import MOST_MAPS, plot_attention
@@ -209,7 +208,7 @@ def export(arguments: Arguments, out: Path) -> None:
 
 def main() -> None:
     set_up_console()
-    gc.set_threshold(50_000)  # by default it would walk all of torch and spaCy again and again
+    collect_garbage_rarely()
     with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
         refuse_repeated_flags(sys.argv[1:], repeatable=["--model"])
         arguments = tyro.cli(Arguments)

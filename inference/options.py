@@ -100,7 +100,7 @@ class Arguments:
     engine: Engine = "auto"
     """What runs the model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
     precision: EnginePrecision = "auto"
-    """auto is int8 with ctranslate2, and fp32 with torch. int8 is faster, and for a CPU."""
+    """int8 is faster, and for a CPU. auto takes it there, unless --engine torch is given."""
     shortlist: Switch = False
     """Score only the tokens that a batch's sources can lead to. Faster; needs ctranslate2."""
     device: str = "auto"

@@ -273,9 +273,9 @@ class Translator:
     def _torch(self) -> TorchEngine:
         from inference.engines.torch_engine import TorchEngine
 
-        return (
-            self.engine if isinstance(self.engine, TorchEngine) else TorchEngine(self.models, "cpu")
-        )
+        if isinstance(self.engine, TorchEngine) and not self.engine.is_int8:
+            return self.engine
+        return TorchEngine(self.models, "cpu")
 
     @property
     def _gives_samples(self) -> bool:

@@ -49,6 +49,16 @@ def test_the_engine_takes_int8_where_it_is_faster(has_vnni, sample_runs, monkeyp
     assert ("works in fp32" in caplog.text) != has_vnni
 
 
+def test_auto_takes_int8_for_a_stored_recurrent_model_and_scores_in_fp32(sample_runs, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: True)
+    run, pair = sample_runs("lstm"), (["Ein Hund rennt."], ["A dog runs."])
+    default, reference = Translator(run, device="cpu"), Translator(run, engine="torch")
+    assert isinstance(default.engine.network.classifier, Int8Linear)
+    assert default.score(*pair) == Translator(run, device="cpu", precision="fp32").score(*pair)
+    for exact in (reference, Translator(run, precision="fp32"), Translator(load_model(run))):
+        assert isinstance(exact.engine.network.classifier, nn.Linear)
+
+
 def test_int8_is_refused_on_a_gpu(refusal):
     flags = "--model", FIXTURES / "format-1" / "lstm", "--precision", "int8", "--device", "cuda"
     assert "is for a CPU" in refusal(translate, "Ein Hund.", *flags)

@@ -43,6 +43,9 @@ def open_engine(
     elif engine == "torch" or reason or has_usable_gpu(device):
         from inference.engines.torch_engine import TorchEngine
 
+        is_recurrent = isinstance(models[0], Path) and wanted.shape.decoder != "transformer"
+        may_round = engine == "auto" and is_recurrent and len(models) == 1 and not sampling
+        precision = "fp32" if precision == "auto" and not may_round else precision
         return TorchEngine(models, device, precision, sampling)
     from inference.engines.ctranslate2_engine import CTranslate2Engine
 
