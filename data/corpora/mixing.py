@@ -85,14 +85,8 @@ def without_held_out(part: Part, others: Sequence[Part]) -> Part:
         f"{part.config.data}, {' to '.join(part.direction)}: {keep.count(0):,} training pairs are "
         "left out, since another corpus validates or tests on one of their sides."
     )
-    kept = Split(
-        Stream(lambda: compress(train.sources, keep), sum(keep)),
-        Stream(lambda: compress(train.targets, keep), sum(keep)),
-    )
-    checksum = (
-        f"{part.corpus.digest()} less {[row for row, is_kept in enumerate(keep) if not is_kept]}"
-    )
-    return part._replace(corpus=replace(part.corpus, train=kept, checksum=checksum))
+    dropped = [row for row, is_kept in enumerate(keep) if not is_kept]
+    return with_train(part, lambda: compress(train.pairs(), keep), sum(keep), f"less {dropped}")
 
 
 def without_stock_names(part: Part) -> Part:
@@ -100,16 +94,21 @@ def without_stock_names(part: Part) -> Part:
     names, train = part.config.stock_names, part.corpus.train
     if not names:
         return part
-    varied = Split(
-        Stream(
-            lambda: (source for source, _ in with_other_names(train.pairs(), names)), len(train)
-        ),
-        Stream(
-            lambda: (target for _, target in with_other_names(train.pairs(), names)), len(train)
-        ),
+    return with_train(
+        part, lambda: with_other_names(train.pairs(), names), len(train), f"without {names}"
     )
-    checksum = f"{part.corpus.digest()} without {names}"
-    return part._replace(corpus=replace(part.corpus, train=varied, checksum=checksum))
+
+
+def with_train(
+    part: Part, pairs: Callable[[], Iterable[tuple[str, str]]], count: int, change: str
+) -> Part:
+    """The part with other training pairs. `change` tells its checksum from the original's."""
+    train = Split(
+        Stream(lambda: (source for source, _ in pairs()), count),
+        Stream(lambda: (target for _, target in pairs()), count),
+    )
+    checksum = f"{part.corpus.digest()} {change}"
+    return part._replace(corpus=replace(part.corpus, train=train, checksum=checksum))
 
 
 def concatenate(splits: Iterable[Split]) -> Split:

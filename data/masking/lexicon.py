@@ -160,9 +160,10 @@ class Lexicon:
         best: dict[int, list[str]] = {0: []}  # by the number of letters that they cover
         for start in range(len(word)):
             for end in range(start + SHORTEST_PART, len(word) + 1) if start in best else ():
-                part = word[start:end] if whole or end - start < len(word) else ""
-                is_bound = part not in self.spelling and self.is_bound_form(part, end == len(word))
-                is_bound = is_bound and end - start < len(word)
+                is_piece = end - start < len(word)
+                part = word[start:end] if whole or is_piece else ""
+                is_new = is_piece and part not in self.spelling
+                is_bound = is_new and self.is_bound_form(part, end == len(word))
                 if part := part.capitalize() if is_bound else self.spelling.get(part, ""):
                     parts = [*best[start], part]
                     for ending in self.endings[part.istitle()] if part in self else [""]:
