@@ -9,6 +9,7 @@ import argparse
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -29,28 +30,34 @@ def check_out(commit: str, folder: Path) -> None:
         files.extractall(folder, filter="data")
 
 
-def whole_run(name: str, tree: Path, flags: Sequence[str]) -> float:
-    """Return a run's seconds, and print its validation BLEU."""
+def whole_run(name: str, tree: Path, flags: Sequence[str], keep: Path | None) -> float:
+    """Return a run's seconds, and print its validation scores."""
     corpus = published_file("train.de.gz").fetch().resolve().parent
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch, "run")
         command = sys.executable, tree / "train.py", "--device", "cpu", *flags, "--out", run
         variables = {"DOLMETSCH_CACHE": scratch, VARIABLE: str(corpus)}
         taken = seconds(command, Path(os.devnull), Path(scratch, "out"), variables)
-        bleu = json.loads((run / "results.json").read_bytes())["val"]["bleu"]
-    print(f"{name}: validation BLEU {bleu:.2f}")
+        val = json.loads((run / "results.json").read_bytes())["val"]
+        if keep:
+            shutil.copytree(run, tempfile.mkdtemp(prefix=f"{name}-", dir=keep), dirs_exist_ok=True)
+    print(f"{name}: validation BLEU {val['bleu']:.2f}, chrF {val['chrf']:.2f}")
     return taken
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="train.py beside the last release's.")
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a folder that gets a copy of each run")
     arguments, flags = parser.parse_known_args()
+    if arguments.keep:
+        arguments.keep.mkdir(parents=True, exist_ok=True)
     load_multi30k()  # so that no run is timed with the download
     with tempfile.TemporaryDirectory() as released:
         check_out(RELEASE, Path(released))
         trees = {"released": Path(released), "dolmetsch": ROOT}
-        entrants = {name: partial(whole_run, name, tree, flags) for name, tree in trees.items()}
+        timed = partial(whole_run, flags=flags, keep=arguments.keep)
+        entrants = {name: partial(timed, name, tree) for name, tree in trees.items()}
         race(entrants, arguments.rounds, "s")
 
 

@@ -19,18 +19,18 @@ from statistics import harmonic_mean
 from typing import Any
 
 from benchmarks.peers import eole, joeynmt
-from benchmarks.peers.task import SHAPES, Task
+from benchmarks.peers.task import SHAPES, SHARED, Task
 from benchmarks.timing import logged, race
+from config import PRESETS
 
 PEERS = {"eole": eole, "JoeyNMT": joeynmt}
+SAMPLED = "with the preset's sampled softmax"
 NEVER = 1_000_000  # steps between validations
 GOAL = 35.0
 ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 2e-3, "warmup_steps": 150}
 SMALL = {"preset": "lstm", "hidden_size": 128, "tgt_top_k": 4000, "batch_tokens": 1000}
 RECIPES: dict[str, dict[str, Any]] = {
-    "dolmetsch": SMALL
-    | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30}
-    | {"embedding_decay": 0.0, "softmax_share": 1.0},
+    "dolmetsch": SMALL | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30} | SHARED,
     "eole": ADAM | {"max_steps": 1150, "batch_tokens": 1500},
     "JoeyNMT": ADAM | {"max_steps": 3000},
 }
@@ -45,14 +45,17 @@ def rate(name: str, preset: str) -> float:
             command = PEERS[name].train(task, Path(scratch), 50, 10, NEVER)
             _, *warm = (value for _, value in logged(command, PEERS[name].RATE))
             return harmonic_mean(warm)
-        command = Task.prepare(preset, **SHAPES[preset]).own_command(Path(scratch))
+        share = PRESETS[preset].training.softmax_share if name == SAMPLED else 1.0
+        task = Task.prepare(preset, **SHAPES[preset] | {"softmax_share": share})
+        command = task.own_command(Path(scratch))
         with closing(logged(command, r"step 1\d\d/.* ([\d,]+) tokens/s")) as log:
             return next(log)[1]  # over its first hundred steps, the cold ones too
 
 
 def seconds_to_goal(name: str, patience: float) -> float:
     """The seconds until a toolkit logs a greedy validation BLEU of GOAL."""
-    task = Task.prepare(**RECIPES[name], dropout=0.0)  # so few epochs cannot overfit
+    recipe: dict[str, Any] = RECIPES[name] | {"dropout": 0.0}  # so few epochs cannot overfit
+    task = Task.prepare(**recipe)
     with tempfile.TemporaryDirectory() as scratch:
         command, pattern = task.own_command(Path(scratch)), r"epoch \d+.* BLEU ([\d.]+)"
         if name in PEERS:
@@ -78,10 +81,11 @@ def main() -> None:
     parser.add_argument("--give-up", type=float, default=60, help="minutes, on the way to BLEU 35")
     arguments = parser.parse_args()
     measure: Callable[[str], float] = partial(rate, preset=arguments.work)
-    unit = "target tokens/s"
+    unit, own = "target tokens/s", ["dolmetsch", SAMPLED]
     if arguments.work == "bleu":
         measure, unit = partial(seconds_to_goal, patience=60 * arguments.give_up), "s"
-    names = "dolmetsch", *arguments.peers
+        own.remove(SAMPLED)
+    names = *own, *arguments.peers
     race({name: partial(measure, name) for name in names}, arguments.rounds, unit)
 
 

@@ -21,7 +21,8 @@ from benchmarks.peers.task import SHAPES, Task, write_lines
 from benchmarks.timing import Command, race, seconds
 from data.corpora.multi30k import load_multi30k
 from data.tokenizers import WordTokenizer
-from inference import export_ctranslate2
+from inference import export_ctranslate2, find_model
+from inference.folder import read_description
 from utils.cores import count_cores
 
 TRANSLATE = sys.executable, "translate.py", "--device", "cpu", "--model"
@@ -52,13 +53,8 @@ def race_on_files(
 def file(scratch: Path, rounds: int) -> None:
     export_ctranslate2("pretrained", scratch / "model")
     lines = distinct_sources(10_000)
-    bare = (
-        sys.executable,
-        "benchmarks/bare_ctranslate2.py",
-        scratch / "model",
-        count_cores(),
-        "<2en>",
-    )
+    tags = read_description(find_model("pretrained")).text.tags
+    bare = sys.executable, "benchmarks/bare_ctranslate2.py", scratch / "model", count_cores(), *tags
     entrants: dict[str, tuple[Command, Sequence[str]]] = {
         "translate.py": ([*TRANSLATE, "pretrained"], lines),
         "--shortlist": ([*TRANSLATE, "pretrained", "--shortlist"], lines),
@@ -76,7 +72,7 @@ def recurrent(scratch: Path, rounds: int) -> None:
     words = list(map(" ".join, map(WordTokenizer("de"), lines)))
     entrants: dict[str, tuple[Command, Sequence[str]]] = {
         "translate.py": ([*TRANSLATE, scratch / "own"], lines),
-        "--precision int8": ([*TRANSLATE, scratch / "own", "--precision", "int8"], lines),
+        "--precision fp32": ([*TRANSLATE, scratch / "own", "--precision", "fp32"], lines),
         "JoeyNMT": (joeynmt.translate(scratch), words),
     }
     race_on_files(entrants, scratch, rounds)

@@ -158,8 +158,10 @@ def test_multi30ks_size_leaves_a_preset_as_it_is(preset):
 
 
 def test_a_larger_corpus_gets_less_embedding_decay_unless_it_is_given():
+    full = PRESETS["lstm"].training.embedding_decay
     decays = [sized("lstm", pairs).training.embedding_decay for pairs in (300_000, 3_000_000)]
-    assert decays == pytest.approx([0.02, 0.002], rel=0.2)
+    assert decays == pytest.approx([full / 10, full / 100], rel=0.2)
+    assert sized("lstm", 3_000_000).training.weight_decay == 0.15
     assert sized("lstm", 3_000_000, embedding_decay=0.2).training.embedding_decay == 0.2
 
 

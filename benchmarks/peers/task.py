@@ -17,19 +17,28 @@ from data.pipeline import SUBWORD_FILE
 from utils.cache import cached_folder
 from utils.files import cache_dir
 
-# As near to the presets as all three can come. The peers have no --augment, --embedding-decay
-# or --softmax-share, and differ in how they build a bidirectional encoder.
+# As near to the presets as all three can come. The peers have no --augment, --embedding-decay or
+# --softmax-share, JoeyNMT has no --rotary, and they differ in how they read a source both ways.
+SHARED = {"softmax_share": 1.0, "weight_decay": 0.1, "embedding_decay": 0.0}
 SHAPES: dict[str, dict[str, Any]] = {
-    "transformer": {"augment": 0.0, "src_fold_case": False, "embedding_decay": 0.0},
+    "transformer": {
+        "augment": 0.0,
+        "src_fold_case": False,
+        "rotary": False,
+        "dropout": 0.1,
+        "batch_tokens": 3000,
+        **SHARED,
+    },
     "lstm": {
         "bidirectional": False,
         "encoder_residual": False,
         "context_rnn": False,
         "encoder_layers": 2,
         "decoder_layers": 2,
+        "dropout": 0.15,
         "batch_tokens": 2000,
-        "softmax_share": 1.0,
-        "embedding_decay": 0.0,
+        "learning_rate": 5e-3,
+        **SHARED,
     },
 }
 
