@@ -86,7 +86,11 @@ def without_held_out(part: Part, others: Sequence[Part]) -> Part:
         "left out, since another corpus validates or tests on one of their sides."
     )
     dropped = [row for row, is_kept in enumerate(keep) if not is_kept]
-    return with_train(part, lambda: compress(train.pairs(), keep), sum(keep), f"less {dropped}")
+    kept = Split(
+        Stream(lambda: compress(train.sources, keep), sum(keep)),
+        Stream(lambda: compress(train.targets, keep), sum(keep)),
+    )
+    return with_train(part, kept, f"less {dropped}")
 
 
 def without_stock_names(part: Part) -> Part:
@@ -94,19 +98,19 @@ def without_stock_names(part: Part) -> Part:
     names, train = part.config.stock_names, part.corpus.train
     if not names:
         return part
-    return with_train(
-        part, lambda: with_other_names(train.pairs(), names), len(train), f"without {names}"
+
+    def pairs() -> Iterator[tuple[str, str]]:
+        return with_other_names(train.pairs(), names)
+
+    varied = Split(
+        Stream(lambda: (source for source, _ in pairs()), len(train)),
+        Stream(lambda: (target for _, target in pairs()), len(train)),
     )
+    return with_train(part, varied, f"without {names}")
 
 
-def with_train(
-    part: Part, pairs: Callable[[], Iterable[tuple[str, str]]], count: int, change: str
-) -> Part:
+def with_train(part: Part, train: Split, change: str) -> Part:
     """The part with other training pairs. `change` tells its checksum from the original's."""
-    train = Split(
-        Stream(lambda: (source for source, _ in pairs()), count),
-        Stream(lambda: (target for _, target in pairs()), count),
-    )
     checksum = f"{part.corpus.digest()} {change}"
     return part._replace(corpus=replace(part.corpus, train=train, checksum=checksum))
 
