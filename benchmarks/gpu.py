@@ -5,7 +5,7 @@
 
 It runs the CUDA tests, trains four recipes on Multi30k, and profiles a step of each. Every part is
 a process with a time limit, and a failing part does not stop the others. The limits add up to
-under eight minutes; --patience multiplies them for a slower GPU.
+under ten minutes; --patience multiplies them for a slower GPU.
 """
 
 import argparse
@@ -33,7 +33,7 @@ RECIPES = {
     "lstm": Recipe(70, {"preset": "lstm"}),
     "transformer": Recipe(70, {"preset": "transformer"}),
     "transformer-compiled": Recipe(120, {"preset": "transformer", "compile": True}),
-    "best": Recipe(135, {"preset": "best"}),
+    "best": Recipe(255, {"preset": "best"}),
 }
 TINY: dict[str, Any] = {
     "data": "sample",
@@ -96,7 +96,7 @@ def run_parts(out: Path, parts: Sequence[str], device: str, tiny: bool, patience
             arguments = [
                 "-m",
                 "pytest",
-                "tests/test_devices.py",
+                "tests/test_cuda.py",
                 "-n",
                 workers,
                 "-p",

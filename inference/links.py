@@ -18,7 +18,7 @@ from data.masking.lexicon import LETTER, WORD
 from data.masking.placeholders import PLACEHOLDERS, Span
 from data.tokenizers import Tokenizer
 from inference.candidates import Candidate, written_tokens
-from inference.engines.interface import Pair
+from inference.engines.interface import EncodedPair
 from inference.sentences import Sentence
 from inference.traced import WRITTEN
 
@@ -74,7 +74,7 @@ class Aligner:
         cuts = (marks | before | after) - {0, count}
         return list(pairwise([0, *sorted(cuts)[:: len(cuts) // MOST_GROUPS + 1], count]))
 
-    def occluded_pairs(self) -> list[Pair]:
+    def occluded_pairs(self) -> list[EncodedPair]:
         """Return the encoded pair as it is, and then without each group of source words."""
         if not (self.source_tokens and self.tokens and self.groups()[1:]):
             return []

@@ -22,13 +22,14 @@ def make_rnn(
 
 
 def run_rnn(rnn: nn.Module, inputs: Tensor | PackedSequence, hidden: Hidden | None = None) -> Any:
-    """Call an RNN, keeping cuDNN's in fp32 in a bf16 run.
-
-    Autocast would give them fp16, in which small gradients vanish since the loss is not scaled.
-    """
-    if inputs.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
-        with torch.autocast("cuda", enabled=False):
-            return rnn(inputs, hidden)
+    """Call an RNN, in the number format that suits cuDNN if it is on a GPU."""
+    if inputs.is_cuda:
+        # By default cuDNN rounds fp32 to TF32. The backward pass reads this setting too.
+        torch.backends.cudnn.allow_tf32 = torch.is_autocast_enabled("cuda")
+        if torch.get_autocast_dtype("cuda") == torch.bfloat16:
+            # Autocast would take fp16, in which the gradients of an unscaled loss vanish.
+            with torch.autocast("cuda", enabled=False):
+                return rnn(inputs, hidden)
     return rnn(inputs, hidden)
 
 

@@ -12,6 +12,7 @@ import training
 from config import EOS, PRESETS, ModelConfig
 from data.batching import pad
 from model import TranslationModel
+from model.attention import weigh
 from train import fit
 from training import start_run
 from training.runs.flags import parse_flags
@@ -88,6 +89,21 @@ def random_model(architecture, vocab_size=12, **settings):
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.4)
     return model
+
+
+def sharper_attention(queries, memory, masked):
+    """An edit of `attend`: it leaves out the division by √d."""
+    return weigh(queries @ memory.keys.mT, memory.values, masked)
+
+
+def memory_for(rows):
+    """A forward pre-hook that fails as a GPU does, for a batch of more rows."""
+
+    def hook(_, inputs):
+        if len(inputs[0]) > rows:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+    return hook
 
 
 def random_sentences(lengths, seed=0):

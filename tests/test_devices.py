@@ -32,7 +32,7 @@ def test_auto_takes_cuda_where_there_is_one(monkeypatch, gpus, expected):
 def fake_machine(monkeypatch, cuda_version, table, capability=None):
     """`table` is what nvidia-smi prints. With a `capability`, torch's CUDA starts."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(devices, "WARNED", set())
+    devices.warn_once.cache_clear()
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=table))
     monkeypatch.setattr(torch.version, "cuda", cuda_version)
     for name, value in {

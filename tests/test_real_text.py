@@ -87,7 +87,8 @@ def test_a_sentence_of_100_000_characters_is_translated_to_its_end(bundled):
     ((found,),) = bundled.translate_n_best([line], 1)
     assert len(line) > 100_000
     assert found.sentence_spans[-1][0][1] == len(line)
-    assert len(found.text) > 0.8 * len(line) and "Frau" not in found.text
+    assert found.text.count("dog") > 4000
+    assert "sing" in found.text[-40:]
 
 
 @pytest.mark.parametrize("unit", ["🇩🇪", "\u0301\u0316"])

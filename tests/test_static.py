@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 import torch
-from helpers import Operators, tiny_config
+from helpers import Operators, sharper_attention, tiny_config
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 
@@ -37,7 +37,7 @@ def both(tmp_path, **settings):
 def padded(run):
     """An epoch's batches, each with the micro-batches that the model gets of it."""
     batches = list(run.rest_of_epoch()[0])
-    return [(batch, list(run.trainer.micro_batches(batch, None))) for batch in batches]
+    return [(batch, list(run.trainer.micro_batches(batch))) for batch in batches]
 
 
 @pytest.mark.parametrize("size", [{"batch_tokens": 100}, {"batch_size": 7, "accumulate": 2}])
@@ -45,11 +45,13 @@ def test_static_batches_hold_the_plain_ones_in_few_shapes(size, graphs, tmp_path
     batches = padded(both(tmp_path, **size)[1])
     for batch, pieces in batches:
         assert sum(piece.tokens for piece in pieces) == batch.tokens
-        src = batch.src[:: len(pieces)]
-        assert torch.equal(pieces[0].src[: len(src), : src.size(1)], src)
-        assert (pieces[0].src[:, src.size(1) :] == PAD).all()
+        for first, piece in enumerate(pieces):
+            for plain, static in zip(batch, piece, strict=True):
+                rows = plain[first :: len(pieces)]
+                assert torch.equal(static[: len(rows), : rows.size(1)], rows)
+                assert (static[: len(rows), rows.size(1) :] == PAD).all()
     shapes = {piece.src.shape for _, pieces in batches for piece in pieces}
-    assert len(shapes) < len({batch.src.shape for batch, _ in batches})
+    assert len(shapes) <= 5 < len({batch.src.shape for batch, _ in batches})
 
 
 def test_the_planned_shapes_pad_little_and_spare_a_rare_width_its_own():
@@ -80,6 +82,7 @@ def test_no_graph_breaks_with_the_regularizers_and_rotary_positions_too(graphs, 
     muon = run.trainer.optimizer.optimizers[0]
     # The network and the loss for each shape of batch, and Muon for each shape of matrix.
     assert graphs.frame_count == 2 * len(shapes) + len(muon.param_groups)
+    assert len(shapes) < len(batches)
 
 
 def test_compiled_muon_makes_the_plain_update(graphs):
@@ -93,14 +96,17 @@ def test_compiled_muon_makes_the_plain_update(graphs):
     assert graphs.frame_count == 1 and torch.equal(plain, static) and (plain != 1).all()
 
 
-def test_only_the_compiled_step_fuses_its_attention(graphs, tmp_path):
-    plain, static = both(tmp_path)
-    with Operators() as operators:
-        plain.trainer.step(next(plain.rest_of_epoch()[0]), 0.01)
-    static.trainer.step(next(static.rest_of_epoch()[0]), 0.01)
-    assert not any("scaled_dot_product" in name for name in operators.called)
-    targets = [node.target for node in graphs.graphs[0].graph.nodes]
-    assert targets.count(torch.nn.functional.scaled_dot_product_attention) == 3
+def test_an_edit_of_attend_reaches_the_compiled_step(graphs, tmp_path, monkeypatch):
+    def gradients(run):
+        run.trainer.step(next(run.rest_of_epoch()[0]), 0.0)
+        return [weight.grad for weight in run.trainer.model.parameters()]
+
+    plain, static = both(tmp_path, dropout=0.0)
+    stock = gradients(plain)
+    monkeypatch.setattr("model.attention.attend", sharper_attention)
+    edited = gradients(plain)
+    assert not all(map(torch.allclose, stock, edited))
+    assert_close(gradients(static), edited)
 
 
 def test_neither_batching_nor_the_step_reads_from_the_device(tmp_path, monkeypatch):

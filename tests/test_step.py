@@ -5,14 +5,15 @@ from itertools import pairwise
 
 import pytest
 import torch
-from helpers import ATTENDING, Operators, random_model, random_sentences, same_weights
+from helpers import ATTENDING, Operators, memory_for, random_model, random_sentences, same_weights
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
 from config import EOS, PAD, TrainingConfig
+from model import TranslationModel
 from training import Trainer, loss
 from training.fast.chunked_loss import CHUNK_ROWS, chunked_loss
-from training.optimizers import Muon, orthogonalize
+from training.optimizers import NEWTON_SCHULZ, Muon, orthogonalize
 from training.schedule import linear_rate
 
 CPU = torch.device("cpu")
@@ -83,24 +84,37 @@ def test_the_loss_is_teacher_forced_and_ignores_padding(architecture):
     assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
 
 
-def test_a_sampled_softmax_estimates_the_whole_one_and_its_gradient():
+def zipf_classifier(size):
+    """A classifier as training leaves it: frequent words first, and the label far in the lead."""
     torch.manual_seed(0)
-    classifier, outputs = torch.nn.Linear(8, 3000), torch.randn(4, 6, 8)
-    labels = torch.randint(4, 3000, (4, 6))
+    classifier = torch.nn.Linear(32, size)
+    torch.nn.init.normal_(classifier.weight, std=32**-0.5)
+    frequencies = 1 / torch.arange(1, size + 1)
+    classifier.bias.data = frequencies.log()
+    labels = 4 + torch.multinomial(frequencies[4:], 240, replacement=True).view(12, 20)
+    return classifier, 7 * classifier.weight.detach()[labels], labels
 
-    def loss_and_gradient(share):
-        config = TrainingConfig(softmax_share=share, label_smoothing=0.0)
-        sampled = loss.ClassifierLoss(classifier, config)
-        values = [sampled(outputs, labels) for _ in range(100)]
-        mean = torch.stack(values).mean()
-        return values, mean, *torch.autograd.grad(mean, classifier.weight)
 
-    (_, whole, gradient), (values, mean, estimate) = map(loss_and_gradient, (1.0, 0.1))
-    assert values[0] != values[1] and abs(mean - whole) < 0.002 * whole
-    assert (estimate - gradient).norm() < 0.02 * gradient.norm()
+@pytest.mark.parametrize(("smoothing", "consistency"), [(0.0, 0.0), (0.1, 0.0), (0.1, 2.0)])
+def test_a_sampled_softmax_estimates_logits_loss_and_its_gradient(smoothing, consistency):
+    classifier, outputs, labels = zipf_classifier(6000)
+    if consistency:
+        outputs = torch.cat([outputs, outputs + 0.3 * torch.randn_like(outputs)])
+    config = TrainingConfig(softmax_share=0.1, label_smoothing=smoothing, consistency=consistency)
+    inputs = [outputs.requires_grad_(), *classifier.parameters()]
+    logits = classifier(outputs).view(-1, labels.numel(), 6000)
+    whole, sampled = (
+        loss.logits_loss(logits, labels.flatten(), config),
+        loss.ClassifierLoss(classifier, config),
+    )
+    values = torch.stack([sampled(outputs, labels) for _ in range(40)])
+    assert values[0] != values[1] and abs(values.mean() - whole) < 0.005 * whole
+    for estimate, exact in zip(
+        *(torch.autograd.grad(total, inputs) for total in (values.mean(), whole)), strict=True
+    ):
+        assert (estimate - exact).norm() < 0.05 * exact.norm()
     with torch.no_grad():  # validation scores every word
-        config = TrainingConfig(softmax_share=0.1, label_smoothing=0.0)
-        assert_close(loss.ClassifierLoss(classifier, config)(outputs, labels), whole.detach())
+        assert_close(sampled(outputs, labels), whole.detach())
 
 
 def test_gradients_are_clipped():
@@ -115,27 +129,39 @@ def test_gradients_are_clipped():
 def test_orthogonalizing_keeps_directions_and_evens_out_their_sizes(shape, dtype):
     noise = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     u, _, vt = torch.linalg.svd(noise, full_matrices=False)
-    matrices = u * torch.logspace(-2, 0, 8) @ vt
-    sizes = u.mT @ orthogonalize(matrices, dtype).float() @ vt.mT
-    assert_close(sizes, torch.eye(8).expand(3, 8, 8), atol=0.6, rtol=0)
+    for matrices in noise, u * torch.logspace(-1.8, 0, 8) @ vt:
+        sizes = u.mT @ orthogonalize(matrices, dtype).float() @ vt.mT
+        assert_close(sizes, torch.eye(8).expand(3, 8, 8), atol=0.35, rtol=0)
     assert not orthogonalize(torch.zeros(shape), dtype).any()
 
 
-def test_muon_equals_torchs_given_its_polynomials(monkeypatch):
-    def as_torch(matrices, dtype):
-        x = matrices / matrices.norm(dim=(1, 2), keepdim=True)
-        for _ in range(5):
-            gram = x @ x.mT
-            x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
-        return x
+def test_orthogonalizing_applies_its_polynomials_to_the_singular_values_alone():
+    noise = torch.randn(3, 8, 20, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    u, sizes, vt = torch.linalg.svd(noise, full_matrices=False)
+    sizes = sizes / sizes.norm(4, dim=1, keepdim=True)
+    for a, b, c in NEWTON_SCHULZ:
+        sizes = a * sizes + b * sizes**3 + c * sizes**5
+    assert_close(orthogonalize(noise, torch.float64), u * sizes[:, None] @ vt)
+    assert_close(orthogonalize(noise.mT, torch.float64), (u * sizes[:, None] @ vt).mT)
 
-    monkeypatch.setattr("training.optimizers.orthogonalize", as_torch)
+
+def test_muon_equals_torchs(monkeypatch):
+    """Both get a polynomial that converges, since the fast ones each stop somewhere near 1."""
+    polynomial, steps = (15 / 8, -10 / 8, 3 / 8), 10
+    monkeypatch.setattr("training.optimizers.NEWTON_SCHULZ", [polynomial] * steps)
     torch.manual_seed(0)
     start = [torch.randn(shape) for shape in [(16, 40), (40, 16), (16, 40)]]
     ours, theirs = copy.deepcopy(start), copy.deepcopy(start)
     optimizers = (
         Muon(ours, 0.01, 0.1),
-        torch.optim.Muon(theirs, 0.01, 0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(
+            theirs,
+            0.01,
+            0.1,
+            ns_coefficients=polynomial,
+            ns_steps=steps,
+            adjust_lr_fn="match_rms_adamw",
+        ),
     )
     for _ in range(3):
         for left, right in zip(ours, theirs, strict=True):
@@ -219,3 +245,23 @@ def test_editing_logits_loss_changes_the_gradients(change, monkeypatch, caplog):
     is_chunked, after = gradient()
     assert not is_chunked and "logits_loss has been changed" in caplog.text
     assert (after - before).norm() > 1e-4 * before.norm()
+
+
+@pytest.mark.parametrize("edited", [TranslationModel, torch.nn.Linear])
+def test_an_edit_on_the_way_to_the_logits_reaches_the_loss(edited, monkeypatch, caplog):
+    stock, (src, tgt) = edited.forward, BATCH
+    monkeypatch.setattr(edited, "forward", lambda *given: stock(*given).tanh())
+    trainer = Trainer(random_model("lstm", dropout=0.0), TrainingConfig(), CPU, torch.float32)
+    logits = trainer.model(src, tgt[:, :-1]).mT
+    plain = cross_entropy(logits, tgt[:, 1:], ignore_index=PAD, label_smoothing=0.1)
+    total, tokens = trainer.step(BATCH, 0.0)
+    assert_close(total / tokens, plain.detach())
+    assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
+    assert "has been changed" in caplog.text
+
+
+def test_validation_goes_on_in_smaller_batches_when_memory_runs_out():
+    trainer = trainer_for("lstm")
+    whole = trainer.mean_loss([BATCH])
+    trainer.model.seq2seq.encoder.register_forward_pre_hook(memory_for(1))
+    assert trainer.mean_loss([BATCH]) == pytest.approx(whole)

@@ -6,7 +6,7 @@ take equally many steps, and an update is the one that a single process would ma
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from importlib import import_module
@@ -85,8 +85,11 @@ def barrier() -> None:
     max_over_ranks(0)  # torch's own would take a GPU
 
 
-def sum_in_place(tensors: Sequence[Tensor]) -> None:
-    """Replace each tensor by its sum over the processes, in one exchange."""
+def sum_over_processes(loss: Tensor, weights: Iterable[Tensor]) -> None:
+    """Replace the loss and each weight's gradient by its sum, in one exchange."""
+    if world_size() == 1:
+        return
+    tensors = [loss, *(weight.grad for weight in weights if weight.grad is not None)]
     flat = torch.cat([tensor.flatten() for tensor in tensors])
     dist.all_reduce(flat)
     for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):

@@ -1,6 +1,7 @@
 """The loss. `logits_loss` is its one definition: change it, and training changes on any device."""
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from config import PAD, TrainingConfig
 from training.fast.chunked_loss import chunked_loss, has_same_gradients
-from training.fast.sampled_softmax import sample_classifier
+from training.fast.sampled_softmax import ALWAYS
 from training.regularizers import symmetric_kl
 from utils.console import log
 
@@ -39,14 +40,20 @@ class ClassifierLoss(nn.Module):
     `logits_loss` on a trial batch.
     """
 
-    def __init__(self, classifier: nn.Linear, config: TrainingConfig) -> None:
+    def __init__(self, classifier: Any, config: TrainingConfig) -> None:
         super().__init__()
         self.classifier, self.config, self.is_chunked = classifier, config, False
-        if classifier.weight.is_cpu and not config.compile:
+        if hasattr(classifier, "weight") and classifier.weight.is_cpu and not config.compile:
             plain = partial(logits_loss, config=config)
-            self.is_chunked = has_same_gradients(plain, classifier.out_features, config)
+            self.is_chunked = has_same_gradients(plain, len(classifier.weight), config)
             if not self.is_chunked:
                 log.warning("logits_loss has been changed, so its faster equivalent is not used.")
+
+    @property
+    def softmax_share(self) -> float:
+        """The share of the rarer words that a step really scores."""
+        is_sampled = self.is_chunked and len(self.classifier.weight) > ALWAYS
+        return self.config.softmax_share if is_sampled else 1.0
 
     def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """`outputs` are (passes × batch, tgt_len, hidden), and `labels` (batch, tgt_len)."""
@@ -56,8 +63,7 @@ class ClassifierLoss(nn.Module):
             real = (labels != PAD).nonzero().flatten()
             outputs, labels = outputs.index_select(1, real), labels[real]
         if self.is_chunked and torch.is_grad_enabled():
-            weight, bias, labels = sample_classifier(
-                self.classifier.weight, self.classifier.bias, labels, self.config.softmax_share
-            )
+            weight, bias = self.classifier.weight, self.classifier.bias
             return chunked_loss(outputs, weight, bias, labels, self.config)
-        return logits_loss(self.classifier(outputs), labels, self.config)
+        # Left in bf16, a GPU's log-softmax would round each log-probability to three digits.
+        return logits_loss(self.classifier(outputs).float(), labels, self.config)

@@ -43,14 +43,19 @@ def on_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[Non
             signal.signal(number, old)
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Whether this is an error for lack of memory, which torch words differently by device."""
+    signs = "out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED"
+    return isinstance(error, MemoryError) or bool(re.search(signs, str(error)))
+
+
 @contextmanager
 def out_of_memory(remedy: str) -> Iterator[None]:
-    """Turn running out of memory into a message. torch words its error differently by device."""
+    """Turn running out of memory into a message."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        signs = "out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED"
-        if isinstance(error, MemoryError) or re.search(signs, str(error)):
+        if is_out_of_memory(error):
             raise DolmetschError(f"Out of memory. {remedy}") from None
         raise
 

@@ -15,7 +15,7 @@ import platformdirs
 import inference  # loads torch only if a model must be converted
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
 from inference.description import Description
-from inference.engines.interface import MAX_BATCH_TOKENS, Output, Pair, Query
+from inference.engines.interface import MAX_BATCH_TOKENS, EncodedPair, Output, Query
 from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, reading
 from utils.cache import cached_folder
 from utils.console import log
@@ -98,7 +98,7 @@ class CTranslate2Engine:
         )
         return results
 
-    def log_probabilities(self, pairs: Sequence[Pair]) -> list[list[float]]:
+    def log_probabilities(self, pairs: Sequence[EncodedPair]) -> list[list[float]]:
         itos = self.text.tgt_vocab.itos
         results = self.translator.score_batch(
             [self.source_tokens(source) for source, _ in pairs],

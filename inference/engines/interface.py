@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # plain text needs no numpy, which takes a fifth of a start
 
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
 
-Pair = tuple[list[int], list[int]]  # an encoded source, and a target with its <BOS> and <EOS>
+EncodedPair = tuple[list[int], list[int]]  # a source, and a target with its <BOS> and <EOS>
 
 
 class Query(NamedTuple):
@@ -55,5 +55,5 @@ class AnyEngine(Protocol):
         The queries come sorted by length. Several threads may call this at once.
         """
 
-    def log_probabilities(self, pairs: Sequence[Pair]) -> list[list[float]]:
+    def log_probabilities(self, pairs: Sequence[EncodedPair]) -> list[list[float]]:
         """Return those of each given target's tokens and its <EOS>."""

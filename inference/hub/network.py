@@ -96,7 +96,7 @@ class HubClassifier(nn.Module):
 
     def __init__(self, network: Any, ids: list[int]) -> None:
         super().__init__()
-        self.table, self.out_features = network.get_output_embeddings().weight, len(ids)
+        self.table = network.get_output_embeddings().weight
         bias = getattr(network, "final_logits_bias", torch.zeros(len(self.table))).flatten()[ids]
         bias[BOS] = NEVER
         self.register_buffer("ids", torch.tensor(ids), persistent=False)
@@ -146,6 +146,7 @@ def load_pretrained(folder: Path, dropout: float) -> Any:
         folder,
         dtype=torch.float32,
         attn_implementation="eager",  # the one that gives attention weights
+        use_kernels=False,  # which on a GPU would be fetched from the hub, and run
         weights_only=True,
         local_files_only=True,
         output_loading_info=True,

@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 from config import BOS, EOS, PAD, LengthFormula, length_limit
 from inference.search.penalties import length_divisor, uncovered
 from model import DecoderState
+from utils.devices import to_device
 
 BLOCK = 64  # words, in top_of_many
 
@@ -53,7 +54,7 @@ def beam_search(
     limits = length_limits(src) if max_lengths is None else max_lengths
     ended: list[tuple[Tensor, Tensor, Tensor]] = []  # sentences with their tokens and scores
     sentences = torch.arange(batch, device=device)  # those still being searched
-    never = torch.tensor(list({PAD, BOS, *banned} - {end_symbol}), device=device)
+    never = to_device(torch.tensor(list({PAD, BOS, *banned} - {end_symbol})), device)
 
     # Each beam starts as one hypothesis, and widens as soon as there are enough candidates.
     state = model.start(src)
@@ -96,17 +97,20 @@ def beam_search(
         # The one time in a step that a GPU is waited for.
         done_count, growing_count = torch.stack([is_done.sum(), (~finished).sum()]).tolist()
         if done_count:
-            going, done = (
-                is_done.byte().argsort(stable=True).split([batch - done_count, done_count])
-            )
+            going, done = false_first(is_done).split([batch - done_count, done_count])
             ended.append((sentences[done], tokens[done], scores[done]))
             sentences, tokens, totals, lengths, coverage, finished, places = (
                 part[going]
                 for part in (sentences, tokens, totals, lengths, coverage, finished, places)
             )
-        read, growing = growing, finished.flatten().byte().argsort(stable=True)[:growing_count]
+        read, growing = growing, false_first(finished.flatten())[:growing_count]
         state = state.select(torch.searchsorted(read, places.flatten()[growing]))
     return hypotheses(ended, end_symbol)
+
+
+def false_first(mask: Tensor) -> Tensor:
+    """The places of a mask's false entries, then of its true ones. `nonzero` would stall a GPU."""
+    return mask.byte().argsort(stable=True)
 
 
 def length_limits(src: Tensor) -> Tensor:

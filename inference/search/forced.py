@@ -1,41 +1,50 @@
 """Forced decoding: what a model makes of translations that are given."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
 from config import PAD, SearchConfig
 from data.batching import batch_bounds, pad
-from inference.engines.interface import ForcedScore
+from inference.engines.interface import EncodedPair, ForcedScore
 from inference.search.beam import Searchable
 from inference.search.penalties import length_divisor, uncovered
+from utils.devices import batch_factor, in_fitting_parts, to_device
 
 BATCH_TOKENS = 1000  # each has a row of logits
 
 
-@torch.inference_mode()
 def force(
-    model: Searchable,
-    pairs: Sequence[tuple[list[int], list[int]]],
-    config: SearchConfig,
-    device: torch.device,
+    model: Searchable, pairs: Sequence[EncodedPair], config: SearchConfig, device: torch.device
 ) -> list[ForcedScore]:
-    """Score encoded pairs as the search would. A target has its <BOS> and <EOS>."""
+    """Score pairs as the search would, in batches of like lengths."""
     lengths = [max(map(len, pair)) for pair in pairs]
-    order, found = sorted(range(len(pairs)), key=lengths.__getitem__), {}
-    for start, end in batch_bounds(sorted(lengths), BATCH_TOKENS):
-        sources, targets = zip(*(pairs[row] for row in order[start:end]), strict=True)
-        src, tgt = pad(sources).to(device), pad(targets).to(device)
-        log_probs, state = model.step(tgt[:, :-1], model.start(src))
-        is_real, attention = tgt[:, 1:] != PAD, state.attention
-        chosen = log_probs.gather(2, tgt[:, 1:, None])[:, :, 0].masked_fill(~is_real, 0)
-        divisors = length_divisor(is_real.sum(1), config.length_penalty, config.length_formula)
-        scores = chosen.sum(1) / divisors
-        if config.coverage_penalty and attention is not None:
-            coverage = (src == PAD) + (attention * is_real[:, :, None]).sum(1)
-            scores += config.coverage_penalty * uncovered(coverage)
-        for at, row in enumerate(order[start:end]):
-            rows, columns = len(targets[at]) - 1, len(sources[at])
-            weights = None if attention is None else attention[at, :rows, :columns].cpu().numpy()
-            found[row] = ForcedScore(float(scores[at]), chosen[at, :rows].tolist(), weights)
+    order, found = sorted(range(len(pairs)), key=lengths.__getitem__), dict[int, ForcedScore]()
+    for start, end in batch_bounds(sorted(lengths), BATCH_TOKENS * batch_factor(device)):
+        batch = [pairs[row] for row in order[start:end]]
+        scores = in_fitting_parts(partial(force_batch, model, config, device), batch)
+        found.update(zip(order[start:end], scores, strict=True))
     return [found[row] for row in range(len(pairs))]
+
+
+@torch.inference_mode()
+def force_batch(
+    model: Searchable, config: SearchConfig, device: torch.device, pairs: Sequence[EncodedPair]
+) -> list[ForcedScore]:
+    src, tgt = (to_device(pad(side), device) for side in zip(*pairs, strict=True))
+    log_probs, state = model.step(tgt[:, :-1], model.start(src))
+    is_real, attention = tgt[:, 1:] != PAD, state.attention
+    chosen = log_probs.gather(2, tgt[:, 1:, None])[:, :, 0].masked_fill(~is_real, 0)
+    divisors = length_divisor(is_real.sum(1), config.length_penalty, config.length_formula)
+    scores = chosen.sum(1) / divisors
+    if config.coverage_penalty and attention is not None:
+        coverage = (src == PAD) + (attention * is_real[:, :, None]).sum(1)
+        scores += config.coverage_penalty * uncovered(coverage)
+    weights = None if attention is None else attention.cpu().numpy()
+    found = []
+    for row, (score, own) in enumerate(zip(scores.tolist(), chosen.tolist(), strict=True)):
+        columns, rows = len(pairs[row][0]), len(pairs[row][1]) - 1
+        looked = None if weights is None else weights[row, :rows, :columns]
+        found.append(ForcedScore(score, own[:rows], looked))
+    return found

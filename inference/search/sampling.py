@@ -9,6 +9,7 @@ from torch import Tensor
 
 from config import BOS, EOS, PAD, SamplingConfig
 from inference.search.beam import Searchable, length_limits
+from utils.devices import to_device
 
 
 def top_k_top_p(log_probs: Tensor, config: SamplingConfig) -> Tensor:
@@ -37,20 +38,24 @@ def sample(
     A row's random numbers follow from the seed and its entry in `draws`, so not from its batch.
     """
     limits = length_limits(src) if max_lengths is None else max_lengths
-    state = model.start(src)
+    state, steps = model.start(src), int(limits.max()) + 1
     generators = (np.random.default_rng([config.seed, *draw]) for draw in draws)
-    chance = np.stack([1 - rng.random(int(limits.max()) + 1) for rng in generators])  # in (0, 1]
-    thresholds = torch.tensor(chance, dtype=torch.float32, device=src.device)
-    results: list[list[int]] = [[] for _ in draws]
+    chance = np.stack([1 - rng.random(steps) for rng in generators])  # in (0, 1]
+    thresholds = to_device(torch.tensor(chance, dtype=torch.float32), src.device)
+    never = to_device(torch.tensor([PAD, BOS, *banned]), src.device)
+    drawn = src.new_full((len(src), steps), EOS)
     rows = torch.arange(len(src), device=src.device)  # those that have not ended
     tokens, step = torch.full_like(rows, BOS), 0
     while len(rows):
         log_probs, state = model.step(tokens[:, None], state)
-        log_probs[:, 0, [PAD, BOS, *banned] if step else [PAD, BOS, EOS, *banned]] = -math.inf
-        totals = top_k_top_p(log_probs[:, 0], config).cumsum(-1)
+        log_probs = log_probs[:, 0].index_fill_(1, never, -math.inf)
+        if step == 0:
+            log_probs[:, EOS].fill_(-math.inf)
+        totals = top_k_top_p(log_probs, config).cumsum(-1)
         tokens = (totals < thresholds[rows, step, None] * totals[:, -1:]).sum(-1)
+        # The one time in a step that a GPU is waited for.
         going = ((tokens != EOS) & (step < limits[rows])).nonzero().flatten()
-        rows, tokens, state, step = rows[going], tokens[going], state.select(going), step + 1
-        for row, token in zip(rows.tolist(), tokens.tolist(), strict=True):
-            results[row].append(token)
-    return results
+        rows, tokens, state = rows[going], tokens[going], state.select(going)
+        drawn[rows, step] = tokens
+        step += 1
+    return [row[: row.index(EOS)] for row in drawn.tolist()]

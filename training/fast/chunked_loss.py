@@ -5,14 +5,18 @@ By hand, the gradient is only softmax(logits) minus the smoothed label, and stay
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from config import SPECIALS, TrainingConfig
+from config import SPECIALS, UNK, TrainingConfig
+from model import TranslationModel
 from model.layers import in_autocast_format
+from training.fast.sampled_softmax import ALWAYS, sample_vocabulary
+from utils.console import log
 
 CHUNK_ROWS = 384
 
@@ -20,10 +24,32 @@ CHUNK_ROWS = 384
 def chunked_loss(
     outputs: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, config: TrainingConfig
 ) -> Tensor:
-    """`logits_loss` for `outputs` (passes, tokens, hidden), with no padding among the labels."""
-    terms = config.label_smoothing, config.consistency
+    """`logits_loss` for `outputs` (passes, tokens, hidden), with no padding among the labels.
+
+    With a --softmax-share below 1, it is an estimate from a sample of the vocabulary.
+    """
+    counts = torch.ones_like(bias)
+    if config.softmax_share < 1 and len(bias) > ALWAYS:
+        rows, counts = sample_vocabulary(len(bias), labels, config.softmax_share)
+        weight, bias = weight.index_select(0, rows), bias[rows]
+        labels = torch.searchsorted(rows, labels)
+    terms = counts, config.label_smoothing, config.consistency
     loss: Tensor = ChunkedLoss.apply(outputs, weight, bias, labels, *terms)  # type: ignore[no-untyped-call]
     return loss / len(outputs)
+
+
+@torch.no_grad()
+def split_at_classifier(model: TranslationModel) -> tuple[nn.Module, nn.Module]:
+    """Return the model's Seq2Seq and its linear classifier, if together they give its logits."""
+    weight, bias = model.classifier.weight, model.classifier.bias
+    tokens = torch.full((1, 3), UNK, device=weight.device)
+    with torch.random.fork_rng(devices=[]):
+        logits = model.eval()(tokens, tokens)
+        in_parts = linear(model.seq2seq(tokens, tokens), weight, bias)
+    if torch.allclose(logits, in_parts, rtol=1e-4, atol=1e-4):
+        return model.seq2seq, model.classifier
+    log.warning("The way to the model's logits has been changed, so the faster loss is not used.")
+    return model, nn.Identity()
 
 
 @torch.enable_grad()
@@ -40,7 +66,7 @@ def has_same_gradients(
         tensors = outputs, torch.randn(vocab_size, 8), torch.randn(vocab_size)
         outputs, weight, bias = inputs = [tensor.double().requires_grad_() for tensor in tensors]
         plain = loss(linear(outputs, weight, bias), labels)
-    fast = chunked_loss(outputs, weight, bias, labels, config)
+    fast = chunked_loss(outputs, weight, bias, labels, replace(config, softmax_share=1.0))
     expected, found = ((value, *torch.autograd.grad(value, inputs)) for value in (plain, fast))
     return all(
         (left - right).norm() <= 1e-10 * left.norm()
@@ -58,17 +84,17 @@ class ChunkedLoss(torch.autograd.Function):
         weight: Tensor,
         bias: Tensor,
         labels: Tensor,
+        counts: Tensor,  # how many words each row of `weight` stands for
         smoothing: float,
         consistency: float,
     ) -> Tensor:
         size, count, exact = CHUNK_ROWS // len(outputs), len(outputs) * len(labels), weight.dtype
         # The smoothing's share is linear in the logits, so it needs no pass over them.
-        share, total = smoothing / len(weight), outputs.sum((0, 1), dtype=exact)
-        loss = -share * ((total * weight).sum() + count * bias.sum())
-        d_weight = (-share * total).repeat(len(weight), 1)
-        d_bias = torch.full_like(bias, -share * count)
-        d_outputs, shift = [], share * weight.sum(0)
-        outputs, weight, bias = map(in_autocast_format, (outputs, weight, bias))
+        shares, total = smoothing * counts / counts.sum(), outputs.sum((0, 1), dtype=exact)
+        d_weight, d_bias = -shares[:, None] * total, -shares * count
+        d_outputs, shift = [], (shares[:, None] * weight).sum(0)
+        loss = (d_bias * bias).sum() - (shift * total).sum()
+        outputs, weight, bias = map(in_autocast_format, (outputs, weight, bias + counts.log()))
         for rows, columns in zip(outputs.split(size, 1), labels.split(size), strict=True):
             rows, wanted = rows.contiguous(), (slice(None), torch.arange(len(columns)), columns)
             logits = linear(rows, weight, bias)
@@ -91,7 +117,7 @@ class ChunkedLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * d_loss[0] for gradient in ctx.saved_tensors), None, None, None
+        return *(gradient * d_loss[0] for gradient in ctx.saved_tensors), *[None] * 4
 
 
 def symmetric_kl_gradients(logits: Tensor, probs: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,8 @@
 """A softmax over a sample of the vocabulary (Jean et al., 2015).
 
-A batch has few of the vocabulary's words, and the others only add to the softmax's denominator.
-So a random share q of them stands for all, and each counts 1/q times.
+A batch has few of the vocabulary's words. The others enter the loss only through two sums: the
+softmax's denominator, and the smoothed part of each label. So a random share q of them stands for
+all, and in both sums each counts about 1/q times.
 """
 
 import math
@@ -12,13 +13,11 @@ from torch import Tensor
 ALWAYS = 500  # the first entries, which in a vocabulary of words are the commonest
 
 
-def sample_classifier(
-    weight: Tensor, bias: Tensor, labels: Tensor, share: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the sampled rows of a classifier's weight and bias, and the labels' places in them."""
-    if share == 1 or len(bias) <= ALWAYS:
-        return weight, bias, labels
-    is_certain = (torch.arange(len(bias)) < ALWAYS).index_fill(0, labels, True)
-    rows = (is_certain | (torch.rand(len(bias)) < share)).nonzero().flatten()
-    corrected = torch.where(is_certain, bias, bias - math.log(share))
-    return weight.index_select(0, rows), corrected[rows], torch.searchsorted(rows, labels)
+def sample_vocabulary(size: int, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Return the rows that a step scores, in order, and how many words each stands for."""
+    counts = (torch.arange(size) < ALWAYS).index_fill(0, labels, True).float()
+    others = (counts == 0).nonzero().flatten()
+    drawn = others[torch.randperm(len(others))[: math.ceil(share * len(others))]]
+    counts[drawn] = len(others) / max(len(drawn), 1)
+    rows = counts.nonzero().flatten()
+    return rows, counts[rows]

@@ -8,7 +8,7 @@ import math
 import os
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import TypeVar
 
@@ -22,6 +22,7 @@ from utils.errors import DolmetschError
 Result = TypeVar("Result")
 Shape = tuple[int, int]  # rows, and the width of both sides
 
+MOST_SHAPES = 5  # each is compiled by itself
 RECOMPILE_LIMIT = 64  # beyond it torch.compile gives up, and its own is 8
 SHAPE_COST = 0.02  # a further shape must spare this share of an epoch's positions
 
@@ -50,14 +51,14 @@ def compiled(function: Callable[..., Result], replay: bool = False) -> Callable[
     return torch.compile(function, fullgraph=True, dynamic=False, mode=mode)
 
 
-def plan_shapes(batches: Iterable[Shape]) -> list[Shape]:
+def plan_shapes(batches: Sequence[Shape], cost_share: float = SHAPE_COST) -> list[Shape]:
     """The few shapes that hold these batches with the least padding, by rising width."""
     counts, rows = Counter[int](), Counter[int]()
     for size, width in batches:
         counts[width] += 1
         rows[width] = max(rows[width], size)
     widths = sorted(counts)
-    shape_cost = SHAPE_COST * sum(counts[width] * rows[width] * width for width in widths)
+    shape_cost = cost_share * sum(counts[width] * rows[width] * width for width in widths)
     # best[n] is the cost and the plan for the n narrowest widths.
     best: list[tuple[float, list[Shape]]] = [(0, [])]
     for end, width in enumerate(widths, 1):
@@ -67,7 +68,8 @@ def plan_shapes(batches: Iterable[Shape]) -> list[Shape]:
             cost, plan = best[start]
             options.append((cost + shape_cost + count * most * width, [*plan, (most, width)]))
         best.append(min(options))
-    return best[-1][1]
+    _, plan = best[-1]
+    return plan if len(plan) <= MOST_SHAPES else plan_shapes(batches, 1.2 * cost_share)
 
 
 def pad_to_shape(batch: Batch, shapes: list[Shape], multiple: int) -> Batch:

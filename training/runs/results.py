@@ -131,7 +131,7 @@ def final_results(run: Run) -> Results:
         "train_seconds": progress.train_seconds,
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
         "decoded_sentences_per_second": scorer.sentences / scorer.seconds,
-        "settings": run.config.settings(),
+        "settings": run.config.settings() | {"softmax_share": trainer.plain_loss.softmax_share},
         "versions": versions(),
         "hardware": describe_hardware(trainer.device, trainer.dtype),
         "processes": distributed.world_size(),

@@ -11,6 +11,7 @@ from inference import TrainedModel
 from training.runs.checkpoint import Row
 from training.runs.run import Run
 from training.runs.textbook import published_bleu
+from utils.devices import batch_factor
 from utils.scoring.metrics import fitting_tokenizer
 
 SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
@@ -35,7 +36,8 @@ def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[
 
     `translated` spares the search, if the model's translations are known already.
     """
-    row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val"))}
+    size = run.config.data.batch * batch_factor(run.trainer.device)
+    row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val", size=size))}
     if not math.isfinite(row["val_loss"]):
         return row
     # Greedy search ranks epochs well enough. But a fine-tuned model must not end below its
