@@ -13,16 +13,16 @@ from typing import NamedTuple, get_args
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, check_encoding
-from data.corpora.testsets import TestSet, read_aligned
+from evaluation.comparison import Scored, compare, mean_of
+from evaluation.seeds import SeedGroup, group_seeds
+from evaluation.systems import Direction, Selection, System
+from evaluation.tables import FORMATS, Table, group_tables, score_table
+from evaluation.test_sets import TestSet, read_aligned
 from inference.folder import read_history
-from inference.selection import Direction, Selection, System
 from utils.console import log, set_up_console
 from utils.errors import out_of_memory, plain_errors
 from utils.flags import refuse_repeated_flags
 from utils.languages import english_name
-from utils.scoring.comparison import Scored, compare, mean_of
-from utils.scoring.runs import SeedGroup, group_seeds
-from utils.scoring.tables import FORMATS, Table, group_tables, score_table
 from utils.streams import check_output, open_output
 
 
@@ -118,8 +118,8 @@ def as_json(results: Sequence[Result], overall: list[Scored], groups: list[SeedG
 def write_report(
     arguments: argparse.Namespace, results: Sequence[Result], summaries: Sequence[Table]
 ) -> None:
-    from utils.scoring.analysis import Analysis
-    from utils.scoring.report import Section, report
+    from evaluation.analysis import Analysis
+    from evaluation.report import Section, report
 
     systems, sections = arguments.systems, []
     is_assumed = arguments.ref and not any(system.is_model or system.run for system in systems)

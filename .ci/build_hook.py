@@ -12,7 +12,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 MODULES = ("config", "train", "translate", "evaluate", "serve")
-PACKAGES = ("data", "inference", "model", "training", "utils")
+PACKAGES = ("data", "evaluation", "inference", "model", "training", "utils")
 OWN = "|".join(MODULES + PACKAGES)
 INIT = '''"""Neural machine translation in PyTorch."""
 

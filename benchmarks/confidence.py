@@ -3,7 +3,7 @@
     python -m benchmarks.confidence tatoeba/val.de tatoeba/val.en flores/dev.de flores/dev.en
 
 The mix is Multi30k's validation set and each given pair of files. The weights are fitted on its
-even lines, so the odd ones are the fair test. They belong in inference/doubt.py.
+even lines, so the odd ones are the fair test. They belong in inference/text/confidence.py.
 """
 
 import sys
@@ -16,7 +16,7 @@ from sacrebleu.metrics import CHRF
 from data import load_multi30k
 from data.text import read_lines
 from inference import Translator
-from inference.doubt import Evidence, Words, evidence, is_doubtful
+from inference.text.confidence import Evidence, Words, evidence, is_doubtful
 
 Array = NDArray[np.float64]
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from config import EOS, SPECIALS
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, unmask
-from inference.candidates import Candidate, written_tokens
 from inference.engines.interface import AnyEngine, Output
 from inference.request import Translation
-from inference.sentences import Prepared, Sentence, end_of
+from inference.text.candidates import Candidate, written_tokens
+from inference.text.preparation import Prepared, Sentence, end_of
 
 Link = tuple[int, int]  # a source word's position, and a target word's
 
@@ -60,7 +60,7 @@ def with_probabilities(
 
 def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation) -> Inspection:
     """Gather the details of a translation that was joined from these candidates."""
-    from inference.links import Aligner  # it loads numpy
+    from inference.text.word_alignment import Aligner  # it loads numpy
 
     found = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
     objects = prepared.markup.objects

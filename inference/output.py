@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from data.masking.placeholders import OBJECT
-from inference.doubt import CUT_OFF, is_doubtful
 from inference.inspection import Inspection
-from inference.markup import hidden
 from inference.request import Request, Translation
+from inference.text.confidence import CUT_OFF, is_doubtful
+from inference.text.find_markup import hidden
 from inference.translator import PairScore
 
 MOST_NUMBERS = 20  # of doubtful lines that are named

@@ -27,17 +27,17 @@ from config import (
 from data.masking.glossary import Glossary
 from data.pipeline import TextPipeline
 from data.text import line_too_long, normalize
-from inference.assembly import Candidates, best_combinations, drawn_combinations, join
-from inference.candidates import Candidate, as_candidates, copied
 from inference.description import Description
 from inference.engines.choice import open_engine
 from inference.engines.interface import Query
 from inference.folder import check_ensemble, find_model, read_description
 from inference.inspection import Inspection, inspect, with_probabilities
-from inference.masking import masked_pair
-from inference.memory import Direction, Memory, read_glossaries, read_memories
 from inference.request import Request, Translation
-from inference.sentences import MAX_RAW_CHARACTERS, Prepared, Sentence, prepare, prepare_raw
+from inference.text.assembly import Candidates, best_combinations, drawn_combinations, join
+from inference.text.candidates import Candidate, as_candidates, copied
+from inference.text.masked_sentence import masked_pair
+from inference.text.preparation import MAX_RAW_CHARACTERS, Prepared, Sentence, prepare, prepare_raw
+from inference.text.translation_memory import Direction, Memory, read_glossaries, read_memories
 from utils.errors import DolmetschError
 
 if TYPE_CHECKING:  # these load torch
@@ -218,7 +218,7 @@ class Translator:
             for row in rows[query]:
                 candidates[row] = as_candidates(sentences[row], beam, n_best, **options)
         if any(sentence.marks for sentence in sentences):
-            from inference.marks import with_marks  # it loads numpy
+            from inference.text.restore_markup import with_marks  # it loads numpy
 
             candidates = with_marks(sentences, candidates, self.engine)
         return with_probabilities(sentences, candidates, self.engine) if inspect else candidates
@@ -294,7 +294,7 @@ class Translator:
         return combine(candidates, n_best)
 
     def _joined(self, prepared: Prepared, chosen: Sequence[Candidate]) -> Translation:
-        from inference.doubt import with_doubt  # `translate` needs no language identifier
+        from inference.text.confidence import with_doubt  # `translate` needs no language identifier
 
         return with_doubt(join(prepared, chosen), prepared, chosen, self.search)
 

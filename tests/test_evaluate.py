@@ -18,12 +18,12 @@ from config import DataConfig
 from data import load_multi30k, load_sample
 from data.corpora.sources import load_corpus
 from data.pipeline import TextPipeline
+from evaluation.analysis import Analysis
+from evaluation.comparison import moses_tokens
+from evaluation.report import marked
+from evaluation.tables import FORMATS
 from inference import Translator
 from utils import compute_bleu, score_corpus
-from utils.scoring.analysis import Analysis
-from utils.scoring.comparison import moses_tokens
-from utils.scoring.report import marked
-from utils.scoring.tables import FORMATS
 
 REFERENCES = list(load_sample().val.targets[:40])
 ODD_NAME = "_a&b$c$ #1.txt"

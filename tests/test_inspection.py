@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import translate
 from inference import Translator, load_model
-from inference.candidates import FAULT_PENALTY
+from inference.text.candidates import FAULT_PENALTY
 
 
 @pytest.fixture(scope="module")

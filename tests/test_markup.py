@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inference import Request, Translator, load_model
-from inference.candidates import as_candidates
 from inference.engines.interface import Output
-from inference.links import word_spans
-from inference.marks import best_run
+from inference.text.candidates import as_candidates
+from inference.text.restore_markup import best_run
+from inference.text.word_alignment import word_spans
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from helpers import ROOT, run_python
 from inference import Translator
 
 LEVELS = {"config": 0, "utils": 1, "data": 2, "model": 2, "inference": 3, "training": 4}
-LEVELS |= {"train": 5, "translate": 5, "evaluate": 5, "serve": 5}
+LEVELS |= {"evaluation": 4, "train": 5, "translate": 5, "evaluate": 5, "serve": 5}
 
 
 def imported_names(source):

@@ -12,7 +12,8 @@ from data.masking.lexicon import Lexicon
 from data.masking.names import find_names
 from data.masking.numbers import find_numbers
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
-from inference import Request, Translator, splitting
+from inference import Request, Translator
+from inference.text import sentence_splitting as splitting
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from helpers import FIXTURES
 
 import translate
 from inference import Request, Translator, load_model
-from inference.doubt import CUT_OFF, DOUBTFUL
-from inference.language_id import identify
+from inference.text.confidence import CUT_OFF, DOUBTFUL
+from inference.text.language_id import identify
 from inference.translator import attach
 from utils import DolmetschError
 
@@ -149,7 +149,7 @@ def test_warnings_name_their_causes(bundled):
 
 
 def test_plain_translating_identifies_no_language(bundled, monkeypatch):
-    monkeypatch.setattr("inference.doubt.identify", None)
+    monkeypatch.setattr("inference.text.confidence.identify", None)
     assert bundled.translate("The children are playing.")
 
 

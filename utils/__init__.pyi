@@ -1,3 +1,3 @@
 from .errors import DolmetschError as DolmetschError
-from .scoring.metrics import compute_bleu as compute_bleu
-from .scoring.metrics import score_corpus as score_corpus
+from .metrics import compute_bleu as compute_bleu
+from .metrics import score_corpus as score_corpus

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inference.assembly import Candidates
 from inference.documents.formats import open_document
-from inference.doubt import COPIED, is_doubtful
 from inference.inspection import Inspection
 from inference.request import Request, Translation
-from inference.sentences import Prepared
 from inference.service.languages import Route
 from inference.service.protocol import Alignments, Answer, Sentence, SentenceTranslation, Translate
-from inference.traced import Traced
+from inference.text.assembly import Candidates
+from inference.text.confidence import COPIED, is_doubtful
+from inference.text.preparation import Prepared
+from inference.text.traced import Traced
 
 
 class Text:

@@ -12,9 +12,9 @@ from fastapi import HTTPException
 from config import require
 from data.masking.lexicon import WORD
 from inference.folder import read_description
-from inference.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
 from inference.request import Request
 from inference.service.protocol import Detection, Language, Pair
+from inference.text.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
 from inference.translator import Translator
 from utils.languages import base_language, english_name, is_variant
 

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from fastapi import HTTPException
 
-from inference.sentences import Sentence
 from inference.service.answers import Text
 from inference.service.languages import Route
 from inference.service.protocol import Answer, Translate
 from inference.service.scheduler import Scheduler
+from inference.text.preparation import Sentence
 
 BATCH_COST = 2_400  # about 20 ordinary sentences at beam size 5
 COST_PER_CHARACTER = 2  # for each hypothesis; ordinary text costs half of this or less

@@ -21,7 +21,7 @@ from training.runs.tuning import tune_search
 from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import write_atomically, write_json
-from utils.scoring.metrics import score_corpus
+from utils.metrics import score_corpus
 
 Results = dict[str, Any]
 SPLITS = ("val", "test")

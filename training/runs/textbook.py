@@ -8,7 +8,7 @@ from data.batching import Batch
 from inference import greedy_decode_batch
 from model import TranslationModel
 from training.step import Trainer
-from utils.scoring.metrics import compute_bleu
+from utils.metrics import compute_bleu
 
 
 def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:

@@ -12,7 +12,7 @@ from training.runs.checkpoint import Row
 from training.runs.run import Run
 from training.runs.textbook import published_bleu
 from utils.devices import batch_factor
-from utils.scoring.metrics import fitting_tokenizer
+from utils.metrics import fitting_tokenizer
 
 SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
 FEWEST_SENTENCES = 200  # for each direction

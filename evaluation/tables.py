@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from utils.scoring.comparison import LEVEL, TITLES, Estimate, Scored, verdicts
-from utils.scoring.runs import SeedGroup
+from evaluation.comparison import LEVEL, TITLES, Estimate, Scored, verdicts
+from evaluation.seeds import SeedGroup
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from evaluation.analysis import Analysis
+from evaluation.tables import Table
 from utils.languages import UNSPACED_CHARACTER
 from utils.plots import History, overlaid_curves
-from utils.scoring.analysis import Analysis
-from utils.scoring.tables import Table
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
 SENTENCES = 20

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from data.masking.placeholders import OBJECT, Span
-from inference.candidates import Candidate
 from inference.engines.interface import AnyEngine
-from inference.links import Aligner, Matrix
-from inference.sentences import Sentence
-from inference.traced import Traced
+from inference.text.candidates import Candidate
+from inference.text.preparation import Sentence
+from inference.text.traced import Traced
+from inference.text.word_alignment import Aligner, Matrix
 
 THRESHOLD = 0.5  # the share of a word's weight that must lie between two marks
 

@@ -7,10 +7,10 @@ from itertools import accumulate
 import regex
 
 from data.masking.placeholders import OBJECT, Span
-from inference.candidates import Candidate
 from inference.request import Translation
-from inference.sentences import Prepared
-from inference.traced import Traced
+from inference.text.candidates import Candidate
+from inference.text.preparation import Prepared
+from inference.text.traced import Traced
 
 NO_BLANK_AFTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3001-\u303f\uff01-\uff1f]")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from config import CorpusConfig, require
 from data.corpora.sources import NAMED_CORPORA, language_pairs
-from data.corpora.testsets import TestSet, corpus_config, load_test_set, read_test_set
 from data.corpora.user_files import corpus_files
+from evaluation.seeds import RunRecord, run_folder
+from evaluation.test_sets import TestSet, corpus_config, load_test_set, read_test_set
 from inference.folder import PRETRAINED, find_model, read_description
 from utils.console import log
-from utils.scoring.runs import RunRecord, run_folder
 
 Direction = tuple[str, str]
 

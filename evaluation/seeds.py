@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, Self
 
+from evaluation.comparison import Scored
 from utils.errors import DolmetschError
-from utils.scoring.comparison import Scored
 
 Settings = Mapping[str, Any]
 

@@ -14,12 +14,12 @@ from config import MAX_SCORED_TOKENS
 from data.masking.glossary import Glossary
 from data.masking.placeholders import OBJECT, Span, mask
 from data.pipeline import TextPipeline
-from inference.markup import Markup, find_markup
-from inference.masking import masked_spans, readable_tokens
-from inference.memory import Memory
 from inference.request import Request
-from inference.splitting import masked_length, pieces, split_sentences
-from inference.traced import Traced
+from inference.text.find_markup import Markup, find_markup
+from inference.text.masked_sentence import masked_spans, readable_tokens
+from inference.text.sentence_splitting import masked_length, pieces, split_sentences
+from inference.text.traced import Traced
+from inference.text.translation_memory import Memory
 from utils.errors import DolmetschError
 
 LINE = regex.compile(r"\S(?:[^\n]*\S)?")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from utils.scoring.comparison import Lines
-from utils.scoring.metrics import fitting_tokenizer
+from evaluation.comparison import Lines
+from utils.metrics import fitting_tokenizer
 
 LENGTHS = (0, 10, 15, 20, 30)  # where each bucket begins
 FREQUENCIES = (0, 1, 5, 20, 100, 1000)

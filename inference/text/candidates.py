@@ -9,9 +9,9 @@ from config import SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, mend, spaced
 from inference.engines.interface import Output
 from inference.engines.unknowns import with_unknowns_copied
-from inference.markup import DOUBLE_QUOTE
-from inference.sentences import Sentence
-from inference.traced import Traced
+from inference.text.find_markup import DOUBLE_QUOTE
+from inference.text.preparation import Sentence
+from inference.text.traced import Traced
 
 FAULT_PENALTY = 1.0  # off the score, for each placeholder that is lost, repeated or invented
 UNNUMBERED = regex.compile(r"%(?!\d+\$|\(|%|\d+(?![\d.a-zA-Z]))|\{(?:[:!][^{}]*)?\}")  # %s and {}

@@ -10,11 +10,11 @@ import regex
 from config import SPECIALS, UNK, SearchConfig
 from data.masking.lexicon import key
 from data.masking.names import FIRST_NAMES, find_names
-from inference.candidates import Candidate
 from inference.engines.interface import Output
-from inference.language_id import can_identify, cld2_code, identify
 from inference.request import Translation
-from inference.sentences import Prepared, Sentence
+from inference.text.candidates import Candidate
+from inference.text.language_id import can_identify, cld2_code, identify
+from inference.text.preparation import Prepared, Sentence
 from utils.languages import UNSPACED, english_name
 
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")

@@ -87,7 +87,7 @@ def compare(
     """Score each named output, and test it against the first. `moses_lang` adds Moses BLEU."""
     from sacrebleu.metrics import BLEU, CHRF, TER
 
-    from utils.scoring.metrics import fitting_tokenizer, short_lines_note
+    from utils.metrics import fitting_tokenizer, short_lines_note
 
     outputs, tokenizer = [lines for _, lines in systems], fitting_tokenizer(references[0])
     is_unspaced = tokenizer != "13a"

@@ -19,7 +19,7 @@ from data.masking.lexicon import Lexicon
 from data.masking.placeholders import ANY_SIGN, MARKUP, OBJECT, Span, address_spans
 from data.pipeline import TextPipeline
 from inference.request import Request
-from inference.traced import Traced
+from inference.text.traced import Traced
 from utils.languages import base_language, is_language
 
 # Some programs end a line at these. Only a line feed does here, so they become blanks.

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from data.masking.lexicon import LETTER, WORD
 from data.masking.placeholders import PLACEHOLDERS, Span
 from data.tokenizers import Tokenizer
-from inference.candidates import Candidate, written_tokens
 from inference.engines.interface import EncodedPair
-from inference.sentences import Sentence
-from inference.traced import WRITTEN
+from inference.text.candidates import Candidate, written_tokens
+from inference.text.preparation import Sentence
+from inference.text.traced import WRITTEN
 
 # How likely the next target word is to come from the same source word, or from a distant one,
 # beside 1 for the following one. Chosen on half of `python -m benchmarks.marks`.

@@ -1,0 +1,1 @@
+"""evaluate.py's parts: the systems, their test sets, significance, tables and the report."""

@@ -1,0 +1,1 @@
+"""Real text around the model: sentences, markup out and back in, word links and confidence."""

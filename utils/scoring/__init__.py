@@ -1,1 +1,0 @@
-"""Metrics, comparisons of systems, and their tables and report."""
