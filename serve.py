@@ -5,28 +5,24 @@ from __future__ import annotations
 import os
 import signal
 import socket
-import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, EnginePrecision, ServiceLimits, check_encoding, require
+from config import Engine, EnginePrecision, ServiceLimits, check_encoding, option, require
 from utils.console import log, set_up_console
 from utils.cores import count_cores
 from utils.errors import DolmetschError, plain_errors
-from utils.flags import refuse_repeated_flags
+from utils.flags import parse_arguments
 
 GRACE_SECONDS = 60  # for the requests in flight, after SIGTERM or Ctrl-C
 
 
 @dataclass(frozen=True)
-class Arguments:
+class Arguments(ServiceLimits):
     """Serve LibreTranslate's API and a page to translate in."""
 
-    model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
+    model: tuple[str, ...] = option((), metavar="MODEL")
     """A run's or a model's folder, pretrained (the default), or hf:OWNER/NAME; or several."""
     src_lang: str | None = None
     """With --tgt-lang, the direction of a model that does not name one, such as NLLB."""
@@ -38,7 +34,7 @@ class Arguments:
     """0 takes any free one."""
     api_key: str | None = None
     """The key that requests must give. By default $DOLMETSCH_API_KEY, or none."""
-    allow_origin: tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]] = ()
+    allow_origin: tuple[str, ...] = option((), metavar="ORIGIN")
     """Other web pages that may call the API, or a proxy's public address, as in
     https://example.org. * allows all. By default only the server's own page may."""
     glossary: Path | None = None
@@ -54,8 +50,7 @@ class Arguments:
     precision: EnginePrecision = "auto"
     """auto is int8 on a CPU, unless --engine torch is given."""
     device: str = "auto"
-    """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
-    limits: Annotated[ServiceLimits, tyro.conf.arg(name="")] = field(default_factory=ServiceLimits)
+    """auto (CUDA for a large model if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -111,13 +106,12 @@ def serve(arguments: Arguments) -> None:
         os.environ.get("DOLMETSCH_API_KEY") if arguments.api_key is None else arguments.api_key
     )
     require(api_key != "", "The API key is empty; give one, or leave it out to let anyone in.")
-    require(all(arguments.allow_origin), "--allow-origin needs a value, as in https://example.org.")
-    origins = [normalize_origin(origin) for given in arguments.allow_origin for origin in given]
+    origins = list(map(normalize_origin, arguments.allow_origin))
     translators = open_translators(arguments)
     with listen(arguments.host, arguments.port) as listener:
         address, port, *_ = listener.getsockname()
         hosts = [arguments.host.lower()] if is_loopback(address) else None
-        app = create_app(translators, arguments.limits, api_key, origins, hosts)
+        app = create_app(translators, arguments, api_key, origins, hosts)
         # There is no access log, since an address may hold a user's text or key.
         server = uvicorn.Server(
             uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
@@ -132,8 +126,7 @@ def serve(arguments: Arguments) -> None:
 def main() -> None:
     set_up_console()
     with plain_errors():
-        refuse_repeated_flags(sys.argv[1:], repeatable=("--model", "--allow-origin"))
-        serve(tyro.cli(Arguments))
+        serve(parse_arguments(Arguments))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import training  # loads torch only when a part of it is used, so --help answers at once
-from training.runs.flags import parse_flags
+from training.runs.settings import parse_flags
 from training.schedule import learning_rate
 from utils.console import collect_garbage_rarely, log, set_up_console, showing_log
 from utils.errors import DolmetschError, on_signals, plain_errors, stop_now
@@ -83,7 +83,7 @@ def train_epoch(
 
 def stop_unless_finite(loss: float, run: training.Run) -> None:
     if not math.isfinite(loss):
-        kept = f"The last good model is in {run.folder / 'model'}."
+        kept = f"The last good model is in {run.folder.model}."
         raise DolmetschError(
             f"The loss is not finite ({loss}) by step {run.progress.step}, so the run has stopped. "
             f"{kept if run.progress.history else 'No epoch had ended, so there is no model.'} "

@@ -5,18 +5,18 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
 from typing import cast
 
-import tyro
 from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import require
 from data.corpora.corpus import unequal_files
-from data.text import decode_blocks, line_blocks, open_bytes, read_lines, stream_lines
-from inference.documents.formats import MAX_DOCUMENT_CHARACTERS, open_document, read_document
+from data.text import line_blocks, open_bytes, read_lines, stream_lines
+from inference.documents.formats import open_document, read_document
 from inference.inspection import Step
 from inference.options import Arguments
 from inference.output import (
@@ -30,7 +30,7 @@ from inference.output import (
 )
 from utils.console import collect_garbage_rarely, log, set_up_console
 from utils.errors import out_of_memory, plain_errors
-from utils.flags import refuse_repeated_flags
+from utils.flags import parse_arguments
 from utils.plots import MOST_MAPS, plot_attention
 from utils.streams import open_output
 
@@ -47,18 +47,25 @@ def count_lines(arguments: Arguments) -> int | None:
     return len(arguments.text) or None
 
 
+@contextmanager
+def open_input(arguments: Arguments) -> Iterator[tuple[io.BufferedIOBase, str]]:
+    """Open --input, or else standard input, and give its name."""
+    if arguments.input:
+        with open_bytes(arguments.input) as stream:
+            yield stream, str(arguments.input)
+    else:
+        if sys.stdin.isatty():
+            log.info("Type a line and press Enter. Ctrl-D ends (on Windows, Ctrl-Z and Enter).")
+        yield cast(io.BufferedIOBase, sys.stdin.buffer), "Standard input"
+
+
 def read_input(arguments: Arguments) -> Iterator[list[str]]:
     """Yield as many lines at a time as have arrived, so that none waits for the next."""
     if arguments.text:
         yield list(arguments.text)
-    elif arguments.input:
-        with open_bytes(arguments.input) as stream:
-            yield from line_blocks(stream, str(arguments.input), arguments.encoding)
     else:
-        if sys.stdin.isatty():
-            log.info("Type a line and press Enter. Ctrl-D ends (on Windows, Ctrl-Z and Enter).")
-        stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
-        yield from line_blocks(stdin, "Standard input", arguments.encoding)
+        with open_input(arguments) as (stream, name):
+            yield from line_blocks(stream, name, arguments.encoding)
 
 
 def open_translator(arguments: Arguments) -> inference.Translator:
@@ -85,7 +92,7 @@ def open_translator(arguments: Arguments) -> inference.Translator:
         translator.attends or not (arguments.plot_attention or arguments.alignments),
         "The model has no attention, which --plot-attention and --alignments need.",
     )
-    direction = translator.text.src_lang, translator.text.tgt_lang
+    direction = translator.text.direction
     files = (arguments.glossary, translator.glossaries), (arguments.memory, translator.memories)
     for path, fitted in files:
         require(
@@ -138,25 +145,14 @@ def scores(translator: inference.Translator, arguments: Arguments, path: Path) -
 def read_whole(arguments: Arguments) -> str:
     if arguments.text:
         return "".join(f"{line}\n" for line in arguments.text)
-    if arguments.input:
-        return read_document(arguments.input, arguments.encoding)
-    blocks, size = [], 0
-    stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
-    for block in decode_blocks(stdin, "Standard input", arguments.encoding):
-        blocks.append(block)
-        size += len(block)
-        require(
-            size <= MAX_DOCUMENT_CHARACTERS,
-            f"A document may have {MAX_DOCUMENT_CHARACTERS:,} characters; split this one.",
-        )
-    return "".join(blocks)
+    with open_input(arguments) as (stream, name):
+        return read_document(stream, name, arguments.encoding)
 
 
 def translate_document(arguments: Arguments) -> None:
     content = read_whole(arguments)
     translator = open_translator(arguments)
-    langs = translator.text.src_lang, translator.text.tgt_lang
-    document = open_document(content, arguments.input_format, *langs)
+    document = open_document(content, arguments.input_format, *translator.text.direction)
     found, doubts = list[inference.Translation](), Doubts()
     with tqdm(total=len(document.requests), unit=" segments", delay=1) as bar:
         for start in range(0, len(document.requests), BLOCK):
@@ -210,8 +206,7 @@ def main() -> None:
     set_up_console()
     collect_garbage_rarely()
     with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
-        refuse_repeated_flags(sys.argv[1:], repeatable=["--model"])
-        arguments = tyro.cli(Arguments)
+        arguments = parse_arguments(Arguments)
         if arguments.export_ctranslate2:
             return export(arguments, arguments.export_ctranslate2)
         arguments.check()

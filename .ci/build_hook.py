@@ -5,6 +5,7 @@ so the wheel gets a copy in which each of the project's own imports is prefixed.
 """
 
 import re
+import runpy
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,8 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
         sources = {path.relative_to(root): path.read_text(encoding="utf-8") for path in files}
         self.scratch = tempfile.TemporaryDirectory()
         sources |= {Path("__init__.py"): INIT, Path("__init__.pyi"): STUB, Path("py.typed"): ""}
+        own = runpy.run_path(str(root / "utils" / "commit.py"))
+        sources[Path(own["COMMIT_FILE"])] = own["commit"](root)
         for name, source in sources.items():
             copy = self.scratch.name / name
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -97,6 +97,7 @@ def run_parts(out: Path, parts: Sequence[str], device: str, tiny: bool, patience
                 "-m",
                 "pytest",
                 "tests/test_cuda.py",
+                *("-m", "not slow" if tiny else ""),
                 "-n",
                 workers,
                 "-p",

@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import ROOT, race, seconds
-from data.corpora.multi30k import VARIABLE, load_multi30k, published_file
+from data.corpora.multi30k import VARIABLE, load_multi30k, multi30k_split
 
 RELEASE = "b7cc11b"
 
@@ -32,7 +32,7 @@ def check_out(commit: str, folder: Path) -> None:
 
 def whole_run(name: str, tree: Path, flags: Sequence[str], keep: Path | None) -> float:
     """Return a run's seconds, and print its validation scores."""
-    corpus = published_file("train.de.gz").fetch().resolve().parent
+    corpus = multi30k_split("train", ("de", "en"))[0].fetch().resolve().parent
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch, "run")
         command = sys.executable, tree / "train.py", "--device", "cpu", *flags, "--out", run

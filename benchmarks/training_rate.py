@@ -19,8 +19,7 @@ from config import PAD, Config
 from data import CorpusLoader
 from inference import load_model
 from model import TranslationModel
-from training.runs.flags import parse_flags
-from training.runs.settings import gather_settings
+from training.runs.settings import gather_settings, parse_flags
 from utils.devices import choose_device, choose_dtype, keep_freed_memory
 
 TRAIN = Path(__file__).resolve().parent.parent / "train.py"

@@ -21,8 +21,8 @@ from benchmarks.peers.task import SHAPES, Task, write_lines
 from benchmarks.timing import Command, race, seconds
 from data.corpora.multi30k import load_multi30k
 from data.tokenizers import WordTokenizer
-from inference import export_ctranslate2, find_model
-from inference.folder import read_description
+from inference import export_ctranslate2
+from inference.folder import read_model
 from utils.cores import count_cores
 
 TRANSLATE = sys.executable, "translate.py", "--device", "cpu", "--model"
@@ -53,7 +53,7 @@ def race_on_files(
 def file(scratch: Path, rounds: int) -> None:
     export_ctranslate2("pretrained", scratch / "model")
     lines = distinct_sources(10_000)
-    tags = read_description(find_model("pretrained")).text.tags
+    tags = read_model("pretrained").text.default.tags
     bare = sys.executable, "benchmarks/bare_ctranslate2.py", scratch / "model", count_cores(), *tags
     entrants: dict[str, tuple[Command, Sequence[str]]] = {
         "translate.py": ([*TRANSLATE, "pretrained"], lines),

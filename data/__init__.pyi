@@ -4,6 +4,7 @@ from .corpora.multi30k import load_multi30k as load_multi30k
 from .corpora.sample import load_sample as load_sample
 from .loader import CorpusLoader as CorpusLoader
 from .loader import LoadEnglishGermanDataset as LoadEnglishGermanDataset
+from .model_text import ModelText as ModelText
 from .pipeline import TextPipeline as TextPipeline
 from .tokenizers import PlainWordTokenizer as PlainWordTokenizer
 from .tokenizers import SubwordTokenizer as SubwordTokenizer

@@ -60,7 +60,7 @@ class Sentences:
         return torch.from_numpy(indices.astype(np.int64))
 
 
-class Pairs(Dataset[tuple[Indices, Indices]]):
+class EncodedPairs(Dataset[tuple[Indices, Indices]]):
     def __init__(self, src: Sentences, tgt: Sentences) -> None:
         self.src, self.tgt = src, tgt
 
@@ -141,7 +141,12 @@ class LengthBuckets(Sampler[list[int]]):
     """
 
     def __init__(
-        self, pairs: Pairs, rows: EpochRows, max_tokens: int, seed: int | None, epoch: int = 0
+        self,
+        pairs: EncodedPairs,
+        rows: EpochRows,
+        max_tokens: int,
+        seed: int | None,
+        epoch: int = 0,
     ) -> None:
         self.widths, self.difference = pairs.widths, pairs.src.lengths - pairs.tgt.lengths
         self.rows, self.seed, self.epoch = rows, seed, epoch

@@ -1,18 +1,20 @@
-"""Learning a TextPipeline from training pairs: vocabularies, lexicons and tags."""
+"""Learning a ModelText from training pairs: vocabularies, lexicons and tags."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from config import SPECIALS, DataConfig
-from data.corpora.corpus import Split
-from data.corpora.mixing import Direction, Part, by_direction, concatenate, sampling_rates
+from data.corpora.corpus import NO_PAIRS, Split, concatenate
+from data.corpora.mixing import Part, by_direction, sampling_rates
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
+from data.model_text import ModelText
 from data.pipeline import TextPipeline, fold_case, source_specials, word_tokenizer
 from data.tokenizers import SubwordTokenizer
 from data.vocab import Vocab, frequent_tokens
 from utils.console import log
+from utils.languages import Direction
 
 SAMPLE_PAIRS = 200_000  # more would make better subwords only at a great cost in memory
 FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
@@ -21,33 +23,28 @@ MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the m
 FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
 
 
-def learn_pipeline(
-    config: DataConfig, parts: Sequence[Part], parent: TextPipeline | None = None
-) -> TextPipeline:
-    """Learn a new pipeline, or extend a `parent` that can be fine-tuned on these parts."""
+def learn_text(
+    config: DataConfig, parts: Sequence[Part], parent: ModelText | None = None
+) -> ModelText:
+    """Learn the text handling anew, or extend a `parent` that can be fine-tuned on these parts."""
     trains = by_direction(parts, "train")
     if parent:
-        directions = [extended(parent, direction, train) for direction, train in trains.items()]
-        directions += [parent.for_direction(*d) for d in parent.directions if d not in trains]
+        tuned = [extended(parent, direction, train) for direction, train in trains.items()]
+        kept = (each for each in parent.pipelines if each.direction not in trains)
+        text = replace(parent, pipelines=(*tuned, *kept))
     else:
-        directions = new_directions(config, parts)
-    text = TextPipeline.of_directions(directions)
+        text = ModelText(tuple(new_directions(config, parts)))
 
     # A direction is translated with the tags of its first corpus.
     default_tags = {part.direction: text.tags_for(part.config) for part in reversed(parts)}
     tags = dict.fromkeys(tag for part in parts for tag in text.tags_for(part.config))
     vocab = Vocab.from_tokens([*text.src_vocab.itos, *(t for t in tags if t not in text.src_vocab)])
-    return TextPipeline.of_directions(
-        [
-            replace(
-                each,
-                src_vocab=vocab,
-                tgt_vocab=text.tgt_vocab if text.tokens == "words" else vocab,
-                tags=default_tags.get(direction, each.tags),
-            )
-            for direction, each in zip(text.directions, directions, strict=True)
-        ]
+    tgt_vocab = text.tgt_vocab if text.default.tokens == "words" else vocab
+    pipelines = (
+        replace(p, src_vocab=vocab, tgt_vocab=tgt_vocab, tags=default_tags.get(p.direction, p.tags))
+        for p in text.pipelines
     )
+    return replace(text, pipelines=tuple(pipelines))
 
 
 def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeline]:
@@ -56,7 +53,7 @@ def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeli
         src_vocab = tgt_vocab = Vocab.from_tokens(subwords.pieces())
     else:
         src_vocab, tgt_vocab = learn_words(config, parts)
-    trains = dict.fromkeys((part.direction for part in parts), Split([], []))
+    trains = dict.fromkeys((part.direction for part in parts), NO_PAIRS)
     return [
         TextPipeline(
             src_lang,
@@ -75,9 +72,9 @@ def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeli
     ]
 
 
-def extended(parent: TextPipeline, direction: Direction, train: Split) -> TextPipeline:
+def extended(parent: ModelText, direction: Direction, train: Split) -> TextPipeline:
     """A direction's pipeline after fine-tuning on `train`."""
-    text = parent.for_fine_tuning(*direction)
+    text = parent.for_fine_tuning(direction)
     assert text
     lexicon = text.lexicon.merged(Lexicon.learn(train.normalized(), FINE_TUNING_LONG_EXAMPLES))
     return replace(text, lexicon=lexicon, capitalizes=capitalizes(train, text.capitalizes))

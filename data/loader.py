@@ -1,6 +1,5 @@
 """The loader class: from a corpus to cached vocabularies and batches."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -9,16 +8,25 @@ from pathlib import Path
 
 from torch.utils.data import DataLoader
 
-from config import BOS, EOS, PAD, PRESETS, DataConfig
-from data.batching import Batch, Indices, LengthBuckets, Pairs, Sentences, Shuffled, draw_rows
-from data.corpora.corpus import Corpus, Split
-from data.corpora.mixing import Part, concatenate, load_parts, sampling_rates
-from data.learning import SAMPLE_PAIRS, learn_pipeline
+from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, DataConfig
+from data.batching import (
+    Batch,
+    EncodedPairs,
+    Indices,
+    LengthBuckets,
+    Sentences,
+    Shuffled,
+    draw_rows,
+)
+from data.corpora.corpus import Corpus, Split, concatenate
+from data.corpora.mixing import Part, load_parts, sampling_rates
+from data.learning import SAMPLE_PAIRS, learn_text
 from data.masking.augmentation import augment
+from data.model_text import ModelText, load_text
 from data.pipeline import TextPipeline
 from utils.cache import cached_folder
 from utils.console import log
-from utils.files import cache_dir, hash_json, write_json
+from utils.files import cache_dir, hash_json, read_json, write_json
 
 PREPROCESSING_VERSION = 5  # raise it when a change to the code changes what is cached
 SUMMARY_FILE = "text.json"
@@ -43,7 +51,7 @@ class CorpusLoader:
         corpus: Corpus | None = None,
         parts: Sequence[Part] = (),
         seed: int = 1,
-        text: TextPipeline | None = None,
+        text: ModelText | None = None,
     ) -> None:
         self.config, self.seed = config, seed
         self.parts = [Part(config.corpora[0], corpus)] if corpus else parts or load_parts(config)
@@ -52,37 +60,32 @@ class CorpusLoader:
         digests = [part.corpus.digest() for part in self.parts]
         key = self._cache_key(digests, text)
         self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._preprocess, text))
-        summary = json.loads((self.folder / SUMMARY_FILE).read_bytes())
-        self.text = (text.reopen if text else TextPipeline.load)(self.folder, summary)
+        summary = read_json(self.folder / SUMMARY_FILE)
+        self.text = (text.reopen if text else load_text)(self.folder, summary)
         self.sizes = summary["sizes"]
-        self.tokenizer = {"src": self.text.src_tokenizer, "tgt": self.text.tgt_tokenizer}
+        default = self.text.default
+        self.tokenizer = {"src": default.src_tokenizer, "tgt": default.tgt_tokenizer}
         self.src_vocab, self.tgt_vocab = self.text.src_vocab, self.text.tgt_vocab
         # A resumed run must find the text and the vocabularies unchanged.
         self.digest = hash_json([*digests, self.src_vocab.itos, self.tgt_vocab.itos])
 
-    def _cache_key(self, digests: list[str], given: TextPipeline | None) -> object:
+    def _cache_key(self, digests: list[str], given: ModelText | None) -> object:
         # Every setting counts unless it is named here, so that a new one cannot be forgotten.
-        ignored = dict.fromkeys(("data", "corpus", "batch_tokens", "batch_size"))
+        paths_and_batches = *CORPUS_PATHS, "corpora", "batch_tokens", "batch_size"
         configs = [self.config, *(part.config for part in self.parts)]
+        settings = [asdict(config) | dict.fromkeys(paths_and_batches) for config in configs]
         library = "spacy" if self.config.tokens == "words" else "sentencepiece"
-        kept = [
-            (
-                each.src_vocab.itos,
-                each.tgt_vocab.itos,
-                each.directions,
-                each.tags,
-                each.capitalizes,
-                asdict(each.lexicon),
-            )
-            for each in ((given, *given.others) if given else ())
-        ]
-        settings = [asdict(config) | ignored for config in configs]
+        kept = given and (
+            given.src_vocab.itos,
+            given.tgt_vocab.itos,
+            [(p.direction, p.tags, p.capitalizes, asdict(p.lexicon)) for p in given.pipelines],
+        )
         return PREPROCESSING_VERSION, version(library), digests, settings, kept
 
-    def _preprocess(self, given: TextPipeline | None, folder: Path) -> None:
+    def _preprocess(self, given: ModelText | None, folder: Path) -> None:
         count = sum(len(part.corpus.train) for part in self.parts)
         log.info(f"Tokenizing {count:,} training pairs into {self.config.tokens}.")
-        text = learn_pipeline(self.config, self.parts, given)
+        text = learn_text(self.config, self.parts, given)
         for name in ("val", "test", "train"):
             splits = list(self._with_pipelines(name, text))
             sources = (t.encode_source(t.source_tokens(x)) for t, s in splits for x in s.sources)
@@ -92,9 +95,7 @@ class CorpusLoader:
         sizes = [len(split) for _, split in splits]
         write_json(folder / SUMMARY_FILE, text.save(folder) | {"sizes": sizes})
 
-    def _with_pipelines(
-        self, name: str, text: TextPipeline
-    ) -> Iterator[tuple[TextPipeline, Split]]:
+    def _with_pipelines(self, name: str, text: ModelText) -> Iterator[tuple[TextPipeline, Split]]:
         """Each part's pipeline and its pairs of one split, with the extra pairs of --augment."""
         for part in self.parts:
             own = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
@@ -103,8 +104,10 @@ class CorpusLoader:
                 split = concatenate([split, augment(split, own.lexicon, self.config.augment)])
             yield own, split
 
-    def pairs(self, split: str) -> Pairs:
-        return Pairs(*(Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt")))
+    def pairs(self, split: str) -> EncodedPairs:
+        return EncodedPairs(
+            *(Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))
+        )
 
     def token_pairs(self) -> list[tuple[list[str], list[str]]]:
         """The training pairs as tokens, or an even sample of very many."""

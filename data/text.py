@@ -29,11 +29,6 @@ def normalize(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
 
 
-def format_of(path: Path) -> str:
-    """A file's extension in lower case, without .gz: .tsv for Pairs.TSV.gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
     """Open a file, and unpack it if its name ends in .gz."""

@@ -17,7 +17,7 @@ from config import BOS, EOS, PAD, SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
-from utils.languages import UNSPACED, base_language
+from utils.languages import UNSPACED, subtags
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
 BLANK = "▁"  # SentencePiece's sign for a blank
@@ -43,7 +43,7 @@ def spacy_tokenizer(lang: str) -> Any:
     """The rules for this language or, if spaCy has none, those that it has for any."""
     import spacy
 
-    lang = base_language(lang)
+    lang = subtags(lang)[0]
     try:
         return spacy.blank("xx" if lang in NEEDS_A_SEGMENTER else lang).tokenizer
     except ImportError:
@@ -72,7 +72,7 @@ class PlainWordTokenizer:
         from sacremoses import MosesDetokenizer
 
         self.split = spacy_tokenizer(lang)
-        self.moses = MosesDetokenizer(base_language(lang))
+        self.moses = MosesDetokenizer(subtags(lang)[0])
         self.splits_hyphens = "-" in self("t-shirt")
 
     def __call__(self, text: str) -> list[str]:

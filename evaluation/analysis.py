@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from evaluation.comparison import Lines
+from data.audit import Sentences
 from utils.metrics import fitting_tokenizer
 
 LENGTHS = (0, 10, 15, 20, 30)  # where each bucket begins
@@ -34,9 +34,9 @@ class Analysis:
 
     def __init__(
         self,
-        outputs: Sequence[Lines],
-        references: Sequence[Lines],
-        sources: Lines | None = None,
+        outputs: Sequence[Sentences],
+        references: Sequence[Sentences],
+        sources: Sentences | None = None,
         training_targets: Sequence[Iterable[str]] = (),
     ) -> None:
         self.outputs, self.references = outputs, references

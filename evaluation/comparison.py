@@ -1,14 +1,15 @@
 """Systems' scores with their uncertainty, by sacreBLEU's paired bootstrap (Koehn, 2004)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
+from data.audit import Audit, SeenLines, Sentences, audit, mean_audit
+from evaluation.test_sets import TestSet
 from utils.languages import base_language
-
-Lines = Sequence[str]
 
 LEVEL = 0.05
 MOSES = "moses_bleu"
@@ -22,8 +23,8 @@ class Estimate:
 
     score: float
     signature: str
-    margin: float | None = None  # half the 95% interval; a mean over directions has none
-    p_value: float | None = None  # against the first system
+    margin: float | None = None  # half the 95% interval, or a group's standard deviation
+    p_value: float | None = None  # against the first
 
     @property
     def is_significant(self) -> bool:
@@ -37,11 +38,17 @@ class Scored:
     name: str
     estimates: dict[str, Estimate]  # by metric
     note: str = ""
+    audit: Audit = field(default_factory=dict)
+
+    def untested(self) -> "Scored":
+        return replace(
+            self, estimates={n: replace(e, p_value=None) for n, e in self.estimates.items()}
+        )
 
     def as_json(self) -> dict[str, Any]:
         """The system's object in --json, whose `signature` and `p_value` are BLEU's."""
         own, bleu = self.estimates.items(), self.estimates["bleu"]
-        result = {"name": self.name, **{metric: found.score for metric, found in own}}
+        result = {"name": self.name, **{metric: found.score for metric, found in own}, **self.audit}
         result["signature"] = bleu.signature
         result["signatures"] = {metric: found.signature for metric, found in own}
         result["intervals"] = {
@@ -64,13 +71,15 @@ def mean_of(comparisons: Sequence[Sequence[Scored]]) -> list[Scored]:
         signatures = dict.fromkeys(estimate.signature for estimate in estimates)
         return Estimate(mean(estimate.score for estimate in estimates), " and ".join(signatures))
 
-    return [
-        Scored(own[0].name, {m: average([s.estimates[m] for s in own]) for m in own[0].estimates})
-        for own in zip(*comparisons, strict=True)
-    ]
+    means = []
+    for own in zip(*comparisons, strict=True):
+        estimates = {name: average([s.estimates[name] for s in own]) for name in own[0].estimates}
+        audits = mean_audit([scored.as_json() for scored in own], estimates)
+        means.append(Scored(own[0].name, estimates, audit=audits))
+    return means
 
 
-def moses_tokens(lines: Lines, lang: str) -> list[str]:
+def moses_tokens(lines: Sentences, lang: str) -> list[str]:
     """Lowercase and tokenize as in Multi30k's tok/ files, which most papers score against."""
     from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
@@ -81,43 +90,71 @@ def moses_tokens(lines: Lines, lang: str) -> list[str]:
     return [tokenizer.tokenize(line, return_str=True) for line in normalized]
 
 
-def compare(
-    systems: Sequence[tuple[str, Lines]], references: Sequence[Lines], moses_lang: str | None = None
-) -> list[Scored]:
-    """Score each named output, and test it against the first. `moses_lang` adds Moses BLEU."""
+class Metric(NamedTuple):
+    """One of sacreBLEU's metrics, with what is done to the lines before it."""
+
+    scorer: Any
+    prepare: Callable[[Sentences], list[str]] = list
+    label: str = ""  # is put before the signature
+
+    def score(self, lines: Sentences, references: Sequence[Sentences]) -> float:
+        prepared = self.prepare(lines), list(map(self.prepare, references))
+        return float(self.scorer.corpus_score(*prepared).score)
+
+
+def metrics_for(references: Sentences, moses_lang: str | None = None) -> dict[str, Metric]:
+    """The metrics that suit these references' script. `moses_lang` adds Moses BLEU."""
     from sacrebleu.metrics import BLEU, CHRF, TER
 
-    from utils.metrics import fitting_tokenizer, short_lines_note
+    from utils.metrics import fitting_tokenizer
 
-    outputs, tokenizer = [lines for _, lines in systems], fitting_tokenizer(references[0])
+    tokenizer = fitting_tokenizer(references)
     is_unspaced = tokenizer != "13a"
     metrics = {
-        "bleu": BLEU(tokenize=tokenizer),
-        "chrf": CHRF(),
-        "ter": TER(normalized=is_unspaced, asian_support=is_unspaced),
-        "chrf++": CHRF(word_order=2),
+        "bleu": Metric(BLEU(tokenize=tokenizer)),
+        "chrf": Metric(CHRF()),
+        "ter": Metric(TER(normalized=is_unspaced, asian_support=is_unspaced)),
+        "chrf++": Metric(CHRF(word_order=2)),
     }
-    found = {name: bootstrap(metric, outputs, references) for name, metric in metrics.items()}
     if moses_lang:
-        tokens = [[moses_tokens(x, moses_lang) for x in side] for side in (outputs, references)]
-        bleu = BLEU(tokenize="none", lowercase=True, force=True)
-        found[MOSES] = bootstrap(bleu, tokens[0], tokens[1], f"protocol:moses-{moses_lang}|")
-    scored = []
-    for row, (name, lines) in enumerate(systems):
+        bleu, label = (
+            BLEU(tokenize="none", lowercase=True, force=True),
+            f"protocol:moses-{moses_lang}|",
+        )
+        metrics[MOSES] = Metric(bleu, partial(moses_tokens, lang=moses_lang), label)
+    return metrics
+
+
+def compare(
+    systems: Sequence[tuple[str, Sentences, SeenLines]], test: TestSet, metrics: dict[str, Metric]
+) -> list[Scored]:
+    """Score and audit each named output, and test it against the first."""
+    from utils.metrics import fitting_tokenizer, short_lines_note
+
+    def score(lines: Sentences, references: Sequence[Sentences]) -> dict[str, float]:
+        return {name: metric.score(lines, references) for name, metric in metrics.items()}
+
+    outputs, references = [lines for _, lines, _ in systems], test.references
+    found = {name: bootstrap(metric, outputs, references) for name, metric in metrics.items()}
+    scored, tokenizer = [], fitting_tokenizer(references[0])
+    for row, (name, lines, seen) in enumerate(systems):
         own = {metric: estimates[row] for metric, estimates in found.items()}
         note = "" if own["bleu"].score else short_lines_note(tokenizer, lines, chain(*references))
-        scored.append(Scored(name, own, note))
+        scored.append(Scored(name, own, note, audit(score, lines, references, test.sources, seen)))
     return scored
 
 
 def bootstrap(
-    metric: Any, outputs: Sequence[Lines], references: Sequence[Lines], label: str = ""
+    metric: Metric, outputs: Sequence[Sentences], references: Sequence[Sentences]
 ) -> list[Estimate]:
-    """Estimate one metric for each output. `label` is put before the signature."""
+    """Estimate one metric for each output."""
     from sacrebleu.significance import PairedTest
 
-    named = [(str(number), lines) for number, lines in enumerate(outputs)]
-    signatures, table = PairedTest(named, {"": metric}, references, test_type="bs")()
+    named: list[Any] = [
+        (str(number), metric.prepare(lines)) for number, lines in enumerate(outputs)
+    ]
+    theirs = list(map(metric.prepare, references))
+    signatures, table = PairedTest(named, {"": metric.scorer}, theirs, test_type="bs")()
     ((name, signature),) = signatures.items()
     results: list[Any] = table[name]
     estimates = []
@@ -127,14 +164,14 @@ def bootstrap(
         # none does, so it would call their difference of 0 significant.
         if p_value is not None:
             p_value = 1.0 if score == results[0].score else float(p_value)
-        estimates.append(Estimate(score, f"{label}{signature}", margin, p_value))
+        estimates.append(Estimate(score, f"{metric.label}{signature}", margin, p_value))
     return estimates
 
 
 def verdicts(scored: Sequence[Scored]) -> list[str]:
     """Say in words, for each metric, whether each system differs from the first."""
     sentences = []
-    for system in scored[1:]:
+    for system in (each for each in scored if each.estimates["bleu"].p_value is not None):
         for metric, found in system.estimates.items():
             first, title = scored[0].name, TITLES[metric]
             change = found.score - scored[0].estimates[metric].score

@@ -1,113 +1,130 @@
-"""Training runs in a comparison: their recorded corpora, and their groups of seeds."""
+"""Groups of runs that differ only in their seed, and the test between such groups."""
 
 import json
+import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
-from typing import Any, Self
+from typing import Any
 
-from evaluation.comparison import Scored
-from utils.errors import DolmetschError
+import numpy as np
+from numpy.typing import NDArray
 
-Settings = Mapping[str, Any]
+from data.audit import Sentences
+from evaluation.comparison import Estimate, Metric, Scored
+from evaluation.systems import System
+from utils.run_folder import RunFolder
 
 # Runs that differ only in these are repetitions of one experiment.
-INCIDENTAL = ("seed", "seeds", "device", "log_every", "checkpoint_minutes", "tensorboard")
-
-
-def run_folder(part: Path) -> Path | None:
-    """The folder around a run's model/ or test.hyp, or None if this is something else."""
-    part = part.resolve()
-    return part.parent if part.name in ("model", "test.hyp") else None
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    """What a finished run's results.json says about how it was trained."""
-
-    folder: Path
-    settings: Settings
-    corpora: list[Settings]  # the settings of each corpus and direction
-
-    @classmethod
-    def of(cls, part: Path) -> Self | None:
-        """The record of the run that this model/ or test.hyp belongs to, if it is finished."""
-        folder = run_folder(part)
-        if not folder or not (path := folder / "results.json").is_file():
-            return None
-        try:
-            results = json.loads(path.read_bytes())
-            settings = dict(results["settings"])
-            corpora = [settings | corpus for corpus in results.get("corpora") or [{}]]
-        except (ValueError, KeyError, TypeError) as error:
-            raise DolmetschError(
-                f"{path} is damaged ({type(error).__name__}: {error}); copy it again, or remove it."
-            ) from None
-        if len(corpora) > 1:
-            settings["corpora"] = results["corpora"]
-        return cls(folder, settings, list(corpora))
-
-    @property
-    def directions(self) -> list[tuple[str, str]]:
-        return list(dict.fromkeys((own["src_lang"], own["tgt_lang"]) for own in self.corpora))
-
-    def corpora_for(self, direction: tuple[str, str]) -> list[Settings]:
-        return [own for own in self.corpora if (own["src_lang"], own["tgt_lang"]) == direction]
-
-    def experiment(self) -> dict[str, Any]:
-        return {name: value for name, value in self.settings.items() if name not in INCIDENTAL}
+INCIDENTAL = ("seed", "device", "log_every", "checkpoint_minutes", "tensorboard")
+RESAMPLES, SEED = 2000, 12345
 
 
 @dataclass(frozen=True)
 class SeedGroup:
-    """Runs that differ only in their seed."""
+    """The runs of one experiment. Any other system is a group by itself."""
 
-    members: list[Scored]
+    name: str
+    rows: list[int]  # its systems' places among all
     seeds: list[int]
-    settings: Settings  # those in which the groups differ
+    settings: Mapping[str, Any]  # those in which the groups of runs differ
 
-    @property
-    def name(self) -> str:
-        others = len(self.members) - 1
-        return f"{self.members[0].name} and {others} more" if others else self.members[0].name
+    def scores(self, scored: Sequence[Scored], p_values: Mapping[str, float] = {}) -> Scored:
+        """Each metric's mean, with the sample standard deviation if there are several runs."""
+        estimates = {}
+        for name, first in scored[0].estimates.items():
+            own = [scored[row].estimates[name].score for row in self.rows]
+            spread = stdev(own) if own[1:] else None
+            estimates[name] = Estimate(mean(own), first.signature, spread, p_values.get(name))
+        return Scored(self.name, estimates)
 
-    def mean_and_sd(self, metric: str) -> tuple[float, float | None]:
-        """The mean score, and the sample standard deviation if there are several runs."""
-        scores = [member.estimates[metric].score for member in self.members]
-        return mean(scores), stdev(scores) if len(scores) > 1 else None
-
-    def as_json(self) -> dict[str, Any]:
-        figures = {metric: self.mean_and_sd(metric) for metric in self.members[0].estimates}
+    def as_json(self, scored: Sequence[Scored], own: Scored) -> dict[str, Any]:
         return {
-            "runs": [member.name for member in self.members],
+            "name": self.name,
+            "runs": [scored[row].name for row in self.rows],
             "seeds": self.seeds,
-            "mean": {metric: average for metric, (average, _) in figures.items()},
-            "sd": {metric: sd for metric, (_, sd) in figures.items()},
+            "mean": {metric: found.score for metric, found in own.estimates.items()},
+            "sd": {metric: found.margin for metric, found in own.estimates.items()},
             "settings": self.settings,
         }
 
 
-def group_seeds(scored: Sequence[Scored], records: Sequence[RunRecord | None]) -> list[SeedGroup]:
-    """Group the systems that are runs, if there are several. A run named twice counts once."""
-    runs: dict[Path, tuple[Scored, RunRecord]] = {}
-    for system, record in zip(scored, records, strict=True):
-        if record:
-            runs.setdefault(record.folder, (system, record))
-    if len(runs) < 2:
+def experiment(system: System) -> dict[str, Any]:
+    """What makes a run one experiment and not another: its settings and its code."""
+    settings = system.results["settings"] | {"commit": system.results["commit"]}
+    timed = ["max_steps"] if settings.get("minutes") else []
+    return {name: value for name, value in settings.items() if name not in (*INCIDENTAL, *timed)}
+
+
+def group_seeds(systems: Sequence[System]) -> list[SeedGroup]:
+    """Group the systems, if several are runs. A run that is named twice counts once."""
+    folders = [system.run and system.run.path for system in systems]
+    if len(set(filter(None, folders))) < 2:
         return []
-    by_experiment: dict[str, list[tuple[Scored, RunRecord]]] = {}
-    for system, record in runs.values():
-        key = json.dumps(record.experiment(), sort_keys=True)
-        by_experiment.setdefault(key, []).append((system, record))
-    experiments = [members[0][1].experiment() for members in by_experiment.values()]
+    by_experiment: dict[object, list[int]] = defaultdict(list)
+    for row, (system, folder) in enumerate(zip(systems, folders, strict=True)):
+        if not folder:
+            by_experiment[row].append(row)
+        elif folders.index(folder) == row:
+            by_experiment[json.dumps(experiment(system), sort_keys=True)].append(row)
+    experiments = [experiment(system) for system in systems if system.run]
     names = dict.fromkeys(name for settings in experiments for name in settings)
     differing = [n for n in names if any(e.get(n) != experiments[0].get(n) for e in experiments)]
-    return [
-        SeedGroup(
-            [system for system, _ in members],
-            [record.settings["seed"] for _, record in members],
-            {name: settings.get(name) for name in differing},
-        )
-        for members, settings in zip(by_experiment.values(), experiments, strict=True)
-    ]
+    groups = []
+    for rows in by_experiment.values():
+        runs = [systems[row] for row in rows if systems[row].run]
+        seeds = [run.results["settings"]["seed"] for run in runs]
+        settings = {name: experiment(run).get(name) for run in runs[:1] for name in differing}
+        groups.append(SeedGroup(group_name([systems[row] for row in rows]), rows, seeds, settings))
+    return groups
+
+
+def group_name(members: Sequence[System]) -> str:
+    """The folder of its seeds, or else the start that its runs' names share."""
+    if not members[1:]:
+        return members[0].name
+    start = os.path.commonprefix([member.name for member in members])  # noqa: RUF071
+    folder = Path(f"{start}*").parent
+    return str(folder) if RunFolder(folder).seeds.exists() else f"{start}*"
+
+
+def compare_groups(
+    groups: Sequence[SeedGroup],
+    scored: Sequence[Scored],
+    outputs: Sequence[Sentences],
+    references: Sequence[Sentences],
+    metrics: Mapping[str, Metric],
+) -> list[Scored]:
+    """Test each group's mean against the first's, over both sentences and seeds.
+
+    Chance has two sources. The sentences' is the paired bootstrap's. The seeds' is Student's t
+    times each mean's standard error (Behrens, 1929), which unlike a bootstrap holds for few seeds.
+    """
+    rng, size = np.random.default_rng(SEED), len(references[0])
+    draws = rng.multinomial(size, [1 / size] * size, RESAMPLES)  # how often each sentence is taken
+    means = [group.scores(scored).estimates for group in groups]
+    p_values: list[dict[str, float]] = [{} for _ in groups]
+    for name, metric in metrics.items() if groups[1:] else ():
+        errors = []
+        for group, own in zip(groups, means, strict=True):
+            runs = np.mean(
+                [resampled(metric, outputs[r], references, draws) for r in group.rows], 0
+            )
+            by_seeds = (own[name].margin or 0) / len(group.rows) ** 0.5
+            by_seeds *= rng.standard_t(max(len(group.rows) - 1, 1), RESAMPLES)
+            errors.append(runs - runs.mean() + by_seeds)
+        for own, error, found in zip(means[1:], errors[1:], p_values[1:], strict=True):
+            as_far = abs(error - errors[0]) >= abs(own[name].score - means[0][name].score)
+            found[name] = float(as_far.sum() + 1) / (RESAMPLES + 1)
+    return [group.scores(scored, own) for group, own in zip(groups, p_values, strict=True)]
+
+
+def resampled(
+    metric: Metric, lines: Sentences, references: Sequence[Sentences], draws: NDArray[np.int64]
+) -> list[float]:
+    """The score on each resample, from the sentences' statistics, as in sacreBLEU's test."""
+    scorer, theirs = metric.scorer, list(map(metric.prepare, references))
+    counts = np.array(scorer._extract_corpus_statistics(metric.prepare(lines), theirs), float)
+    return [scorer._compute_score_from_stats(total).score for total in (draws @ counts).tolist()]

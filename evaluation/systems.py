@@ -1,19 +1,22 @@
 """What evaluate.py scores: which systems, in which directions, and on which test sets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
-from config import CorpusConfig, require
-from data.corpora.sources import NAMED_CORPORA, language_pairs
+from config import CorpusConfig, Section, check_encoding, option, require
+from data.audit import SeenLines
+from data.corpora.named import NAMED_CORPORA
 from data.corpora.user_files import corpus_files
-from evaluation.seeds import RunRecord, run_folder
-from evaluation.test_sets import TestSet, corpus_config, load_test_set, read_test_set
-from inference.folder import PRETRAINED, find_model, read_description
+from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set
+from inference.folder import PRETRAINED, find_model, read_model, read_results, reading
 from utils.console import log
-
-Direction = tuple[str, str]
+from utils.files import read_json
+from utils.languages import Direction, describe_directions, fitting_directions
+from utils.run_folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -28,32 +31,115 @@ class System:
         return find_model(self.name) if self.is_model else Path(self.name)
 
     @cached_property
-    def run(self) -> RunRecord | None:
-        return RunRecord.of(self.path)
+    def run(self) -> RunFolder | None:
+        """The finished run that it is a part of."""
+        folder = RunFolder.around(self.path)
+        return folder if folder and folder.results.is_file() else None
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        return read_results(self.run) if self.run else {"corpora": []}
+
+    @cached_property
+    def corpora(self) -> list[CorpusConfig]:
+        """Its run's corpora. Of a test output, only those in its own direction."""
+        own = [CorpusConfig(**settings) for settings in self.results["corpora"]]
+        if self.is_model or not self.run:
+            return own
+        named = [c for c in own if self.run.test_output(c.direction).name == self.path.name]
+        is_default = self.run.test_output().name == self.path.name
+        return [c for c in own if c.direction == own[0].direction] if is_default else named
+
+    @property
+    def directions(self) -> list[Direction]:
+        return list(dict.fromkeys(corpus.direction for corpus in self.corpora))
+
+    def corpora_for(self, direction: Direction) -> tuple[CorpusConfig, ...]:
+        """Its run's corpora in this direction, or else those in the other, reversed."""
+        for own in (self.corpora, [corpus.reversed() for corpus in self.corpora]):
+            if fitting := fitting_directions((c.direction for c in own), *direction):
+                return tuple(corpus for corpus in own if corpus.direction == fitting[0])
+        return ()
+
+    def seen_lines(self) -> SeenLines:
+        folder = RunFolder.around(self.path)
+        return SeenLines.load(folder.seen_lines if folder else None)
+
+    def history(self) -> list[dict[str, float]]:
+        """The rows of its run's metrics.jsonl, if it has any."""
+        folder = RunFolder.around(self.path)
+        if not (folder and folder.history.is_file()):
+            return []
+        with reading(folder.path, folder.history.name):
+            rows = map(json.loads, folder.history.read_bytes().splitlines())
+            return [{name: row[name] for name in ("step", "val_loss", "val_bleu")} for row in rows]
 
     def files(self) -> list[Path]:
         """List the files of the system and of its run, except earlier reports."""
         found = list(self.path.iterdir()) if self.is_model else []
-        if run := run_folder(self.path):
-            found += [*run.glob("*"), *run.glob("model/*")]
+        if run := RunFolder.around(self.path):
+            found += [*run.path.glob("*"), *run.model.glob("*")]
         return [self.path, *(path for path in found if path.suffix != ".html")]
+
+    def members(self) -> Iterator["System"]:
+        """Yield itself or, for the folder of train.py --seeds, each seed's run."""
+        folder = RunFolder(Path(self.name))
+        if not (self.is_model and folder.seeds.is_file()):
+            yield self
+            return
+        with reading(folder.path, folder.seeds.name):
+            runs = list(map(folder.of_seed, read_json(folder.seeds)["seeds"]))
+        for run in runs:
+            require(
+                run.results.is_file(), f"{run} is not finished; use train.py --resume {folder}."
+            )
+            yield System(str(run), is_model=True)
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The flags of evaluate.py that choose what is scored. None is a flag that was not given."""
+class Selection(Section):
+    """The flags of evaluate.py that choose what is scored."""
 
-    systems: Sequence[System]
-    ref: Sequence[Path] | None
-    src: Path | None
-    data: str | None
-    split: str | None
-    src_lang: str | None
-    tgt_lang: str | None
-    columns: str | None
-    encoding: str | None
+    # Both fill `named`, so that models and files keep their order.
+    named: tuple[System, ...] = option(
+        (), name="--model", dest="named", metavar="MODEL", type=partial(System, is_model=True)
+    )
+    """A run's or a model's folder, one of --seeds, pretrained, or hf:OWNER/NAME. By default the
+    newest run."""
+    hyp: tuple[System, ...] = option(
+        (), dest="named", metavar="FILE", type=partial(System, is_model=False)
+    )
+    """Any system's output, a line for a line."""
+    ref: tuple[Path, ...] = ()
+    """Files of references, in place of --data."""
+    src: Path | None = None
+    """The sources of --ref, which a --model needs."""
+    data: str | None = None
+    """A corpus as in train.py. By default the run's own, else multi30k."""
+    split: str | None = None
+    """test, val, train or a test set's name. By default test, else val, or all of a lone file."""
+    src_lang: str | None = None
+    """By default the models' or the corpus's, else de."""
+    tgt_lang: str | None = None
+    """By default the models' or the corpus's, else en."""
+    columns: str | None = None
+    """The source and target columns of a --data file, such as 2,1."""
+    header: bool | None = None
+    """Look for a header in a --data file."""
+    encoding: str | None = None
+    """Of the files that are read. By default utf-8."""
 
-    def __post_init__(self) -> None:
+    @cached_property
+    def systems(self) -> list[System]:
+        named = self.named or [System(str(find_model()), is_model=True)]
+        return [member for system in named for member in system.members()]
+
+    @property
+    def models(self) -> list[System]:
+        return [system for system in self.systems if system.is_model]
+
+    def check(self) -> None:
+        check_encoding(self.encoding or "utf-8")
         require(self.ref or not self.src, "--src needs its references; give --ref too.")
         require(
             not (self.ref and (self.data or self.split)),
@@ -64,116 +150,105 @@ class Selection:
             "A model needs the sentences to translate; name their file by --src.",
         )
 
-    @property
-    def models(self) -> list[System]:
-        return [system for system in self.systems if system.is_model]
-
     def directions(self) -> list[Direction]:
-        """Choose the directions that fit the flags: the models', else a run's or the corpus's."""
-        pairs = language_pairs(self.data) if self.data and self.data in NAMED_CORPORA else []
-        both_ways = [*pairs, *((tgt, src) for src, tgt in pairs)]
-        recorded = next((system.run.directions for system in self.systems if system.run), [])
-        if self.models:
-            shared = self.shared_directions()
-            chosen = [direction for direction in shared if direction in both_ways] or shared
-            if not any(model.run for model in self.models):  # such as pretrained
-                chosen = [own for own in chosen if own in (recorded or pairs)] or chosen[:1]
+        """Choose the directions that fit the flags and all systems, and if possible the corpus."""
+        langs, named = (self.src_lang, self.tgt_lang), NAMED_CORPORA.get(self.data or "")
+        of_corpus = named.directions_for(*langs) if named else []
+        of_runs = [direction for system in self.systems for direction in system.directions]
+        shared = self.shared_directions()
+        if shared is None:
+            chosen = of_corpus or [(self.src_lang or "de", self.tgt_lang or "en")]
         else:
-            chosen = self.fitting(recorded) or self.fitting(pairs) or self.fitting(both_ways)
+            usual = of_runs
+            if named:  # its own directions, and those of its reverses that a run has learned
+                usual = of_corpus + [own for own in of_runs if named.directions_for(*own)]
+            chosen = [own for own in shared if fitting_directions(usual, *own)] or shared[:1]
         require(
             len(chosen) < 2 or (not self.ref and len(self.models) == len(self.systems)),
-            f"A file holds one direction; choose from {describe(chosen)} "
+            f"A file holds one direction; choose from {describe_directions(chosen)} "
             "by --src-lang and --tgt-lang.",
         )
-        return chosen or [(self.src_lang or "de", self.tgt_lang or "en")]
+        return chosen
 
-    def fitting(self, directions: Sequence[Direction]) -> list[Direction]:
-        return [
-            (src, tgt)
-            for src, tgt in directions
-            if self.src_lang in (None, src) and self.tgt_lang in (None, tgt)
-        ]
-
-    def shared_directions(self) -> list[Direction]:
-        """Return the directions that fit the flags and that every model translates."""
-        shared: list[Direction] = []
-        for model in self.models:
-            text = read_description(model.path).text
-            offered = text.offered(self.src_lang, self.tgt_lang) or text.directions
+    def shared_directions(self) -> list[Direction] | None:
+        """Return those that fit the flags, each model and each run's output, if there are any."""
+        langs, shared = (self.src_lang, self.tgt_lang), None
+        for system in self.systems:
+            offered = system.directions
+            if system.is_model:
+                text = read_model(system.path).text
+                offered = text.offered(*langs) or text.directions
+                offered = offered or [text.for_direction(*langs).direction]  # says what is missing
             if not offered:
-                text.for_direction(self.src_lang, self.tgt_lang)  # which says what is missing
+                continue
             wanted = shared or [(self.src_lang or offered[0][0], self.tgt_lang or offered[0][1])]
-            shared = [own for own in self.fitting(offered) if not shared or own in shared]
+            fitting = fitting_directions(offered, *langs)
+            shared = [own for own in shared or fitting if fitting_directions(fitting, *own)]
             require(
                 shared,
-                f"{model.name} translates {describe(offered)}, not {describe(wanted)}; "
-                "score each pair of languages by itself.",
+                f"{system.name} translates {describe_directions(offered)}, not "
+                f"{describe_directions(wanted)}; score each pair of languages by itself.",
             )
         return shared
 
-    def corpora(self, direction: Direction) -> dict[System | None, tuple[CorpusConfig, ...]]:
-        """Return each run's own corpora or, under None, the one that --data names."""
-        flags = {"columns": self.columns, "encoding": self.encoding}
-        given = {name: value for name, value in flags.items() if value}
-        recorded = {
-            system: corpora
-            for system in self.systems
-            if system.run and (corpora := system.run.corpora_for(direction))
-        }
-        if recorded and not self.data:
-            return {
-                system: tuple(corpus_config({**own, **given}) for own in corpora)
-                for system, corpora in recorded.items()
-            }
-        data = self.data or "multi30k"
-        given |= {"data": data, "src_lang": direction[0], "tgt_lang": direction[1]}
-        # A run's own file is read as it was in training, so that the same pairs are set aside.
-        same = (own for each in recorded.values() for own in each if is_same(own["data"], data))
-        return {None: (corpus_config({**next(same, {}), **given}),)}
+    def reading_flags(self) -> dict[str, Any]:
+        flags = {"columns": self.columns, "encoding": self.encoding, "header": self.header}
+        return {name: value for name, value in flags.items() if value is not None}
+
+    def other_corpus(self, direction: Direction) -> CorpusConfig:
+        """The corpus that is taken if it is no run's own."""
+        data, (src_lang, tgt_lang) = self.data or CorpusConfig.data, direction
+        return CorpusConfig(data, src_lang=src_lang, tgt_lang=tgt_lang, **self.reading_flags())
+
+    def own_corpora(self, system: System, direction: Direction) -> tuple[CorpusConfig, ...]:
+        """A run's corpora, or the one that --data names, as it read them and with its splits."""
+        own = system.corpora_for(direction)
+        if self.data:
+            own = tuple(corpus for corpus in own if is_same_path(self.data, corpus.data))
+        return tuple(replace(corpus, **self.reading_flags()) for corpus in own)
 
     def test_set(self, direction: Direction) -> TestSet:
         """Load the test set that the flags name, or else the one that all the runs share."""
         if self.ref:
             return read_test_set(self.ref, self.src, self.encoding or "utf-8")
-        corpora = self.corpora(direction)
-        if None in corpora and not self.data and any(m.path != PRETRAINED for m in self.models):
-            log.warning("No results.json names a corpus, so multi30k is taken; --data chooses one.")
-        tests: dict[tuple[CorpusConfig, ...], tuple[str, TestSet]] = {}
+        corpora = {s: own for s in self.systems if (own := self.own_corpora(s, direction))}
+        if not corpora:
+            if not self.data and any(system.path != PRETRAINED for system in self.systems):
+                log.warning(
+                    "No results.json names a corpus, so multi30k is taken; --data chooses one."
+                )
+            config = self.other_corpus(direction)
+            whole = self.split in (None, "test") and load_whole(config)
+            return whole or load_test_set([config], self.split)
+        tests: dict[tuple[CorpusConfig, ...], tuple[System, TestSet]] = {}
         for system, configs in corpora.items():
-            name = system.name if system else ""
             for config in configs:
                 require(
-                    not system or config.data in NAMED_CORPORA or corpus_files(config),
-                    f"{name} was trained on {config.data}, which is no longer there. "
+                    config.data in NAMED_CORPORA or any(corpus_files(config)),
+                    f"{system.name} was trained on {config.data}, which is no longer there. "
                     "Name a corpus by --data, or references by --ref and --src.",
                 )
             if configs not in tests:
-                tests[configs] = name, load_test_set(configs, self.split)
-        (first_name, first), *others = tests.values()
-        for name, test in others:
+                tests[configs] = system, load_test_set(configs, self.split)
+        (first_system, first), *others = tests.values()
+        for system, test in others:
             require(
                 (test.sources, test.references) == (first.sources, first.references),
-                f"The runs have different test sets: {first_name} has {first.name}, and {name} "
-                f"has {test.name}. Choose one for all by --data and --split.",
+                f"The runs have different test sets: {first_system.name} has {first.name}, and "
+                f"{system.name} has {test.name}. Name a test set for all by --data.",
             )
         return first
 
     def input_files(self, directions: Sequence[Direction]) -> list[Path | None]:
         """List the files that are read, and the others of the same corpora and runs."""
-        runs = [system.run for system in self.systems if system.run]
-        configs = [corpus_config(settings) for run in runs for settings in run.corpora]
-        for direction in () if self.ref else directions:
-            configs += [config for each in self.corpora(direction).values() for config in each]
+        configs = [corpus for system in self.systems for corpus in system.corpora]
+        configs += [] if self.ref else map(self.other_corpus, directions)
         files = [path for config in configs for path in corpus_files(config)]
         files += [path for system in self.systems for path in system.files()]
-        return [*files, *(self.ref or ()), self.src]
+        return [*files, *self.ref, self.src]
 
 
-def describe(directions: Sequence[Direction]) -> str:
-    return ", ".join(map(" to ".join, directions))
-
-
-def is_same(first: str, second: str) -> bool:
+def is_same_path(first: str, second: str) -> bool:
     """Whether two values of --data are paths of the same file or folder."""
     if first in NAMED_CORPORA or second in NAMED_CORPORA:
         return False

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from evaluation.comparison import LEVEL, TITLES, Estimate, Scored, verdicts
+from data.audit import describe_form, describe_seen
+from evaluation.comparison import LEVEL, TITLES, Scored, verdicts
 from evaluation.seeds import SeedGroup
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -19,47 +20,54 @@ class Table(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def with_margin(score: float, margin: float | None) -> str:
-    return f"{score:.2f}" if margin is None else f"{score:.2f} ± {margin:.2f}"
+def cells(scored: Scored) -> list[str]:
+    return [
+        f"{own.score:.2f}"
+        + ("" if own.margin is None else f" ± {own.margin:.2f}")
+        + "*" * own.is_significant
+        for own in scored.estimates.values()
+    ]
 
 
 def score_table(scored: Sequence[Scored], title: str = "") -> Table:
-    """Each system's scores. If they have intervals, the notes have the verdicts and signatures."""
-
-    def cell(estimate: Estimate) -> str:
-        text = with_margin(estimate.score, estimate.margin)
-        return f"{text}*" if estimate.is_significant else text
-
+    """Each system's scores and audit. With intervals, the notes have verdicts and signatures."""
     first = scored[0].estimates
     rows = [["System", *map(TITLES.__getitem__, first)]]
-    rows += [[system.name, *map(cell, system.estimates.values())] for system in scored]
+    rows += [[system.name, *cells(system)] for system in scored]
+    notes = [
+        f"{system.name}: {note}"
+        for system in scored
+        for note in (f"{describe_seen(system.audit)}.", *describe_form(system.audit), system.note)
+        if note
+    ]
     if first["bleu"].margin is None:
-        return Table(title, rows)
-    legend = "± spans a 95% interval. A lower TER is better."
-    if len(scored) > 1:
+        return Table(title, rows, notes)
+    legend = "± spans a 95% interval over the choice of sentences. A lower TER is better."
+    if tests := verdicts(scored):
         legend += f" * marks p < {LEVEL} against the first system, by paired bootstrap."
-    warnings = [f"{system.name}: {system.note}" for system in scored if system.note]
     signatures = [f"{TITLES[metric]}: {estimate.signature}" for metric, estimate in first.items()]
-    return Table(title, rows, [*warnings, *verdicts(scored), legend, *signatures])
+    return Table(title, rows, [*notes, *tests, legend, *signatures])
 
 
-def group_tables(groups: Sequence[SeedGroup]) -> list[Table]:
-    """The groups' mean scores if any has several runs, and the settings in which they differ."""
-    tables = []
-    if any(len(group.members) > 1 for group in groups):
-        metrics = list(groups[0].members[0].estimates)
-        rows = [["Runs", "Seeds", *map(TITLES.__getitem__, metrics)]]
-        for group in groups:
-            cells = (with_margin(*group.mean_and_sd(metric)) for metric in metrics)
-            rows.append([group.name, ", ".join(map(str, group.seeds)), *cells])
-        tables.append(Table("Mean ± sd of the runs that differ only in their seed", rows))
-    if len(groups) > 1:
-        rows = [["Setting", *(group.name for group in groups)]]
-        for name in groups[0].settings:
-            values = (group.settings[name] for group in groups)
-            rows.append([name, *(json.dumps(v, ensure_ascii=False).strip('"') for v in values)])
-        tables.append(Table("Settings that differ", rows))
-    return tables
+def group_table(groups: Sequence[SeedGroup], scored: Sequence[Scored], title: str) -> Table:
+    rows = [["Runs", "Seeds", *map(TITLES.__getitem__, scored[0].estimates)]]
+    for group, own in zip(groups, scored, strict=True):
+        rows.append([group.name, ", ".join(map(str, group.seeds)), *cells(own)])
+    legend = "± is the standard deviation over the seeds."
+    if tests := verdicts(scored):
+        legend += f" * marks p < {LEVEL} against the first group, over seeds and sentences."
+    if tests and any(len(group.seeds) == 1 for group in groups):
+        legend += " A lone run's seed is taken as fixed."
+    heading = "Mean ± sd of the runs that differ only in their seed"
+    return Table(f"{title}: {heading}" if title else heading, rows, [*tests, legend])
+
+
+def settings_table(groups: Sequence[SeedGroup]) -> Table:
+    rows = [["Setting", *(group.name for group in groups)]]
+    for name in groups[0].settings:
+        values = (group.settings[name] for group in groups)
+        rows.append([name, *(json.dumps(v, ensure_ascii=False).strip('"') for v in values)])
+    return Table("Settings that differ", rows)
 
 
 def layout(table: Table, style: str, escape: Callable[[str], str], figures: str = "left") -> str:

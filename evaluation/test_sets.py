@@ -1,35 +1,25 @@
 """What systems are scored against: a corpus's split, or files of references."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from config import CorpusConfig, SettingError, require
-from data.corpora import multi30k
-from data.corpora.corpus import Corpus, Split, unequal_files
-from data.corpora.low_resource import BENCHMARKS
-from data.corpora.prepared import READING_SETTINGS
-from data.corpora.readers.parallel import find_pair, read_parallel
-from data.corpora.sources import NAMED_CORPORA, load_corpus
-from data.corpora.user_files import find_files
-from data.text import format_of, normalize, read_lines
+from data.corpora.corpus import Split, concatenate, unequal_files
+from data.corpora.folders import find_pair
+from data.corpora.mixing import Part, without_repeated_sets
+from data.corpora.named import NAMED_CORPORA
+from data.corpora.sources import load_corpus
+from data.corpora.user_files import find_files, read_whole
+from data.formats import format_of
+from data.text import normalize, read_lines
 
-MULTI30K_TESTS = [name for name in multi30k.SPLITS if name not in ("train", "val")]
-STRUCTURED_FORMATS = {
-    extension: name
-    for name, extensions in {
-        "XML": ".xml .tmx .xlf .xliff",
-        "SGML": ".sgm .sgml",
-        "HTML": ".html .htm",
-        "JSON": ".json .jsonl",
-        "a PO file": ".po",
-        "a file of subtitles": ".srt .vtt",
-        "an office document": ".xlsx .docx .ods .odt .pdf",
-    }.items()
-    for extension in extensions.split()
-}
+# The formats whose lines are no sentences.
+STRUCTURED = {"html": "HTML", "json": "JSON", "po": "a PO file"}
+STRUCTURED |= dict.fromkeys(("xml", "tmx", "xliff"), "XML")
+STRUCTURED |= dict.fromkeys(("srt", "vtt"), "a file of subtitles")
+STRUCTURED |= dict.fromkeys(("xlsx", "office"), "an office document")
 XML_START = re.compile(r"<(\?xml|!doctype|dataset|mteval|(src|ref|tst)set)\b", re.IGNORECASE)
 
 
@@ -42,10 +32,14 @@ class TestSet:
     skipped: Collection[int] = ()  # the rows of a benchmark's file that have no reference
 
 
-def corpus_config(settings: Mapping[str, Any]) -> CorpusConfig:
-    """Build a corpus's config from those of these settings that say how it is read."""
-    names = ("data", "test_set", "reverse", *READING_SETTINGS)
-    return CorpusConfig(**{name: settings[name] for name in names if settings.get(name)})
+def load_whole(config: CorpusConfig) -> TestSet | None:
+    """Take all pairs of a corpus that is only a file, and has no splits."""
+    files = {} if config.data in NAMED_CORPORA else find_files(config)
+    if list(files) != ["train"]:
+        return None
+    pairs = read_whole(files["train"], config)
+    require(pairs, f"{config.data} has no pairs.")
+    return TestSet(f"all of {config.data}", [list(pairs.targets)], list(pairs.sources))
 
 
 def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet:
@@ -53,48 +47,52 @@ def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet
 
     `split` may also be train, one of Multi30k's test sets, or NAME for a folder's NAME.<lang>.
     """
-    corpora = [(config, load_corpus(config)) for config in configs]
-    wanted = split or ("test" if any(corpus.test for _, corpus in corpora) else "val")
-    found = [
-        (config, part) for config, corpus in corpora if (part := find_split(config, corpus, wanted))
-    ]
+    parts = list(without_repeated_sets(Part(config, load_corpus(config)) for config in configs))
+    wanted = split or ("test" if any(part.corpus.test for part in parts) else "val")
+    found = [(part.config, pairs) for part in parts if (pairs := find_split(part, wanted))]
     if not found:
-        config, corpus = corpora[0]
-        names = [name for name, part in corpus.splits().items() if part]
-        names += MULTI30K_TESTS if config.data == "multi30k" else []
+        config, corpus, _ = parts[0]
+        names = [name for name, pairs in corpus.splits().items() if pairs]
         lack = "references for" if wanted == "test" and corpus.blind_test else "split"
         raise SettingError(
-            f"{config.data} has no {lack} {wanted!r}; --split can be {', '.join(names)}."
+            f"{config.data} has no {lack} {wanted!r}; --split can be "
+            f"{', '.join([*names, *further_tests(config)])}."
         )
-    name = " and ".join(
-        f"{config.test_set if (config.data, wanted) == ('multi30k', 'test') else wanted} "
-        f"of {config.data}"
-        for config, _ in found
-    )
+    name = " and ".join(split_name(config, wanted) for config, _ in found)
     if not split and wanted == "val":
         name += " (the validation split, as there is no test split with references)"
-    sources, targets = zip(*(pair for _, part in found for pair in part.normalized()), strict=True)
-    training_targets = [corpus.train.targets for _, corpus in corpora]
+    pairs = concatenate(own for _, own in found)
+    training_targets = [part.corpus.train.targets for part in parts if part.corpus.train]
     skipped = rows_without_reference(found[0][0], wanted) if len(found) == 1 else ()
-    return TestSet(name, [list(targets)], list(sources), training_targets, skipped)
+    return TestSet(name, [list(pairs.targets)], list(pairs.sources), training_targets, skipped)
 
 
-def find_split(config: CorpusConfig, corpus: Corpus, name: str) -> Split | None:
-    langs = config.src_lang, config.tgt_lang
-    if name in corpus.splits():
-        return corpus.splits()[name]
-    if config.data == "multi30k" and name in MULTI30K_TESTS:
-        return Split.read(*(file.fetch() for file in multi30k.multi30k_split(name, langs)))
+def further_tests(config: CorpusConfig) -> tuple[str, ...]:
+    return NAMED_CORPORA[config.data].test_sets if config.data in NAMED_CORPORA else ()
+
+
+def split_name(config: CorpusConfig, split: str) -> str:
+    own = config.test_set if split == "test" and further_tests(config) else split
+    return getattr(config, f"{split}_data", None) or f"{own} of {config.data}"
+
+
+def find_split(part: Part, name: str) -> Split | None:
+    config, splits = part.config, part.corpus.splits()
+    if name in splits:
+        return splits[name]
+    if name in further_tests(config):
+        return load_corpus(replace(config, test_set=name, test_data=None)).test  # type: ignore[arg-type]
     if config.data in NAMED_CORPORA:
         return None
-    paths = find_pair(Path(config.data).expanduser() / name, langs)
-    pairs = list(read_parallel(paths[0], paths[1], config.encoding)) if paths else []
-    return Split(*zip(*pairs, strict=True)) if pairs else None
+    paths = find_pair(Path(config.data).expanduser() / name, config.direction)
+    return read_whole(paths, config) if paths else None
 
 
 def rows_without_reference(config: CorpusConfig, split: str) -> set[int]:
-    if config.data not in BENCHMARKS or split == "train":
+    named = NAMED_CORPORA.get(config.data)
+    if not named or named.load or split == "train" or getattr(config, f"{split}_data"):
         return set()
+    config = config.reversed() if config.reverse else config
     lines = read_lines(find_files(config)[split][1])
     return {row for row, line in enumerate(lines) if not normalize(line)}
 
@@ -118,17 +116,17 @@ def read_aligned(path: Path, test: TestSet, encoding: str) -> list[str]:
 
 
 def read_sentences(path: Path, encoding: str) -> list[str]:
-    """Read a sentence from each line, and refuse a format whose lines are something else."""
-    kind = STRUCTURED_FORMATS.get(format_of(path))
+    """Read the lines as they are written, and refuse a format whose lines are no sentences."""
+    kind = STRUCTURED.get(format_of(path))
     lines = [] if kind else read_lines(path, encoding)
     filled = [line.strip() for line in lines if line.strip()]
     if filled and XML_START.match(filled[0]):
         kind = "XML"
-    elif filled and format_of(path) == ".tsv" and all("\t" in line for line in filled):
+    elif filled and format_of(path) == "tsv" and all("\t" in line for line in filled):
         kind = "a table"
     require(
         not kind,
         f"{path} is {kind}, so its lines are not sentences. Save its text with one sentence on "
         "each line or, if it is a corpus that train.py reads, give it to --data.",
     )
-    return list(map(normalize, lines))
+    return [" ".join(line.split()) for line in lines]

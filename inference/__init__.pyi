@@ -8,7 +8,7 @@ from .search.beam import beam_search as beam_search
 from .search.greedy import greedy_decode as greedy_decode
 from .search.greedy import greedy_decode_batch as greedy_decode_batch
 from .trained import TrainedModel as TrainedModel
-from .trained import load_model as load_model
-from .trained import save_model as save_model
 from .translator import PairScore as PairScore
 from .translator import Translator as Translator
+from .weights import load_model as load_model
+from .weights import save_model as save_model

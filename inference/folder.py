@@ -3,22 +3,22 @@
 Nothing in it is code or a pickle.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from config import SPECIALS, ModelConfig, SearchConfig, flag
-from data.pipeline import TextPipeline, source_specials
-from inference.description import Description
+from data.model_text import ModelText, load_text
+from data.pipeline import source_specials
 from inference.hub.download import PREFIX, fetch
-from inference.upgrade import MODEL_VERSION, upgrade_model
+from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
+from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
 from utils.errors import DolmetschError
-from utils.files import runs_dir, sha256
+from utils.files import read_json, sha256
+from utils.run_folder import RunFolder, finished_runs
 
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
-WEIGHTS_FILE = "model.safetensors"
 SHORTLIST_FILE = "shortlist.json"  # a model is whole without it
 
 
@@ -33,7 +33,7 @@ def find_model(name: str | Path | None = None) -> Path:
         return PRETRAINED
     if isinstance(name, str) and name.startswith(PREFIX):
         return fetch(name)
-    for folder in (Path(name) / "model", Path(name)):
+    for folder in (RunFolder(Path(name)).model, Path(name)):
         if (folder / "config.json").is_file():
             return folder
     raise DolmetschError(
@@ -44,13 +44,20 @@ def find_model(name: str | Path | None = None) -> Path:
 
 def newest_run() -> Path | None:
     """The run in the cache that finished last. One on the synthetic sample does not count."""
-    finished = [*runs_dir().glob("*/results.json"), *runs_dir().glob("*/seed-*/results.json")]
-    for path in sorted(finished, key=lambda path: -path.stat().st_mtime_ns):
-        with reading(path.parent, path.name):
-            settings = dict(json.loads(path.read_bytes())).get("settings", {})
-        if set(settings.get("data", "").split(", ")) != {"sample"}:
-            return path.parent
+    for run in finished_runs():
+        if {corpus["data"] for corpus in read_results(run)["corpora"]} != {"sample"}:
+            return run.path
     return None
+
+
+def read_results(run: RunFolder) -> dict[str, Any]:
+    try:
+        return upgrade_results(read_json(run.results))
+    except (ValueError, LookupError, TypeError) as error:
+        raise DolmetschError(
+            f"{run.results} is damaged ({type(error).__name__}: {error}); "
+            "copy it again, or remove it."
+        ) from None
 
 
 @contextmanager
@@ -72,14 +79,16 @@ def unknown_architecture(folder: Path, sign: str) -> DolmetschError:
     )
 
 
-def read_description(folder: Path) -> Description:
+def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
+    """Open all of a model but its weights."""
+    folder = find_model(name)
     with reading(folder, "config.json"):
-        stored = dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig")))
+        stored = dict(read_json(folder / "config.json"))
     if "format_version" not in stored:
-        from inference.hub.description import describe
+        from inference.hub.stored import read_hub_model
 
         with reading(folder, "its settings or its tokenizer"):
-            return describe(folder)
+            return read_hub_model(folder)
     with reading(folder, "config.json"):
         config = current_config(folder, stored)
         shape, search = ModelConfig(**config["model"]), SearchConfig(**config["search"])
@@ -89,9 +98,9 @@ def read_description(folder: Path) -> Description:
     with reading(folder, "its vocabulary"):
         if changed := [n for n, own in config["checksums"].items() if sha256(folder / n) != own]:
             raise ValueError(f"{changed[0]} does not have its checksum")
-        text = TextPipeline.load(folder, config)
+        text = load_text(folder, config, lexicon_reader(stored["format_version"]))
         check_vocabularies(text, shape)
-    return Description(shape, text, search, config["about"])
+    return TrainedModel(StoredNetwork(folder, shape), text, search, about=config["about"])
 
 
 def current_config(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
@@ -127,14 +136,14 @@ def fewest_weights(shape: ModelConfig) -> int:
     return layers + max(shape.src_vocab_size * src_size, shape.tgt_vocab_size * tgt_size)
 
 
-def check_ensemble(names: Sequence[object], texts: Sequence[TextPipeline]) -> None:
+def check_ensemble(names: Sequence[object], texts: Sequence[ModelText]) -> None:
     """Refuse models that read a source differently, or mean different tokens by an index."""
 
-    def traits(text: TextPipeline) -> dict[str, object]:
+    def traits(text: ModelText) -> dict[str, object]:
         return {
             "languages": sorted(text.directions),
             "vocabularies": (text.src_vocab.itos, text.tgt_vocab.itos),
-            **{flag(name): value for name, value in text.settings().items()},
+            **{flag(name): value for name, value in text.default.settings().items()},
         }
 
     first = traits(texts[0])
@@ -147,25 +156,15 @@ def check_ensemble(names: Sequence[object], texts: Sequence[TextPipeline]) -> No
             )
 
 
-def read_history(part: Path) -> list[dict[str, float]]:
-    """The metrics.jsonl of the run that this model/ or test.hyp is a part of, if any."""
-    path = part.parent / "metrics.jsonl"
-    if part.name not in ("model", "test.hyp") or not path.is_file():
-        return []
-    with reading(part.parent, path.name):
-        rows = map(json.loads, path.read_bytes().splitlines())
-        return [{name: row[name] for name in ("step", "val_loss", "val_bleu")} for row in rows]
-
-
 def read_shortlist(folder: Path) -> dict[str, list[str]]:
     path = folder / SHORTLIST_FILE
     with reading(folder, SHORTLIST_FILE):
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        return dict(read_json(path)) if path.exists() else {}
 
 
-def check_vocabularies(text: TextPipeline, config: ModelConfig) -> None:
+def check_vocabularies(text: ModelText, config: ModelConfig) -> None:
     for vocab, size, specials in (
-        (text.src_vocab, config.src_vocab_size, source_specials(text.src_eos)),
+        (text.src_vocab, config.src_vocab_size, source_specials(text.default.src_eos)),
         (text.tgt_vocab, config.tgt_vocab_size, SPECIALS),
     ):
         if len(vocab) != size or tuple(vocab.itos[: len(specials)]) != specials:

@@ -3,28 +3,29 @@
 import glob
 import sys
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
-
-import tyro
+from typing import Literal
 
 from config import (
     Engine,
     EnginePrecision,
     SamplingConfig,
     SearchConfig,
+    Section,
     check_encoding,
     check_n_best,
     flag,
+    option,
     require,
+    switch,
 )
-from data.masking.glossary import OTHER_FORMATS
-from data.text import format_of
+from data.formats import CORPORA, format_of
 from inference.documents.formats import choose_format
-from inference.folder import find_model
+from inference.folder import find_model, read_model
+from utils.run_folder import RunFolder
 from utils.streams import check_output, is_same_file
 
-Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 PICTURES = (".png", ".svg", ".pdf")
 MODEL_SUFFIXES = (".json", ".safetensors", ".model")
 LINE_BY_LINE = (
@@ -39,10 +40,10 @@ LINE_BY_LINE = (
 
 
 @dataclass(frozen=True)
-class Arguments:
+class Arguments(Section):
     """Translate text or a document from the arguments, a file or standard input."""
 
-    text: tyro.conf.Positional[tuple[str, ...]] = ()
+    text: tuple[str, ...] = option((), name="text", nargs="*", metavar="TEXT")
     """Lines, each in its own quotes."""
     input: Path | None = None
     """A text file or a document, gzipped or not."""
@@ -52,14 +53,14 @@ class Arguments:
     """The encoding of standard input and of the files that are read. The output is UTF-8."""
     output: Path | None = None
     """The file to write, instead of standard output."""
-    model: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
+    model: tuple[str, ...] = option((), nargs=1, metavar="MODEL")
     """A run's or a model's folder, pretrained, or hf:OWNER/NAME. By default the newest run, else
     pretrained. Several make an ensemble."""
     src_lang: str | None = None
     """The language to translate from, for a model of several. By default its first."""
     tgt_lang: str | None = None
     """The language to translate into."""
-    raw: Switch = False
+    raw: bool = switch()
     """Give each line to the model as it is, with no splitting or masking."""
     beam_size: int | None = None
     """Hypotheses kept for each sentence; 1 is greedy search. By default the model's."""
@@ -67,8 +68,8 @@ class Arguments:
     """Scores are divided by the length to this power. By default the model's."""
     coverage_penalty: float | None = None
     """The weight of the penalty for unattended source tokens. By default the model's."""
-    batch_size: int = 64
-    """Sentences translated together."""
+    batch_size: int | None = None
+    """Sentences translated together, at most. By default it suits the engine and the device."""
     n_best: int = 1
     """Give this many translations of each line, as rows of line number, score and text."""
     glossary: Path | None = None
@@ -77,7 +78,7 @@ class Arguments:
     """A corpus file of approved translations, used for each text or sentence that it holds."""
     mbr: int | None = None
     """Of this many hypotheses or samples, take the one most like the others by chrF."""
-    sample: Switch = False
+    sample: bool = switch()
     """Draw translations at random. Each of the next three flags does so too."""
     temperature: float | None = None
     """Below 1, samples keep to the likelier tokens; above 1, they stray."""
@@ -87,11 +88,11 @@ class Arguments:
     """Sample from the fewest tokens whose probabilities add up to this."""
     seed: int = 1
     """The same seed and input give the same samples."""
-    json: Switch = False
+    json: bool = switch()
     """Give a JSON object for each line, with its translations and their scores."""
-    token_probabilities: Switch = False
+    token_probabilities: bool = switch()
     """Give JSON, with each token and its probability."""
-    alignments: Switch = False
+    alignments: bool = switch()
     """Give JSON, with the source word that each word comes from."""
     plot_attention: Path | None = None
     """Draw the attention of up to 8 sentences into this .png, .svg or .pdf file."""
@@ -101,10 +102,10 @@ class Arguments:
     """What runs the model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
     precision: EnginePrecision = "auto"
     """int8 is faster, and for a CPU. auto takes it there, unless --engine torch is given."""
-    shortlist: Switch = False
+    shortlist: bool = switch()
     """Score only the tokens that a batch's sources can lead to. Faster; needs ctranslate2."""
     device: str = "auto"
-    """auto (CUDA if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
+    """auto (CUDA for a large job if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
     export_ctranslate2: Path | None = None
     """Instead of translating, write the model to this folder, for stock CTranslate2."""
 
@@ -114,9 +115,13 @@ class Arguments:
         given = {name: value for name, value in given.items() if value is not None}
         return SamplingConfig(**given) if self.sample or given.keys() - {"seed"} else None
 
-    @property
+    @cached_property
     def input_format(self) -> str:
-        return choose_format(self.input, self.format)
+        def langs() -> list[str]:
+            own = read_model(*self.model[:1]).text.offered(self.src_lang, self.tgt_lang)
+            return [source for source, _ in own] + ([self.src_lang] if self.src_lang else [])
+
+        return choose_format(self.input, self.format, langs)
 
     def check(self) -> None:
         require(not (self.text and self.input), "Give sentences or --input, not both.")
@@ -175,7 +180,7 @@ def memory_files(memory: Path | None) -> list[Path]:
     path = memory.expanduser()
     if path.is_dir():
         return list(path.iterdir())
-    if format_of(path) in (*OTHER_FORMATS, ".tsv", ".csv", ".txt"):
+    if format_of(path) in CORPORA:
         return [path]
     stem = Path(path.name.removesuffix(".gz")).stem if path.exists() else path.name
     return [path, *path.parent.glob(f"{glob.escape(stem)}.*")]
@@ -184,4 +189,4 @@ def memory_files(memory: Path | None) -> list[Path]:
 def model_files(folder: Path) -> list[Path]:
     """List a model's files, and the checkpoint of its run."""
     own = [file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES]
-    return [*own, folder.parent / "checkpoint.pt"]
+    return [*own, RunFolder(folder.parent).checkpoint]

@@ -1,104 +1,52 @@
-"""A model in memory, with its weights in torch: writing it to a folder, and opening it."""
+"""A trained model, whose weights may still lie in their folder. That needs no torch."""
 
-import hashlib
-import json
-from dataclasses import asdict, dataclass, field
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import safetensors.torch
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from config import ModelConfig, SearchConfig
-from data.pipeline import SUBWORD_FILE, TextPipeline
-from inference.folder import (
-    SHORTLIST_FILE,
-    WEIGHTS_FILE,
-    find_model,
-    read_description,
-    read_shortlist,
-    reading,
-    unknown_architecture,
-)
-from inference.upgrade import MODEL_VERSION
-from model import TranslationModel
-from utils.files import sha256, write_atomically, write_json
+from data.model_text import ModelText
+from utils.files import sha256
+
+WEIGHTS_FILE = "model.safetensors"
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from model import TranslationModel
+
+    Network = typing_extensions.TypeVar("Network", covariant=True, default=TranslationModel)
+else:
+    Network = TypeVar("Network")
 
 
 @dataclass(frozen=True)
-class TrainedModel:
+class TrainedModel(Generic[Network]):
     """All that it takes to turn text into text."""
 
-    network: TranslationModel
-    text: TextPipeline
+    network: Network  # a TranslationModel, or a StoredNetwork until it is loaded
+    text: ModelText
     search: SearchConfig
-    shortlist: dict[str, list[str]] = field(default_factory=dict)
-    about: dict[str, Any] = field(default_factory=dict)  # as in Description
+    shortlist: dict[str, list[str]] = field(default_factory=dict)  # loaded with the weights
+    about: dict[str, Any] = field(default_factory=dict)  # `trained_on`, and `examples` by language
 
 
-def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -> None:
-    """Write a folder that is complete by itself. With `half`, weights are stored in fp16."""
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    dtype = torch.float16 if half else torch.float32
-    if save := getattr(model.network, "save", None):  # another library's, in its own format
-        own = {"search": asdict(model.search), "about": model.about}
-        return save(folder, model.text.save(folder) | own, dtype)  # type: ignore[no-any-return]
-    weights = {  # a tied matrix is listed once
-        name: weight.detach().to("cpu", dtype, copy=True)
-        for name, weight in model.network.named_parameters()
-    }
-    # The checksum is inside the file, so that one rename replaces both.
-    content = safetensors.torch.save(weights, {"sha256": weights_checksum(weights)})
-    write_atomically(folder / WEIGHTS_FILE, content)
-    text = model.text.save(folder)
-    if model.shortlist:
-        write_json(folder / SHORTLIST_FILE, model.shortlist, compact=True)
-    binary_files = [] if model.text.tokens == "words" else [SUBWORD_FILE]
-    config = {
-        "format_version": MODEL_VERSION,
-        **text,
-        "model": asdict(model.network.config),
-        "search": asdict(model.search),
-        "about": model.about,
-        "checksums": {name: sha256(folder / name) for name in binary_files},
-    }
-    write_json(folder / "config.json", config)  # last, since it marks the folder as a model
+@dataclass(frozen=True)
+class StoredNetwork:
+    """A network whose weights have not been read."""
+
+    folder: Path
+    config: ModelConfig
+
+    def revision(self) -> str:
+        """Return a name that changes with the weights."""
+        return sha256(self.folder / WEIGHTS_FILE)
+
+    def fine_tuning_settings(self) -> dict[str, Any]:
+        """Return those in which its kind differs from config.FINE_TUNING_SETTINGS."""
+        return {}
 
 
-def weights_checksum(weights: dict[str, Tensor]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(weights):
-        digest.update(name.encode())
-        digest.update(weights[name].flatten().view(torch.uint8).numpy().data)
-    return digest.hexdigest()
-
-
-def load_model(name: str | Path | None = None) -> TrainedModel:
-    """Open a model on the CPU, in fp32, wherever and however it was trained."""
-    folder = find_model(name)
-    shape, text, search, about, foreign = read_description(folder)
-    with reading(folder, WEIGHTS_FILE, safetensors.SafetensorError):
-        network = foreign.load_network() if foreign else load_network(folder, shape)
-    return TrainedModel(network, text, search, read_shortlist(folder), about)
-
-
-def load_network(folder: Path, config: ModelConfig) -> TranslationModel:
-    content = (folder / WEIGHTS_FILE).read_bytes()
-    weights = safetensors.torch.load(content)
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    checksum = header.get("__metadata__", {}).get("sha256")
-    if checksum and checksum != weights_checksum(weights):
-        raise ValueError("its weights do not have their checksum")
-    if not all(weight.isfinite().all() for weight in weights.values()):
-        raise ValueError("some weights are not finite")
-    with torch.random.fork_rng(devices=[]):  # opening a model leaves the caller's seed alone
-        network = TranslationModel(config)
-    expected = {name: weight.shape for name, weight in network.named_parameters()}
-    if foreign := weights.keys() - expected.keys():
-        raise unknown_architecture(folder, f"it has the weight {min(foreign)}")
-    if {name: weight.shape for name, weight in weights.items()} != expected:
-        raise ValueError("its weights are not those that config.json describes")
-    network.load_state_dict(weights, strict=False)  # the names of tied copies are absent
-    return network.eval()
+AnyModel = TrainedModel["StoredNetwork | TranslationModel"]

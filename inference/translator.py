@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple, overload
+from typing import TYPE_CHECKING, NamedTuple, cast, overload
 
 from config import (
     EOS,
@@ -27,28 +27,28 @@ from config import (
 from data.masking.glossary import Glossary
 from data.pipeline import TextPipeline
 from data.text import line_too_long, normalize
-from inference.description import Description
-from inference.engines.choice import open_engine
+from inference.engines.choice import Engines
 from inference.engines.interface import Query
-from inference.folder import check_ensemble, find_model, read_description
+from inference.folder import check_ensemble, read_model
 from inference.inspection import Inspection, inspect, with_probabilities
 from inference.request import Request, Translation
 from inference.text.assembly import Candidates, best_combinations, drawn_combinations, join
 from inference.text.candidates import Candidate, as_candidates, copied
 from inference.text.masked_sentence import masked_pair
 from inference.text.preparation import MAX_RAW_CHARACTERS, Prepared, Sentence, prepare, prepare_raw
-from inference.text.translation_memory import Direction, Memory, read_glossaries, read_memories
+from inference.text.translation_memory import TranslationMemory, read_glossaries, read_memories
+from inference.trained import AnyModel
 from utils.errors import DolmetschError
+from utils.languages import Direction
 
-if TYPE_CHECKING:  # these load torch
+if TYPE_CHECKING:  # it loads torch
     from inference.engines.torch_engine import TorchEngine
-    from inference.trained import TrainedModel
 
-    Model = str | Path | TrainedModel
+Model = str | Path | AnyModel
 
-NO_GLOSSARY, NO_MEMORY = Glossary(), Memory()
+NO_GLOSSARY, NO_MEMORY = Glossary(), TranslationMemory()
 
-Pairs = str | Path | Mapping[str, str]  # a file, or each source with its translation
+Translations = str | Path | Mapping[str, str]  # a file, or each source with its translation
 
 
 class PairScore(NamedTuple):
@@ -83,19 +83,22 @@ class Translator:
         beam_size: int | None = None,
         length_penalty: float | None = None,
         coverage_penalty: float | None = None,
-        batch_size: int = 64,
+        batch_size: int | None = None,
         precision: EnginePrecision = "auto",
         shortlist: bool = False,
-        glossary: Pairs | None = None,
+        glossary: Translations | None = None,
         glossary_encoding: str = "utf-8",
         sampling: SamplingConfig | None = None,
         mbr: int | None = None,
         src_lang: str | None = None,
         tgt_lang: str | None = None,
         raw: bool = False,
-        memory: Pairs | None = None,
+        memory: Translations | None = None,
     ) -> None:
-        require(batch_size >= 1, f"--batch-size cannot be {batch_size}; it must be at least 1.")
+        require(
+            batch_size is None or batch_size >= 1,
+            f"--batch-size cannot be {batch_size}; it must be at least 1.",
+        )
         require(
             mbr is None or 2 <= mbr <= MAX_BEAM_SIZE, f"--mbr must be from 2 to {MAX_BEAM_SIZE}."
         )
@@ -104,19 +107,18 @@ class Translator:
             "--raw gives the model's own translation; leave out --glossary and --memory.",
         )
         given = model if isinstance(model, Sequence) and not isinstance(model, str) else [model]
-        self.models = [
-            find_model(each) if each is None or isinstance(each, str | Path) else each
+        self.models: list[AnyModel] = [
+            read_model(each) if each is None or isinstance(each, str | Path) else each
             for each in given or [None]
         ]
-        members = list(map(describe, self.models))
-        self.names = [str(m) if isinstance(m, Path) else "a model in memory" for m in self.models]
-        check_ensemble(self.names, [member.text for member in members])
-        shape, self._text, stored, *_ = members[0]
+        self.names = [str(getattr(m.network, "folder", "a model in memory")) for m in self.models]
+        check_ensemble(self.names, [each.text for each in self.models])
+        self._text, stored = self.models[0].text, self.models[0].search
         self.src_lang, self.tgt_lang, self.raw = src_lang, tgt_lang, raw
         self._pipelines: dict[tuple[str | None, str | None], TextPipeline] = {}
         self.text = self.pipeline_for(Request(""))  # that of the default direction
         self.directions = self._text.directions
-        if (own := (self.text.src_lang, self.text.tgt_lang)) not in self.directions:
+        if (own := self.text.direction) not in self.directions:
             self.directions = [own, *self.directions]  # of a model that does not list its own
         self.search = SearchConfig(
             stored.beam_size if beam_size is None else beam_size,
@@ -124,15 +126,14 @@ class Translator:
             stored.length_formula,
             stored.coverage_penalty if coverage_penalty is None else coverage_penalty,
         )
-        self.search.check_against(shape)
-        self.attends = any(member.shape.attends for member in members)
+        self.search.check_against(self.models[0].network.config)
+        self.attends = any(each.network.config.attends for each in self.models)
         self.glossaries: dict[Direction, Glossary] = {}
-        self.memories: dict[Direction, Memory] = {}
+        self.memories: dict[Direction, TranslationMemory] = {}
         attach([self], glossary, memory, glossary_encoding)
-        wanted = members[0]._replace(search=self.search)
-        self.engine = open_engine(
-            self.models, wanted, engine, device, precision, shortlist, sampling
-        )
+        options = engine, device, precision, shortlist, sampling
+        self._engines = Engines(self.models, self.search, *options)
+        self.engine = self._engines.first  # a large job may go to a GPU instead
         self.batch_size, self.sampling, self.mbr = batch_size, sampling, mbr
         self.cut_short = 0  # how many sentences' translations the length limit has ended
         self._numbers = count()  # of the sentences that are sampled
@@ -182,9 +183,8 @@ class Translator:
         text = self.pipeline_for(request)
         if self.raw:
             return prepare_raw(request, text)
-        direction = text.src_lang, text.tgt_lang
-        glossary = self.glossaries.get(direction, NO_GLOSSARY)
-        return prepare(request, text, glossary, self.memories.get(direction, NO_MEMORY))
+        glossary = self.glossaries.get(text.direction, NO_GLOSSARY)
+        return prepare(request, text, glossary, self.memories.get(text.direction, NO_MEMORY))
 
     def search_sentences(
         self, sentences: Sequence[Sentence], n_best: int, inspect: bool = False
@@ -210,7 +210,8 @@ class Translator:
                 number = next(self._numbers) if self.sampling else 0
                 rows[Query(source, hypotheses, number, inspect or bool(sentence.marks))].append(row)
         queries = sorted(rows, key=lambda query: len(query.source))
-        beams = self.engine.search(queries, search, self.batch_size) if queries else []
+        engine = self._engines.for_queries(queries)
+        beams = engine.search(queries, search, self.batch_size) if queries else []
         options = {"mbr": bool(self.mbr), "keep_order": self._gives_samples}
         for query, beam in zip(queries, beams, strict=True):  # while the engine goes on searching
             with self._lock:
@@ -220,8 +221,8 @@ class Translator:
         if any(sentence.marks for sentence in sentences):
             from inference.text.restore_markup import with_marks  # it loads numpy
 
-            candidates = with_marks(sentences, candidates, self.engine)
-        return with_probabilities(sentences, candidates, self.engine) if inspect else candidates
+            candidates = with_marks(sentences, candidates, engine)
+        return with_probabilities(sentences, candidates, engine) if inspect else candidates
 
     def assemble(
         self, prepared: Prepared, candidates: Candidates, n_best: int
@@ -248,7 +249,11 @@ class Translator:
             read, written = self._tokenized_pair(request.text, target, text)
             encoded.append((text.encode_source(read), text.encode_target(written)))
             tokens.append([*written, SPECIALS[EOS]])
-        forced = self._torch.force(encoded, self.search)
+        engine = self._engines.for_queries([Query(tuple(source), 1) for source, _ in encoded])
+        is_exact = engine.name == "torch" and not getattr(engine, "is_int8", True)
+        forced = cast("TorchEngine", engine if is_exact else self._torch).force(
+            encoded, self.search
+        )
         return [
             PairScore(score, sum(log_probabilities), own, log_probabilities)
             for own, (score, log_probabilities, _) in zip(tokens, forced, strict=True)
@@ -273,8 +278,6 @@ class Translator:
     def _torch(self) -> TorchEngine:
         from inference.engines.torch_engine import TorchEngine
 
-        if isinstance(self.engine, TorchEngine) and not self.engine.is_int8:
-            return self.engine
         return TorchEngine(self.models, "cpu")
 
     @property
@@ -301,8 +304,8 @@ class Translator:
 
 def attach(
     translators: Sequence[Translator],
-    glossary: Pairs | None = None,
-    memory: Pairs | None = None,
+    glossary: Translations | None = None,
+    memory: Translations | None = None,
     encoding: str = "utf-8",
 ) -> None:
     """Give a glossary and a memory to each direction of these Translators that they fit.
@@ -318,16 +321,10 @@ def attach(
     if isinstance(memory, str | Path):
         memories = read_memories(Path(memory), directions, encoding)
     else:
-        memories = dict.fromkeys(directions, Memory(memory.items())) if memory else {}
+        memories = dict.fromkeys(directions, TranslationMemory(memory.items())) if memory else {}
     for translator in translators:
         translator.glossaries |= glossaries
         translator.memories |= memories
-
-
-def describe(model: Path | TrainedModel) -> Description:
-    if isinstance(model, Path):
-        return read_description(model)
-    return Description(model.network.config, model.text, model.search)
 
 
 def as_requests(lines: Iterable[str | Request]) -> list[Request]:

@@ -5,15 +5,19 @@ without it takes the value in ABSENT_SETTINGS, or else its default. So before yo
 setting's default, enter the old one there.
 """
 
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, fields
+from itertools import islice, product
+from pathlib import Path
 from typing import Any
 
-from config import ModelConfig, SearchConfig
-from data.pipeline import STORED_SETTINGS
+from config import CORPUS_SETTINGS, TEXT_SETTINGS, Config, ModelConfig, SearchConfig
+from data.formats import TABLES, format_of
+from data.masking.lexicon import key
+from utils.files import read_json
 
 MODEL_VERSION = 5
-CHECKPOINT_VERSION = 6
+CHECKPOINT_VERSION = 7
 
 # What stored data means by not having a setting, under the checkpoint version that added it.
 ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
@@ -36,6 +40,7 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
         "mix_temperature": 1.0,
         "softmax_share": 1.0,
     },
+    7: {"splitting": "sources"},
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
 
@@ -44,7 +49,7 @@ def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a config.json, as the current version has it."""
     model, version = dict(stored), stored["format_version"]
     for section, names in (
-        ("tokenizer", STORED_SETTINGS),
+        ("tokenizer", TEXT_SETTINGS),
         ("model", [each.name for each in fields(ModelConfig)]),
         ("search", [each.name for each in fields(SearchConfig)]),
     ):
@@ -52,19 +57,77 @@ def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
     if version < 5:  # one direction, and no checksums
         direction = {name: model.pop(name) for name in ("src_lang", "tgt_lang")}
         direction |= {"tags": [], "capitalizes": model["tokenizer"]["src_fold_case"]}
-        direction["lexicon"] = "lexicon.json" if version >= 3 else None
+        direction["lexicon"] = "lexicon.json"
         model |= {"directions": [direction], "added_tokens": [], "checksums": {}, "about": {}}
     return model
+
+
+def lexicon_reader(version: int) -> Callable[[Path], dict[str, Any]]:
+    """The function that reads a lexicon's file in a model of this version."""
+
+    def read(path: Path) -> dict[str, Any]:
+        lexicon = dict(read_json(path)) if version >= 3 else {"words": []}
+        if lexicon.get("either_case") is None:  # so any word may also be written in lower case
+            lexicon["either_case"] = [key(word) for word in lexicon["words"] if not word.islower()]
+        return lexicon
+
+    return read
+
+
+def upgrade_corpus(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in (ABSENT | {**stored}).items() if name in CORPUS_SETTINGS}
+
+
+def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's settings. Up to version 6, those beside its [[corpus]] tables meant nothing."""
+    settings = ABSENT | {**stored}
+    if tables := settings.pop("corpus", None):
+        settings = {name: value for name, value in settings.items() if name not in CORPUS_SETTINGS}
+        settings["corpus"] = list(map(upgrade_corpus, tables))
+    return settings
+
+
+def upgrade_results(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The content of a results.json, as far as other commands read it."""
+    settings = upgrade_settings(stored["settings"])
+    corpora = list(map(upgrade_corpus, stored.get("corpora") or [settings]))
+    return {"commit": "unknown", **stored, "settings": settings, "corpora": corpora}
+
+
+def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The content of a seeds.json. Its runs to come are split as its first ones were."""
+    absent = {} if "format_version" in stored else ABSENT_SETTINGS[7]
+    return {**stored, "given": absent | stored["given"]}
+
+
+def possible_readings(config: Config) -> Iterator[Config]:
+    """A stored run's settings, and then others by which it may have read its corpora.
+
+    Up to version 6, a header was taken for a pair if its codes were not those of the flags.
+    """
+    tables = list(map(asdict, config.data.corpora))
+    choices = (
+        [own, own | {"header": False}]
+        if own["splitting"] == "sources" and format_of(Path(own["data"])) in (*TABLES, "xlsx")
+        else [own]
+        for own in tables
+    )
+    return (config.updated(corpus=chosen) for chosen in islice(product(*choices), 16))
 
 
 def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a checkpoint.pt, as the current version has it."""
     state, version = dict(stored), stored["format_version"]
-    settings = state["settings"] = ABSENT | state["settings"]
+    settings = state["settings"] = upgrade_settings(state["settings"])
     if version < 3:  # an update was one batch
         batch = settings["batch_size"] or settings["batch_tokens"]
         state["progress"] = state["progress"] | {"update_size": batch}
     if version < 6:
         states = {device: state.pop(f"{device}_rng") for device in ("cpu", "cuda")}
         state["generators"] = {device: rng for device, rng in states.items() if rng is not None}
+    if version < 7:
+        progress = state["progress"] = state["progress"] | {"commits": ["unknown"]}
+        scores, row, revision = (progress.pop(n, None) for n in ("before", "parent", "revision"))
+        parent = {"revision": revision, "is_fine_tuned": bool(scores), "scores": scores, "row": row}
+        progress["parent"] = parent if settings.get("init_from") else None
     return state

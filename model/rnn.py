@@ -1,21 +1,20 @@
 """Making and running torch's LSTMs and GRUs on padded batches."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from config import CellType
+from config import CellType, check_choice
 from model.interface import Hidden
 
 
 def make_rnn(
     cell_type: CellType, input_size: int, hidden_size: int, layers: int = 1, dropout: float = 0.0
 ) -> nn.RNNBase:
-    if cell_type not in get_args(CellType):
-        raise ValueError(f"cell_type must be one of {get_args(CellType)}, not {cell_type!r}")
+    check_choice("cell_type", cell_type, CellType)
     cell = nn.LSTM if cell_type == "LSTM" else nn.GRU
     between_layers = dropout if layers > 1 else 0.0
     return cell(input_size, hidden_size, layers, batch_first=True, dropout=between_layers)

@@ -4,16 +4,18 @@ import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 
+import ctranslate2
 import pytest
 import torch
 from filelock import FileLock
-from helpers import ARCHITECTURES
+from helpers import ARCHITECTURES, quick_first
 from hypothesis import settings
 
 import train
 from config import PRESETS
 from data.corpora import sample
 from utils.console import log
+from utils.plots import plot_curves
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -27,6 +29,30 @@ os.environ.update(ONEDNN_PRIMITIVE_CACHE_CAPACITY="4096", LRU_CACHE_CAPACITY="40
 gc.set_threshold(50_000, 20, 100)
 
 MULTI30K = os.environ.get("DOLMETSCH_MULTI30K")
+GPU_QUERIES = [(torch.cuda, "is_available"), (ctranslate2, "get_cuda_device_count")]
+REAL_ANSWERS = [getattr(*query) for query in GPU_QUERIES]
+HAS_GPU, VISIBLE_GPUS = torch.cuda.is_available(), os.environ.get("CUDA_VISIBLE_DEVICES")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def hidden_gpu():
+    """No test, nor a process that it starts, sees a GPU unless it asks. Many expect exact bits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+        for query in GPU_QUERIES:
+            patch.setattr(*query, lambda: False)
+        yield
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    if not HAS_GPU:
+        pytest.skip("needs a CUDA GPU; test_simulated_gpu.py runs it on a simulated one")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    if VISIBLE_GPUS:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", VISIBLE_GPUS)
+    for query, answer in zip(GPU_QUERIES, REAL_ANSWERS, strict=True):
+        monkeypatch.setattr(*query, answer)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -68,7 +94,7 @@ def architecture(request):
     return request.param
 
 
-@pytest.fixture(params=PRESETS)
+@pytest.fixture(params=quick_first(PRESETS, "lstm", "transformer"))
 def preset(request):
     return request.param
 
@@ -97,6 +123,7 @@ def train_on_sample(preset, folder):
     ):
         patch.setattr(log, "handlers", [])
         patch.setattr(sys, "argv", ["train.py", *flags])
+        patch.setattr("training.runs.run.plot_curves", plot_curves)  # even under no_curves
         train.main()
     assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
     assert "tokens/s" in err.getvalue()

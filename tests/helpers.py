@@ -1,22 +1,26 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import training
 from config import EOS, PRESETS, ModelConfig
+from data import ModelText
 from data.batching import pad
 from model import TranslationModel
 from model.attention import weigh
 from train import fit
 from training import start_run
-from training.runs.flags import parse_flags
-from training.runs.settings import gather_settings
+from training.runs.checkpoint import load_checkpoint
+from training.runs.settings import gather_settings, parse_flags
+from utils.run_folder import RunFolder
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -54,15 +58,21 @@ SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transfo
 ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]
 
 
+def quick_first(names, *quick):
+    """Parameters, of which all but the `quick` ones are marked slow."""
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
+
+
 class Operators(TorchDispatchMode):
     """Records what torch is asked to do."""
 
     def __init__(self):
         super().__init__()
-        self.called = []
+        self.called, self.devices = [], set()
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         self.called.append(operator.overloadpacket.__name__)
+        self.devices |= {given.device.type for given in args if isinstance(given, torch.Tensor)}
         return operator(*args, **kwargs or {})
 
     @property
@@ -147,6 +157,16 @@ def as_lists(batches):
     return [(src.tolist(), tgt.tolist()) for src, tgt in batches]
 
 
+def with_text(model, **changes):
+    """The model with these changes to its default direction."""
+    first, *others = model.text.pipelines
+    return replace(model, text=ModelText((replace(first, **changes), *others)))
+
+
+def checkpoint_of(run):
+    return load_checkpoint(RunFolder(run))
+
+
 def same_weights(first, second):
     pairs = zip(first.parameters(), second.parameters(), strict=True)
     return all(torch.equal(left.cpu(), right.cpu()) for left, right in pairs)
@@ -163,6 +183,36 @@ def run_python(*arguments, cwd, stdin="", **environment):
     )
 
 
-def write_pairs(path, pairs):
-    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
+def copy_source(folder):
+    """A tree that a test may edit."""
+    for name in ("data", "evaluation", "inference", "model", "training", "utils"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("pretrained"))
+    for path in ROOT.glob("*.py"):
+        shutil.copy(path, folder)
+    return folder
+
+
+def edit(path, old, new):
+    source = path.read_text(encoding="utf-8")
+    assert source.count(old) == 1, old
+    path.write_text(source.replace(old, new), encoding="utf-8")
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path
+
+
+def write_own_corpora():
+    """The corpora of fixtures/own-corpora-6, in the working directory."""
+    pairs = [(f"word {n}", f"ọ̀rọ̀ {n % 30}") for n in range(60)]
+    write_pairs(Path("pairs.tsv"), [("English", "Yoruba"), *pairs])
+    Path("folder").mkdir()
+    for stem, rows in (("train", range(100, 120)), ("dev", range(200, 206))):
+        write_lines(Path(f"folder/{stem}.yor"), [f"ilé {n}" if n != 203 else "" for n in rows])
+        write_lines(Path(f"folder/{stem}.en"), [f"house {n}" for n in rows])
+    write_pairs(Path("folder/test.tsv"), [("ilé", "house")])
+
+
+def write_pairs(path, pairs):
+    return write_lines(path, map("\t".join, pairs))

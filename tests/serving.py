@@ -2,11 +2,10 @@
 
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
 
 import requests
 import uvicorn
-from helpers import FIXTURES
+from helpers import FIXTURES, with_text
 
 from config import ServiceLimits
 from inference import Translator, load_model
@@ -39,6 +38,4 @@ def post(url, headers=None, **fields):
 def tiny_translator(src_lang, tgt_lang):
     """Return a tiny model that claims these languages."""
     model = load_model(TINY)
-    return Translator(
-        replace(model, text=replace(model.text, src_lang=src_lang, tgt_lang=tgt_lang))
-    )
+    return Translator(with_text(model, src_lang=src_lang, tgt_lang=tgt_lang))

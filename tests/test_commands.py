@@ -18,7 +18,7 @@ CLASSIC = FIXTURES / "format-2" / "classic-lstm"
 def test_each_preset_learns_the_sample_and_writes_its_folder(preset, sample_runs):
     run = sample_runs(preset)
     files = {"model", "checkpoint.pt", "train.log", "metrics.jsonl", "curves.png", "test.hyp"}
-    assert {path.name for path in run.iterdir()} == files | {"results.json"}
+    assert {path.name for path in run.iterdir()} == files | {"results.json", "seen.npz"}
     results = json.loads((run / "results.json").read_bytes())
     history = [json.loads(row) for row in (run / "metrics.jsonl").read_text().splitlines()]
     assert results["val"]["bleu"] > SAMPLE_BLEU[preset]
@@ -107,7 +107,7 @@ def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
         (train, ["--device", "tpu"], "no device 'tpu'"),
         (train, ["--device", "cpu", "--precision", "fp16"], "fp16 is for GPUs"),
         (train, ["--data", "wmt"], "no file or folder"),
-        (train, ["--data", "sample", "--tgt-lang", "fr"], "de and en only"),
+        (train, ["--data", "sample", "--tgt-lang", "fr"], "sample has no de-fr, but de-en"),
         (train, ["--config", "absent.toml"], "absent.toml: No such file"),
         (train, ["--epochs", 0], "--epochs cannot be 0"),
         (train, ["--epochs", 2, "--epochs=3"], "--epochs is given twice"),

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from config import DataConfig
+from config import CorpusConfig
 from data import Split, load_multi30k, load_sample
 from data.corpora import downloads, low_resource
 from data.corpora import multi30k as source
-from data.corpora.sources import language_pairs, load_corpus, named_file
+from data.corpora.named import NAMED_CORPORA, NAMED_TEXTS, published_files
+from data.corpora.sources import load_corpus
 from utils import DolmetschError
 
 CORPORA = os.environ.get("DOLMETSCH_CORPORA")
@@ -103,8 +104,8 @@ def test_a_monolingual_file_is_downloaded_by_its_name(mirror, monkeypatch):
     (mirror / "monolingual" / "en10000").write_bytes(b"News.")
     checksum = hashlib.sha256(b"News.").hexdigest()
     monkeypatch.setitem(low_resource.CHREN_CHECKSUMS, "mono.en", checksum)
-    assert named_file("chren/mono.en").read_bytes() == b"News."
-    assert named_file("mine/mono.en") is None
+    assert NAMED_TEXTS["chren/mono.en"].name == "chren/mono.en"
+    assert low_resource.chren_file("mono.en").fetch().read_bytes() == b"News."
 
 
 def test_a_benchmark_cleans_only_its_training_pairs(tmp_path, monkeypatch, caplog):
@@ -114,23 +115,26 @@ def test_a_benchmark_cleans_only_its_training_pairs(tmp_path, monkeypatch, caplo
         (folder / f"{stem}.es").write_text(f"uno\ndos\n{long}\n\ncinco")
         (folder / f"{stem}.tar.gz").write_bytes(gzip.compress(b"1\n\n3\n4\n5\n"))
     monkeypatch.setenv("DOLMETSCH_CORPORA", str(tmp_path))
-    corpus = load_corpus(DataConfig(data="americasnlp2021", src_lang="es", tgt_lang="tar"))
+    corpus = load_corpus(CorpusConfig(data="americasnlp2021", src_lang="es", tgt_lang="tar"))
     assert list(corpus.train.targets) == ["1", "5"]
     assert list(corpus.val.targets) == list(corpus.test.targets) == ["1", "3", "4", "5"]
     assert "not the published file" in caplog.text
-    back = load_corpus(DataConfig(data="americasnlp2021", src_lang="tar", tgt_lang="es"))
+    back = load_corpus(CorpusConfig(data="americasnlp2021", src_lang="tar", tgt_lang="es"))
     assert list(back.val.targets) == ["uno", "dos", long, "cinco"]
     with pytest.raises(DolmetschError, match="no es-en, but es-aym, es-bzd"):
-        load_corpus(DataConfig(data="americasnlp2021", src_lang="es", tgt_lang="en"))
+        load_corpus(CorpusConfig(data="americasnlp2021", src_lang="es", tgt_lang="en"))
 
 
 @pytest.mark.skipif(not CORPORA, reason="needs DOLMETSCH_CORPORA")
 def test_the_real_benchmarks_have_their_checksums(caplog, monkeypatch):
     monkeypatch.setenv("DOLMETSCH_CORPORA", CORPORA)
-    for name in low_resource.BENCHMARKS:
-        for langs in language_pairs(name):
-            for files in low_resource.benchmark_splits(name, langs).values():
-                assert all(file.fetch().is_file() for file in files)
+    for name in ("chren", "americasnlp2021"):
+        for src_lang, tgt_lang in NAMED_CORPORA[name].directions:
+            config = CorpusConfig(name, src_lang=src_lang, tgt_lang=tgt_lang)
+            files = [
+                f for split in ("train", "val", "test") for f in published_files(config, split)
+            ]
+            assert len(files) == 6 and all(file.fetch().is_file() for file in files)
     assert not caplog.text
 
 
@@ -144,10 +148,15 @@ def test_the_variable_names_a_folder_of_packed_or_plain_files(tmp_path, monkeypa
     assert load_multi30k("en", "de").val == Split(["plain"], ["val de"])
     assert "not the published file" in caplog.text
     (folder / "val.en").write_text("one\ntwo\n")
-    with pytest.raises(DolmetschError, match=r"val\.de\.gz has 1 lines but .*val\.en has 2"):
+    with pytest.raises(
+        DolmetschError,
+        match=r"val\.de\.gz has 1 lines but .*val\.en has 2.*unset DOLMETSCH_MULTI30K",
+    ):
         load_multi30k()
     (folder / "train.de.gz").write_bytes(gzip.compress(b"cut short")[:-9])
-    with pytest.raises(DolmetschError, match=r"train\.de\.gz is damaged"):
+    with pytest.raises(
+        DolmetschError, match=r"train\.de\.gz is damaged.*Replace it by http.*train\.de\.gz"
+    ):
         load_multi30k()
 
 

@@ -3,11 +3,10 @@
 import json
 import math
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 import torch
-from helpers import FIXTURES, random_model, random_sentences
+from helpers import FIXTURES, random_model, random_sentences, with_text
 from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import CHRF
@@ -58,7 +57,7 @@ def test_models_that_share_no_vocabulary_or_reading_are_refused(refusal):
     )
     model = load_model(other)
     with pytest.raises(DolmetschError, match="--src-inverse"):
-        Translator([model, replace(model, text=replace(model.text, src_inverse=True))])
+        Translator([model, with_text(model, src_inverse=True)])
 
 
 @given(st.lists(st.text("ab c", max_size=12), min_size=1, max_size=4))

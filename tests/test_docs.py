@@ -1,10 +1,9 @@
 """The manual's examples and recipes work, and its links and tables hold."""
 
 import re
-import shutil
 
 import pytest
-from helpers import ROOT, history_of, results_of, run_python
+from helpers import ROOT, copy_source, edit, history_of, results_of, run_python
 
 from benchmarks.results_table import read_runs, table
 
@@ -33,16 +32,11 @@ def apply_diff(diff, folder):
             "".join(line[1:] for line in hunk.splitlines(True) if line[0] in marks)
             for marks in (" -", " +")
         )
-        source = (folder / name).read_text(encoding="utf-8")
-        assert source.count(old) == 1, old
-        (folder / name).write_text(source.replace(old, new), encoding="utf-8")
+        edit(folder / name, old, new)
 
 
 def test_the_recipes_add_a_loss_a_metric_and_an_architecture(tmp_path):
-    for name in ("data", "inference", "model", "training", "utils"):
-        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("pretrained"))
-    for name in ("config.py", "train.py"):
-        shutil.copy(ROOT / name, tmp_path)
+    copy_source(tmp_path)
     recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
     assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2, 2, 2]
     for diff in recipes:

@@ -1,6 +1,6 @@
 """Documents: what is offered for translation, and that all the rest comes back."""
 
-import gzip
+import io
 import shutil
 import subprocess
 from pathlib import Path
@@ -354,10 +354,9 @@ def test_the_format_goes_by_the_name():
             choose_format(Path(name), "auto")
 
 
-def test_a_document_is_read_whole_up_to_the_limit(tmp_path, monkeypatch):
-    path = tmp_path / "a.md.gz"
-    path.write_bytes(gzip.compress("Bäume\r\n".encode("cp1252")))
-    assert read_document(path, "cp1252") == "Bäume\r\n"
+def test_a_document_is_read_whole_up_to_the_limit(monkeypatch):
+    content = "Bäume\r\n".encode("cp1252")
+    assert read_document(io.BytesIO(content), "a.md", "cp1252") == "Bäume\r\n"
     monkeypatch.setattr(formats, "MAX_DOCUMENT_CHARACTERS", 6)
-    with pytest.raises(DolmetschError, match="limit of 6"):
-        read_document(path, "cp1252")
+    with pytest.raises(DolmetschError, match=r"a\.md is longer than the limit of 6"):
+        read_document(io.BytesIO(content), "a.md", "cp1252")

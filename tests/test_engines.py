@@ -8,14 +8,13 @@ import ctranslate2
 import pytest
 import sentencepiece
 import torch
-from helpers import FIXTURES, ROOT, run_python
+from helpers import FIXTURES, ROOT, run_python, with_text
 
 import translate
 from config import BOS, PAD, UNK
 from data import load_multi30k, load_sample
 from inference import Translator, export_ctranslate2, load_model, save_model
 from inference.engines import ctranslate2_engine as engine
-from inference.engines import torch_engine
 from inference.engines.shortlist import ALWAYS, learn_shortlist
 from model import TranslationModel
 from utils import score_corpus
@@ -59,7 +58,7 @@ def test_they_agree_on_random_weights_with_unknowns_and_up_to_the_limit(
     for weight in model.network.parameters():
         torch.nn.init.normal_(weight, std=0.3)
     model.network.classifier.bias.data[[PAD, BOS, UNK]] = torch.tensor([9.0, 9.0, 3.0])
-    save_model(replace(model, text=replace(model.text, src_inverse=True)), tmp_path)
+    save_model(with_text(model, src_inverse=True), tmp_path)
     ours, theirs = on_both(tmp_path, beam_size=1)
     assert ours.translate(LINES[-8:]) == theirs.translate(LINES[-8:])
     assert ours.cut_short == theirs.cut_short > 0
@@ -90,12 +89,10 @@ def test_auto_takes_ctranslate2_where_it_applies():
     assert name(FIXTURES / "format-1" / "lstm") == "torch"
 
 
-@pytest.mark.parametrize(("usable", "expected"), [("cpu", "ctranslate2"), ("cuda", "torch")])
-def test_auto_takes_torch_only_for_a_gpu_that_torch_can_use(usable, expected, monkeypatch):
+def test_a_large_job_stays_on_ctranslate2_without_a_gpu_that_torch_can_use(monkeypatch):
     monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
-    monkeypatch.setattr("utils.devices.choose_device", lambda _: torch.device(usable))
-    monkeypatch.setattr(torch_engine, "choose_device", lambda _: torch.device("cpu"))
-    assert Translator("pretrained").engine.name == expected
+    monkeypatch.setattr("inference.engines.choice.GPU_WORK", 1)
+    assert Translator("pretrained").engine.name == "ctranslate2"
 
 
 def test_torch_works_without_ctranslate2(monkeypatch):
@@ -185,7 +182,7 @@ def test_stock_ctranslate2_translates_with_the_export(command, refusal, tmp_path
 def test_an_export_folds_case_if_its_model_does(sample_runs, tmp_path):
     export_ctranslate2(sample_runs("transformer"), tmp_path / "out")
     pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "out" / "sentencepiece.model"))
-    expected = load_model(sample_runs("transformer")).text.source_tokens("der große Hund")
+    expected = load_model(sample_runs("transformer")).text.default.source_tokens("der große Hund")
     assert pieces.encode("Der GROẞE Hund", out_type=str) == expected
 
 

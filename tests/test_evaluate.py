@@ -14,10 +14,10 @@ from sacrebleu.metrics import CHRF
 
 import evaluate
 from benchmarks.results_table import read_runs, table
-from config import DataConfig
+from config import CorpusConfig
 from data import load_multi30k, load_sample
 from data.corpora.sources import load_corpus
-from data.pipeline import TextPipeline
+from data.model_text import ModelText
 from evaluation.analysis import Analysis
 from evaluation.comparison import moses_tokens
 from evaluation.report import marked
@@ -47,6 +47,7 @@ def fake_run(name, output=None, corpora=None, **settings):
     run = Path(name)
     shutil.copytree(FIXTURES / "format-1" / "lstm" / "model", run / "model")
     settings = {"data": "sample", "src_lang": "de", "tgt_lang": "en", "seed": 1} | settings
+    settings.setdefault("splitting", "sides")
     results = {"settings": settings} | ({"corpora": corpora} if corpora else {})
     (run / "results.json").write_text(json.dumps(results))
     if output:
@@ -142,7 +143,7 @@ def test_a_run_is_scored_on_its_own_corpus_as_it_read_it(files, command):
     pairs = list(load_sample().val.pairs())[:60]
     Path("a.tsv").write_text("".join(f"{en}\t{de}\n" for de, en in pairs), encoding="utf-16")
     reading = {"data": "a.tsv", "columns": "2,1", "encoding": "utf-16", "max_characters": 45}
-    run, val = fake_run("run", **reading), load_corpus(DataConfig(**reading)).val
+    run, val = fake_run("run", **reading), load_corpus(CorpusConfig(**reading)).val
     expected = score_corpus(Translator(run, engine="torch").translate(val.sources), [*val.targets])
     for flags in ([run], [run / "model", "pretrained"], [run, "--data", "./a.tsv"]):
         output = command(evaluate, "--json", "--model", *flags)
@@ -175,7 +176,7 @@ def test_each_open_direction_is_scored_and_the_mean(files, command, scores, refu
             self.describe = str
 
     directions = [("de", "en"), ("en", "de")]
-    monkeypatch.setattr(TextPipeline, "directions", property(lambda _: directions))
+    monkeypatch.setattr(ModelText, "directions", property(lambda _: directions))
     monkeypatch.setattr(evaluate.inference, "Translator", Copier)
     data = write_corpus("c", train=(0, 20), test=(20, 23))
     corpora = [{"data": data, "src_lang": src, "tgt_lang": tgt} for src, tgt in directions]
@@ -255,6 +256,44 @@ def test_seeds_are_grouped_and_the_settings_that_differ_are_shown(files, command
         assert re.search(r"dropout .* 0\.1 .* 0\.3", out) and "device" not in out
 
 
+def test_groups_of_seeds_are_tested_against_each_other(files, command, scores):
+    def seeds_folder(name, dropout, outputs):
+        Path(name).mkdir()
+        Path(name, "seeds.json").write_text(json.dumps({"seeds": [1, 2, 3]}))
+        runs = enumerate(outputs, 1)
+        return [
+            fake_run(f"{name}/seed-{n}", o, seed=n, dropout=dropout) / "test.hyp" for n, o in runs
+        ]
+
+    def wrong(count):
+        return ["So nicht."] * count + REFERENCES[count:]
+
+    base = seeds_folder("base-runs", 0.1, map(wrong, (20, 21, 22)))
+    steady = seeds_folder("steady", 0.2, map(wrong, (4, 5, 6)))
+    lucky = seeds_folder("lucky", 0.3, map(wrong, (0, 1, 24)))
+    flags = "--ref", "ref", "--hyp", *base, *steady, *lucky
+    found = scores(*flags)
+    assert not any("p_value" in own or "p_value" in own["group"] for own in found[:3])
+    assert found[3]["group"]["p_value"] < 0.05 < found[6]["group"]["p_value"]
+    assert (
+        scores("--ref", "ref", "--hyp", base[0], lucky[0])[1]["p_value"] < 0.05
+    )  # one seed's luck
+    out = command(evaluate, *flags).out
+    assert "steady is significantly better than base-runs in BLEU" in out
+    assert "between lucky and base-runs is not significant" in out and "test.hyp is sig" not in out
+    assert "± is the standard deviation over the seeds" in out and "± spans a 95%" in out
+    models = scores("--model", "steady", "--ref", "ref", "--src", "src")
+    assert [own["group"]["name"] for own in models] == ["steady"] * 3
+
+
+def test_runs_of_other_code_are_no_seeds_of_each_other(files, scores):
+    runs = [fake_run(name, spoiled(n), seed=n) for n, name in enumerate(("stock", "edited"), 2)]
+    results = json.loads((runs[1] / "results.json").read_bytes())
+    (runs[1] / "results.json").write_text(json.dumps(results | {"commit": "abc-dirty-123"}))
+    _, edited = scores("--ref", "ref", "--hyp", *(run / "test.hyp" for run in runs))
+    assert edited["group"]["settings"] == {"commit": "abc-dirty-123"}
+
+
 def test_a_folders_split_goes_by_its_name(files, scores):
     for stem in ("train", "news"):
         Path(f"{stem}.de").write_bytes(Path("src").read_bytes())
@@ -284,7 +323,7 @@ def test_a_mistake_is_refused(flags, cause, files, refusal):
     [
         ("test.xml", "<doc>\n</doc>\n", "XML"),
         ("test.en", '<?xml version="1.0"?>\n<dataset/>\n', "XML"),
-        ("test.sgm", "<refset>\n</refset>\n", "SGML"),
+        ("test.sgm", "<refset>\n</refset>\n", "XML"),
         ("test.tsv", "Hund\tdog\nKatze\tcat\n", "a table"),
     ],
 )

@@ -24,7 +24,7 @@ def test_a_few_pairs_change_neither_the_longest_sentence_nor_the_shortlist(sampl
     long = [(f"{n} {'Der Ball, ' * 70}", f"{n} {'The ball, ' * 70}") for n in range(3)]
     results, model = fine_tuned(sample_runs("transformer"), pairs + long, tmp_path)
     assert results["best_epoch"] > 0
-    assert model.text.lexicon.longest == parent.text.lexicon.longest
+    assert model.text.default.lexicon.longest == parent.text.default.lexicon.longest
     assert all(set(model.shortlist[key]) >= set(own) for key, own in parent.shortlist.items())
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import safetensors.torch
 import torch
-from helpers import FIXTURES, same_weights
+from helpers import FIXTURES, checkpoint_of, same_weights, write_own_corpora
 
 from config import Config
 from inference import Translator, load_model, save_model
@@ -15,7 +15,6 @@ from inference.upgrade import ABSENT, CHECKPOINT_VERSION, MODEL_VERSION
 from model import TokenEmbedding
 from train import fit
 from training import resume_run
-from training.runs.checkpoint import load_checkpoint
 from utils import DolmetschError
 
 STORED = sorted(FIXTURES.glob("format-*/*"))
@@ -141,7 +140,7 @@ def test_zeroed_bytes_in_a_checkpoint_of_any_version_are_noticed(run, tmp_path):
     path = shutil.copytree(run, tmp_path / "run") / "checkpoint.pt"
     with_zeros(path, 0.5, 256)
     with pytest.raises(DolmetschError, match="damaged"):
-        load_checkpoint(path.parent)
+        checkpoint_of(path.parent)
 
 
 def with_shape(folder, **settings):
@@ -161,7 +160,7 @@ def with_shape(folder, **settings):
     ],
 )
 def test_a_huge_shape_is_refused_before_anything_is_allocated(setting, tmp_path, monkeypatch):
-    monkeypatch.delattr("inference.trained.TranslationModel")
+    monkeypatch.delattr("inference.weights.TranslationModel")
     with pytest.raises(DolmetschError, match="damaged"):
         load_model(with_shape(tmp_path, **setting))
 
@@ -183,6 +182,24 @@ def test_an_unknown_architecture_is_not_called_damaged(tmp_path):
 
 
 def test_what_an_old_checkpoint_lacks_does_not_follow_todays_defaults():
-    settings = load_checkpoint(WORDS).config.settings()
+    settings = checkpoint_of(WORDS).config.settings()
     assert settings["embedding_decay"] == 0 != Config().training.embedding_decay
     assert settings.items() >= ABSENT.items()
+
+
+def test_a_lexicon_without_either_case_gives_no_word_a_capital():
+    lexicon = load_model(LEXICON.parent).text.default.lexicon
+    assert "Hund" in lexicon.words and lexicon.in_usual_case("den hund") == "den hund"
+
+
+def test_a_run_of_version_6_resumes_on_the_pairs_and_splits_that_it_had(tmp_path, monkeypatch):
+    """It was split by source, took a header for a pair, and cleaned its given validation set."""
+    monkeypatch.chdir(tmp_path)
+    write_own_corpora()
+    run = resume_run(shutil.copytree(FIXTURES / "own-corpora-6", tmp_path / "run"))
+    table, folder = (part.corpus for part in run.loader.parts)
+    assert ("English", "Yoruba") in [*table.train.pairs(), *table.val.pairs()]
+    assert set(table.val.targets) & set(table.train.targets)
+    assert (len(folder.val), len(folder.test)) == (5, 0)
+    fit(run)
+    assert resume_run(tmp_path / "run").is_over

@@ -1,10 +1,9 @@
 """Marks, frames, format strings and a request's protected spans, on both engines."""
 
 import re
-from dataclasses import replace
 
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, with_text
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -75,7 +74,7 @@ def test_no_mark_goes_into_a_word_with_a_sign_among_its_letters():
 def test_an_apostrophe_is_a_letter_in_a_language_without_locale_data():
     model = load_model(FIXTURES / "format-3" / "transformer")
     for lang, plain in (("hch", "m+k+ 'iki ne' ta"), ("de", "m+k+ iki ne ta")):
-        translator = Translator(replace(model, text=replace(model.text, src_lang=lang)))
+        translator = Translator(with_text(model, src_lang=lang))
         assert translator.prepare("m+k+ 'iki ne' ta").sentences[0].plain.text == plain
 
 

@@ -49,7 +49,7 @@ def test_weights_and_tags_reach_each_epoch_in_equally_many_batches(size, tmp_pat
         assert Counter(tag in source for source in sources) == {False: 225, True: 180}
     assert len(set(epochs[0] + epochs[1])) > len(set(epochs[0]))
     assert len(list(batches)) == len(batches)
-    assert loader.text.tags == ()
+    assert loader.text.default.tags == ()
 
 
 def test_stock_names_are_varied_alike_on_both_sides_and_in_training_alone(tmp_path):
@@ -200,11 +200,11 @@ def test_a_teacher_of_another_direction_is_refused(tmp_path, few_pairs):
 
 def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_path):
     run = start_run(tiny_config("auto", augment=0.0), tmp_path)
-    references, longest = dict(SAMPLE.val.pairs()), run.model.text.lexicon.longest
+    references, longest = dict(SAMPLE.val.pairs()), run.model.text.default.lexicon.longest
 
     def translator(model, _):
         """Shorter pieces and a higher penalty each make it say more, and finally repeat itself."""
-        share = 0.4 * longest / model.text.lexicon.longest * model.search.length_penalty
+        share = 0.4 * longest / model.text.default.lexicon.longest * model.search.length_penalty
 
         def translate(lines):
             return [(2 * references[x])[: round(share * len(references[x]))] for x in lines]
@@ -213,4 +213,4 @@ def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_p
 
     run.translator = translator
     tuned = tune_search(run, run.model)
-    assert (tuned.text.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.25)
+    assert (tuned.text.default.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.25)

@@ -6,7 +6,7 @@ import pytest
 from helpers import FIXTURES, results_of, write_pairs
 
 import train
-from config import FINE_TUNING_SETTINGS, DataConfig
+from config import FINE_TUNING_SETTINGS, CorpusConfig
 from data import load_sample
 from data.corpora.sources import load_corpus
 from inference import Translator, load_model
@@ -21,7 +21,7 @@ NUMBERED = [(f"Satz {n}", f"Sentence {n}") for n in range(200)]
 def test_validation_is_set_aside_by_source_whatever_the_order(tmp_path):
     pairs = NUMBERED + [(de.upper(), f"{en}!") for de, en in NUMBERED[:190]]
     first, second = (
-        load_corpus(DataConfig(data=str(write_pairs(tmp_path / name, rows))))
+        load_corpus(CorpusConfig(data=str(write_pairs(tmp_path / name, rows))))
         for name, rows in (("a.tsv", pairs), ("b.tsv", pairs[::-1]))
     )
     assert sorted([*first.train.pairs(), *first.val.pairs()]) == sorted(pairs)
@@ -36,14 +36,15 @@ def test_the_dry_run_shows_pairs_drops_and_overlap_from_the_cache_too(command, t
         for side, lang in enumerate(("de", "en")):
             (tmp_path / f"{name}.{lang}").write_text("".join(f"{p[side]}\n" for p in pairs))
     first, second = (command(train, "--data", tmp_path, "--dry-run") for _ in range(2))
-    assert first.out.splitlines() == ["\t".join(NUMBERED[n]) for n in (0, 1, 2, 2, 3)]
+    assert first.out.splitlines() == ["\t".join(NUMBERED[n]) for n in (0, 1, 2)]
+    assert "Only the training pairs are printed" in first.err
     assert "1 with an empty side" in first.err
     assert "val and train overlap in 1 of val's 2" in first.err
     assert first == second
 
 
 def test_a_changed_file_is_read_anew(tmp_path):
-    config = DataConfig(data=str(write_pairs(tmp_path / "a.tsv", NUMBERED)))
+    config = CorpusConfig(data=str(write_pairs(tmp_path / "a.tsv", NUMBERED)))
     before = load_corpus(config).digest()
     write_pairs(tmp_path / "a.tsv", [("Satz 0", "Sentence O"), *NUMBERED[1:]])
     assert load_corpus(config).digest() != before

@@ -2,13 +2,13 @@
 
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving import serving, tiny_translator
 
 from inference import Translator
-from inference.service import languages
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -130,7 +130,7 @@ def test_waiting_is_shown_and_an_outage_ends_by_itself(browser, bundled):
 
 def test_the_example_the_doubt_and_the_swap(browser, bundled, monkeypatch):
     about = {"trained_on": "<b>captions</b>", "examples": {"de": DOG}}
-    monkeypatch.setattr(languages, "read_about", lambda _: about)
+    monkeypatch.setattr(bundled, "models", [replace(bundled.models[0], about=about)])
     models = bundled, tiny_translator("en", "de"), tiny_translator("fr", "en")
     with serving(*models) as url, opened(browser, url) as page:
         expect(page.locator("#trained")).to_have_text("The model was trained on <b>captions</b>.")

@@ -56,7 +56,6 @@ def test_a_text_in_lower_case_gets_the_capitals_that_are_certain():
     lexicon = Lexicon.learn(pairs)
     assert lexicon.in_usual_case("Den hund wollen wir essen") == "Den Hund wollen wir essen"
     assert lexicon.in_usual_case("das Essen für den hund") == "das Essen für den hund"
-    assert Lexicon(lexicon.words).in_usual_case("den hund") == "den hund"  # as older models have it
     assert lexicon.merged(Lexicon.learn([("da hund", "")])).in_usual_case("da hund") == "da hund"
 
 

@@ -8,12 +8,11 @@ import sys
 
 import pytest
 import torch
-from helpers import ROOT, write_pairs
+from helpers import ROOT, checkpoint_of, write_pairs
 from torch.testing import assert_close
 
 import train as script
 from data import load_sample
-from training.runs.checkpoint import load_checkpoint
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 
@@ -52,7 +51,7 @@ def test_two_processes_give_the_updates_of_one(flags, command, tmp_path):
     out, err = to_the_end(*flags, "--out", tmp_path / "two")
     assert json.loads((tmp_path / "two" / "results.json").read_text())["train_pairs"] % 67 == 1
     assert out.count("val: BLEU") == err.count("in 2 processes") == 1
-    one, two = (load_checkpoint(tmp_path / name) for name in ("one", "two"))
+    one, two = (checkpoint_of(tmp_path / name) for name in ("one", "two"))
     assert_close(two.trainer["model"], one.trainer["model"], atol=1e-4, rtol=0)
     # Muon and AdamW hide a gradient's size, but their averages show it.
     for ours, theirs in zip(two.trainer["optimizers"], one.trainer["optimizers"], strict=True):
@@ -70,10 +69,10 @@ def test_two_processes_prepare_once_and_resume_exactly(flags, tmp_path):
         next(line for line in process.stderr if "validation loss" in line)
         process.send_signal(signal.SIGTERM)
         assert "torchrun --nproc-per-node=2" in process.stderr.read()
-    progress = load_checkpoint(tmp_path / "broken").progress
+    progress = checkpoint_of(tmp_path / "broken").progress
     assert 0 < progress.step < progress.total_steps
     to_the_end("--resume", tmp_path / "broken")
-    whole, broken = (load_checkpoint(tmp_path / n).trainer["model"] for n in ("whole", "broken"))
+    whole, broken = (checkpoint_of(tmp_path / n).trainer["model"] for n in ("whole", "broken"))
     assert all(torch.equal(whole[name], broken[name]) for name in whole)
 
 

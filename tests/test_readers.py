@@ -14,12 +14,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from config import DataConfig
+from config import CorpusConfig, DataConfig
 from data import text as text_module
-from data.corpora.cleaning import Report
+from data.corpora.cleaning import Report, clean
+from data.corpora.dry_run import print_pairs
+from data.corpora.mixing import load_parts
 from data.corpora.readers import xml_units
-from data.corpora.sources import load_corpus, print_pairs
-from data.corpora.user_files import all_kept_pairs, find_files, kept_pairs, read_pairs
+from data.corpora.sources import load_corpus
+from data.corpora.user_files import find_files, raw_pairs, read_pairs
 from data.text import normalize
 from utils import DolmetschError
 
@@ -109,13 +111,15 @@ def write(path, content):
     return path
 
 
-def read(path, **settings):
-    return list(all_kept_pairs(DataConfig(data=str(path), **settings)))
+def read(path, report=None, **settings):
+    config, report = CorpusConfig(data=str(path), **settings), report or Report("file")
+    files = (paths for split, paths in find_files(config).items() if split != "blind_test")
+    pairs = [p for paths in files for p in clean(raw_pairs(paths, config, report), config, report)]
+    return pairs or load_corpus(config)  # which says that there are none
 
 
 def report_of(path, **settings):
-    config, report = DataConfig(data=str(path), **settings), Report("file")
-    list(kept_pairs("train", find_files(config)["train"], config, report))
+    read(path, report := Report("file"), **settings)
     return report
 
 
@@ -143,6 +147,9 @@ FILES = {
     "spreadsheet.csv": "\ufeff" + as_csv(SPREADSHEET, delimiter=";"),
     "flat.jsonl": as_jsonl({"id": 1, "EN": en, "de": de} for de, en in PAIRS),
     "nested.jsonl": as_jsonl({"translation": {"en": en, "de": de}} for de, en in PAIRS) + "\n",
+    "array.json": json.dumps([{"translation": {"de": de, "en": en}} for de, en in PAIRS], indent=2),
+    "one-line-array.json": "\ufeff" + json.dumps([{"en": en, "deu": de} for de, en in PAIRS]),
+    "three-letters.tsv": as_tsv([("eng_Latn", "deu_Latn"), *SWAPPED]),
     "plain.tmx": as_tmx(PAIRS),
     "wide.tmx": as_tmx(SWAPPED, ("EN-US", "de-DE"), "UTF-16").encode("utf-16"),
     "packed.tmx.gz": gzip.compress(as_tmx(PAIRS).encode()),
@@ -262,7 +269,7 @@ def test_a_folder_gives_its_splits(stem, tmp_path):
     write(tmp_path / "test.en.gz", gzip.compress((tmp_path / "test.en").read_bytes()))
     (tmp_path / "test.en").unlink()
     assert read(tmp_path) == PAIRS
-    assert list(find_files(DataConfig(data=str(tmp_path)))) == ["train", "val", "test"]
+    assert list(find_files(CorpusConfig(data=str(tmp_path)))) == ["train", "val", "test"]
 
 
 def test_uneven_files_are_refused_with_both_counts_but_blank_last_lines_are_not(tmp_path):
@@ -285,7 +292,7 @@ def test_a_folders_only_pair_of_files_is_its_training_split(stem, tmp_path):
     write(write_folder(tmp_path, PAIRS[:3], stem) / f"{stem}.ids", "1")
     write_folder(tmp_path, PAIRS[3:], "valid.de-en")
     assert read(tmp_path) == PAIRS
-    assert list(find_files(DataConfig(data=str(tmp_path)))) == ["train", "val"]
+    assert list(find_files(CorpusConfig(data=str(tmp_path)))) == ["train", "val"]
 
 
 def test_several_pairs_of_files_are_listed_and_chosen_by_their_prefix(tmp_path):
@@ -296,7 +303,7 @@ def test_several_pairs_of_files_are_listed_and_chosen_by_their_prefix(tmp_path):
 
 
 def test_a_test_set_without_references_is_kept_apart_and_leaves_the_digest(tmp_path):
-    config = DataConfig(data=str(write_folder(tmp_path, PAIRS)))
+    config = CorpusConfig(data=str(write_folder(tmp_path, PAIRS)))
     before = load_corpus(config)
     write(tmp_path / "test.de", "Ein  Hund.\n\nZwei.")
     corpus = load_corpus(config)
@@ -418,15 +425,15 @@ def test_read_pairs_keeps_every_pair_as_it_is_written(tmp_path, empty_cache):
     ],
 )
 def test_a_dry_run_reads_back_exactly(pairs, is_plain, tmp_path, capsys):
-    print_pairs(DataConfig(data=str(write(tmp_path / "a.tmx", as_tmx(pairs)))))
+    print_pairs(CorpusConfig(data=str(write(tmp_path / "a.tmx", as_tmx(pairs)))))
     printed = capsys.readouterr().out
     assert read(write(tmp_path / "kept.tsv", printed)) == pairs
     assert (printed == as_tsv(pairs)) == is_plain
 
 
 def test_one_pair_is_too_few_to_train_on(tmp_path):
-    with pytest.raises(DolmetschError, match="only one source sentence"):
-        load_corpus(DataConfig(data=str(write(tmp_path / "a.tsv", as_tsv(PAIRS[:1])))))
+    with pytest.raises(DolmetschError, match="none can be set aside"):
+        load_parts(DataConfig(data=str(write(tmp_path / "a.tsv", as_tsv(PAIRS[:1])))))
 
 
 def pairs_of(characters):

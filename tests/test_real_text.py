@@ -84,11 +84,21 @@ def test_a_paragraph_is_its_sentences_joined(bundled):
 
 
 def test_a_sentence_of_100_000_characters_is_translated_to_its_end(bundled):
-    line = "ein Hund rennt im Park, " * 4200 + "und eine Frau singt"
+    """Its clauses differ, since no small model counts a clause that is repeated eight times."""
+    clauses = {
+        "dog": "ein Hund rennt im Park",
+        "cat": "eine Katze schläft auf dem Sofa",
+        "apple": "ein Kind isst einen Apfel",
+        "book": "ein Mann liest ein Buch",
+        "horse": "ein Pferd steht auf der Wiese",
+        "water": "ein Mädchen trinkt Wasser",
+        "bird": "ein Vogel sitzt im Baum",
+    }
+    line = f"{', '.join(clauses.values())}, " * 600 + "und eine Frau singt"
     ((found,),) = bundled.translate_n_best([line], 1)
     assert len(line) > 100_000
-    assert found.sentence_spans[-1][0][1] == len(line)
-    assert found.text.count("dog") > 4000
+    assert " ".join(line[slice(*source)] for source, _ in found.sentence_spans) == line
+    assert sum(found.text.count(word) for word in clauses) > 4000  # of 4,200
     assert "sing" in found.text[-40:]
 
 

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, with_text
 
 import translate
+from data import ModelText
 from inference import Request, Translator, load_model
 from inference.text.confidence import CUT_OFF, DOUBTFUL
 from inference.text.language_id import identify
@@ -26,8 +27,8 @@ def two_way():
     """A tiny model with a second direction, whose tag is one of its words."""
     model = load_model(FIXTURES / "format-3" / "transformer")
     tag = model.text.src_vocab.itos[-1]
-    reverse = replace(model.text, src_lang="en", tgt_lang="de", tags=(tag,))
-    return replace(model, text=replace(model.text, others=(reverse,)))
+    reverse = replace(model.text.default, src_lang="en", tgt_lang="de", tags=(tag,))
+    return replace(model, text=ModelText((model.text.default, reverse)))
 
 
 @pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
@@ -72,7 +73,7 @@ def test_each_request_is_read_in_its_own_direction():
 
 def test_a_capital_is_added_only_where_the_corpus_writes_one():
     model = load_model("pretrained")
-    lower = Translator(replace(model, text=replace(model.text, capitalizes=False)))
+    lower = Translator(with_text(model, capitalizes=False))
     assert lower.translate("Wasser").islower()
     assert Translator(model).translate("Wasser") == lower.translate("Wasser").capitalize()
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 from helpers import (
     ROOT,
+    checkpoint_of,
     finished,
     results_of,
     run_python,
@@ -26,7 +27,6 @@ from data import load_sample
 from inference import load_model
 from train import fit
 from training import Trainer, resume_run, start_run
-from training.runs.checkpoint import load_checkpoint
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("few_pairs", "no_curves")
@@ -130,7 +130,7 @@ def test_a_signal_saves_and_prints_the_command(number, command, capsys, tmp_path
     with pytest.raises(SystemExit, match=str(128 + number)):
         command(script, *TINY, "--out", tmp_path / "my run")
     assert f"--resume '{tmp_path / 'my run'}'" in capsys.readouterr().err
-    assert load_checkpoint(tmp_path / "my run").progress.step == 2
+    assert checkpoint_of(tmp_path / "my run").progress.step == 2
 
 
 def test_out_of_memory_names_the_setting_and_a_smaller_batch_keeps_the_updates(
@@ -145,7 +145,7 @@ def test_out_of_memory_names_the_setting_and_a_smaller_batch_keeps_the_updates(
     advice = refusal(script, *flags, "--out", tmp_path / "small")
     assert advice.endswith("--batch-tokens 150")
     command(script, *advice.splitlines()[-1].split()[1:])
-    whole, small = (load_checkpoint(tmp_path / name) for name in ("whole", "small"))
+    whole, small = (checkpoint_of(tmp_path / name) for name in ("whole", "small"))
     assert (small.config.training.accumulate, small.progress.step) == (2, whole.progress.step)
     assert small.progress.history[0]["val_loss"] == pytest.approx(
         whole.progress.history[0]["val_loss"], 1e-3
@@ -171,7 +171,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(command, refusal, tmp_path
         at_step(patch, 3, lambda: patch.setattr(os, "fsync", full))
         message = refusal(script, *TINY, "--checkpoint-minutes", 0, "--out", tmp_path)
     assert "checkpoint.pt: No space left" in message
-    assert load_checkpoint(tmp_path).progress.step == 2
+    assert checkpoint_of(tmp_path).progress.step == 2
     assert not list(tmp_path.glob("*.tmp"))
 
 
@@ -204,7 +204,7 @@ def test_changed_data_and_a_changed_model_are_refused_by_name(tmp_path):
     write_pairs(data, pairs[1:])
     with pytest.raises(DolmetschError, match=r"pairs\.tsv.* has changed"):
         resume_run(folder)
-    assert resume_run(folder, data=str(moved)).config.data.data == str(moved)
+    assert resume_run(folder, data=str(moved)).config.data.names == [str(moved)]
 
 
 def test_resuming_removes_its_own_drafts_and_no_file_of_the_users(tmp_path):
@@ -242,7 +242,7 @@ def test_neither_a_look_nor_a_failed_extension_changes_a_finished_run(command, t
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
         at_step(patch, steps + 2, lambda: 1 / 0)
         command(script, "--resume", tmp_path, "--epochs", 3)
-    assert load_checkpoint(tmp_path).progress.best("bleu")["epoch"] == 2
+    assert checkpoint_of(tmp_path).progress.best("bleu")["epoch"] == 2
     assert files_of(tmp_path) == before
     command(script, "--resume", tmp_path)
     assert results_of(tmp_path)["best_epoch"] == 3 and not (tmp_path / "model.next").exists()

@@ -6,11 +6,20 @@ from dataclasses import fields
 import pytest
 from helpers import FIXTURES, parse
 
-from config import PRESETS, Config, CorpusSize, SettingError, resolve
+from config import PRESETS, Config, CorpusConfig, CorpusSize, SettingError, resolve
 
 
 def test_names_are_unique_across_sections():
-    assert len(Config().settings()) == sum(len(fields(part)) for part in vars(Config()).values())
+    names = [
+        each.name for part in (CorpusConfig, *vars(Config()).values()) for each in fields(part)
+    ]
+    assert sorted([*Config().settings(), "corpora"]) == sorted(names)
+
+
+def test_the_settings_give_the_config_back():
+    tables = [{"data": "a.tsv", "weight": 2.0}, {"data": "b.tsv", "tgt_lang": "fr"}]
+    for config in PRESETS["best"].updated(src_lang="cs"), PRESETS["gru"].updated(corpus=tables):
+        assert Config().updated(**config.settings()) == config
 
 
 def test_without_flags_a_preset_is_unchanged(preset):
@@ -72,6 +81,10 @@ def test_help_names_every_preset(capsys):
         ("--preset gnmt --input-feeding", "need --decoder rnn"),
         ("--preset transformer --attention-type additive", "has its own attention"),
         ("--preset transformer --src-vectors de.vec", "--no-share-embeddings"),
+        ("--attention-type luong", "that is called general or dot"),
+        ("--attention-type Bahdanau", "that is called additive"),
+        ("--data train.json dev.json test.json", "dev.json looks like a val set.*--val-data"),
+        ("--data a.tsv yor_test.csv", "Give it to --test-data"),
         ("--freeze-tgt-vectors", "give --tgt-vectors too"),
         ("--rotary", "needs --encoder transformer"),
         ("--preset transformer --rotary --hidden-size 12", "twice --heads 4"),
@@ -125,6 +138,10 @@ def test_updated_replaces_a_length_as_a_flag_does():
         ("--data chren", "auto"),
         ("--data pairs.csv --cell-type LSTM", "lstm"),
         ("--data pairs.csv --tokens words", "lstm"),
+        ("--data pairs.csv --decoder rnn", "lstm"),
+        ("--data pairs.csv --encoder transformer --decoder transformer", "auto"),
+        ("--data pairs.csv --encoder transformer", "auto"),
+        ("--encoder transformer --decoder transformer", "transformer"),
     ],
 )
 def test_the_default_preset_follows_the_corpus(argv, preset):
@@ -135,7 +152,7 @@ def test_the_default_preset_follows_the_corpus(argv, preset):
     ("argv", "directions"),
     [
         ("--data chren", ["chr-en"]),
-        ("--data chren --src-lang en", ["en-chr"]),
+        ("--data chren --src-lang eng", ["en-chr"]),
         ("--data americasnlp2021 --tgt-lang hch", ["es-hch"]),
         (
             "--data americasnlp2021",
@@ -147,6 +164,12 @@ def test_the_default_preset_follows_the_corpus(argv, preset):
 def test_a_named_corpus_brings_its_languages(argv, directions):
     corpora = parse(*argv.split()).data.corpora
     assert [f"{each.src_lang}-{each.tgt_lang}" for each in corpora] == directions
+
+
+def test_a_transformer_on_words_needs_no_further_flag():
+    flags = "--data a.csv --encoder transformer --decoder transformer --min-freq 3"
+    config = parse(*flags.split())
+    assert config.data.tokens == "words" and config.model.rotary
 
 
 def sized(preset, pairs, **flags):

@@ -19,7 +19,7 @@ from data import (
     load_sample,
 )
 from data.corpora.mixing import Part
-from data.learning import learn_pipeline
+from data.learning import learn_text
 from data.text import line_blocks, normalize, read_lines
 from utils import DolmetschError
 
@@ -75,7 +75,7 @@ def test_plain_words_are_spacys_and_are_joined_by_rule(lang, text, tokens):
 
 def learned(source, target, **settings):
     config, split = DataConfig(**settings), Split([source], [target])
-    return learn_pipeline(config, [Part(config, Corpus(split, split, split))])
+    return learn_text(config, [Part(config.corpora[0], Corpus(split, split, split))]).default
 
 
 def test_characters_are_tokens_of_their_own():

@@ -14,6 +14,7 @@ from config import MAX_LINE_CHARACTERS, PRESETS, SAMPLE_SETTINGS, UNK
 from data import Corpus, CorpusLoader, Split, load_multi30k, load_sample
 from inference import TrainedModel, Translator, find_model, load_model
 from inference.folder import PRETRAINED
+from model import TranslationModel
 from training.runs.setup import new_trainer
 from utils import DolmetschError, score_corpus
 
@@ -63,7 +64,11 @@ def test_unknown_words_are_copied_by_attention():
     config = tiny_config("lstm", **SAMPLE_SETTINGS)
     loader = CorpusLoader(config.data, corpus=Corpus(split, split, split))
     sizes = {"src_vocab_size": len(loader.src_vocab), "tgt_vocab_size": len(loader.tgt_vocab)}
-    trainer, batches = new_trainer(config.updated(**sizes)), loader.batches("train")
+    torch.manual_seed(1)
+    trainer, batches = (
+        new_trainer(config, TranslationModel(config.updated(**sizes).model)),
+        loader.batches("train"),
+    )
     for _ in range(5):
         for batch in batches:
             trainer.step(batch, 5e-3)
@@ -92,7 +97,7 @@ def test_the_default_model_is_the_newest_finished_run_else_the_bundled_one(empty
     for age, name in enumerate(["unfinished", "a-newer", "b-older"]):
         run = shutil.copytree(FIXTURES / "format-1" / "lstm", empty_cache / "runs" / name)
         if age:
-            (run / "results.json").write_text("{}")
+            (run / "results.json").write_text('{"settings": {"data": "multi30k"}}')
             os.utime(run / "results.json", (0, 1000 - age))
     assert find_model() == empty_cache / "runs" / "a-newer" / "model"
 

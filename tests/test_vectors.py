@@ -123,12 +123,16 @@ def test_a_run_starts_from_vectors_and_resumes_without_their_file(preset, frozen
 
     def unchanged():
         sides = {
-            "src": seq2seq.encoder.embedding(torch.tensor(loader.text.encode_source(der)[0])),
-            "tgt": seq2seq.decoder.embedding(torch.tensor(loader.text.encode_target(the)[1])),
+            "src": seq2seq.encoder.embedding(
+                torch.tensor(loader.text.default.encode_source(der)[0])
+            ),
+            "tgt": seq2seq.decoder.embedding(
+                torch.tensor(loader.text.default.encode_target(the)[1])
+            ),
         }
         return [side for side, vector in sides.items() if (vector == 0.5).all()]
 
-    der, the = loader.text.source_tokens("Der"), loader.tokenizer["tgt"]("the")
+    der, the = loader.text.default.source_tokens("Der"), loader.tokenizer["tgt"]("the")
     assert unchanged() == ["src", "tgt"]
     for batch in list(loader.batches("train"))[:3]:
         run.trainer.step(batch, 0.01)

@@ -7,7 +7,7 @@ take equally many steps, and an update is the one that a single process would ma
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
 from importlib import import_module
 from typing import Any, TypeVar
@@ -71,6 +71,18 @@ def on_rank_zero(work: Callable[[], Result]) -> Result:
     if message[1]:
         raise message[1]
     return result
+
+
+@contextmanager
+def held_by_rank_zero(context: AbstractContextManager[Any]) -> Iterator[None]:
+    """Enter a context on rank zero, and give every process its error if that fails."""
+
+    def enter() -> None:
+        held.enter_context(context)
+
+    with ExitStack() as held:
+        on_rank_zero(enter)
+        yield
 
 
 def max_over_ranks(value: int) -> int:

@@ -15,10 +15,6 @@ def cache_dir() -> Path:
     return Path(os.environ.get("DOLMETSCH_CACHE") or "cache").expanduser()
 
 
-def runs_dir() -> Path:
-    return cache_dir() / "runs"
-
-
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -57,13 +53,17 @@ def remove_drafts(folder: Path, patterns: Iterable[str]) -> None:
     for pattern in patterns:
         for draft in folder.glob(f"{pattern}.*.tmp"):
             original = re.fullmatch(r"(.+)\.\d+\.tmp", draft.name)
-            if original and Path(original[1]).match(Path(pattern).name):
+            if original and Path(original[1]).match(pattern):
                 draft.unlink()
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
 
 
 def write_json(path: Path, value: object, *, compact: bool = False) -> None:

@@ -1,12 +1,87 @@
-"""A check of the command line that argparse and tyro lack."""
+"""A command's flags, from dataclasses. The string below a field is its --help text."""
 
-from collections.abc import Container, Sequence
-from itertools import takewhile, zip_longest
+import argparse
+import ast
+import inspect
+import sys
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import fields
+from itertools import pairwise, takewhile, zip_longest
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from config import require
+from config import flag, require
+
+Arguments = TypeVar("Arguments")
 
 
-def refuse_repeated_flags(argv: Sequence[str], repeatable: Container[str] = ()) -> None:
+class Parser(argparse.ArgumentParser):
+    """Gives only the flags that are there, and refuses one with two values."""
+
+    def __init__(self, description: str | None, argv: Sequence[str]) -> None:
+        super().__init__(
+            usage="%(prog)s [FLAGS]",
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        self.argv = argv
+
+    def add_fields(self, group: Any, defaults: Any, names: Container[str] | None = None) -> None:
+        """Add flags for a dataclass's fields. Their metadata may hold options of argparse."""
+        hints, wants_help = get_type_hints(type(defaults)), {"-h", "--help"} & set(self.argv)
+        texts = dict(help_texts(type(defaults))) if wants_help else {}
+        for each in (each for each in fields(defaults) if names is None or each.name in names):
+            default, text = getattr(defaults, each.name), texts.get(each.name, "")
+            text = text if default in (None, ()) else f"{text} [{default}]"
+            options = {"help": text.replace("%", "%%"), **flag_options(hints[each.name])}
+            options |= each.metadata.get("argparse", {})
+            group.add_argument(options.pop("name", flag(each.name)), **options)
+
+    def given(self) -> dict[str, Any]:
+        """Return the values by their fields' names."""
+        lists = (a for a in self._actions if isinstance(a, argparse._AppendAction))
+        refuse_repeated_flags(self.argv, [name for each in lists for name in each.option_strings])
+        found = vars(self.parse_intermixed_args(self.argv))
+        return {name: tuple(v) if isinstance(v, list) else v for name, v in found.items()}
+
+
+def parse_arguments(kind: type[Arguments]) -> Arguments:
+    """Fill a dataclass from the command line."""
+    parser = Parser(inspect.getdoc(kind), sys.argv[1:])
+    parser.add_fields(parser, kind())
+    return kind(**parser.given())
+
+
+def flag_options(hint: Any) -> dict[str, Any]:
+    if hint in (bool, bool | None):
+        return {"action": argparse.BooleanOptionalAction}
+    if get_origin(hint) is Literal:
+        return {"metavar": "|".join(get_args(hint))}
+    kind, *others = get_args(hint) or (hint,)
+    options = {"type": or_none(kind) if type(None) in others else kind}
+    many = {"nargs": "+", "action": "extend"} if get_origin(hint) is tuple else {}
+    return options | many | {"metavar": kind.__name__.upper()}
+
+
+def or_none(kind: type) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        return None if text == "None" else kind(text)
+
+    parse.__name__ = kind.__name__  # for argparse's message
+    return parse
+
+
+def help_texts(section: type) -> Iterator[tuple[str, str]]:
+    """Each field of a dataclass and of its bases, with the string below it in the source."""
+    for base in section.__mro__[:-1]:
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        for above, below in pairwise(getattr(definition, "body", ())):
+            if isinstance(above, ast.AnnAssign) and isinstance(below, ast.Expr):
+                yield ast.unparse(above.target), ast.literal_eval(below.value)
+
+
+def refuse_repeated_flags(argv: Sequence[str], repeatable: Container[str]) -> None:
     """Refuse a flag that is given two values, of which a parser would keep only the last."""
     words = list(takewhile(lambda word: word != "--", argv))
     seen: dict[str, tuple[str, str]] = {}
@@ -14,13 +89,12 @@ def refuse_repeated_flags(argv: Sequence[str], repeatable: Container[str] = ()) 
         if not word.startswith("--"):
             continue
         name, has_value, value = word.partition("=")
-        name = name.replace("_", "-")
         if not has_value and not following.startswith("--"):
             value = following
-        flag = name.replace("--no-", "--", 1)
-        first = seen.setdefault(flag, (name, value))
+        positive = name.replace("--no-", "--", 1)
+        first = seen.setdefault(positive, (name, value))
         require(
-            flag in repeatable or first == (name, value),
-            f"{flag} is given twice, as `{' '.join(first).strip()}` and "
+            positive in repeatable or first == (name, value),
+            f"{positive} is given twice, as `{' '.join(first).strip()}` and "
             f"`{f'{name} {value}'.strip()}`; keep one.",
         )

@@ -1,6 +1,9 @@
 """Languages' codes, names and scripts."""
 
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import regex
 
@@ -11,54 +14,133 @@ UNSPACED = (
 )
 UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 
+# How close two names of a language are. From VARIANT on, they name one language.
+UNRELATED, OTHER_REGION, VARIANT, EQUAL, SAME_SPELLING = range(5)
 
-def base_language(code: str) -> str:
-    """The code without its region or script: pt for pt-BR."""
-    return code.replace("_", "-").split("-")[0].lower()
+NORWEGIAN = {"no": "nb"}  # text that is called Norwegian is in Bokmål
+
+Direction = tuple[str, str]  # the source and the target language
 
 
-def is_variant(code: str, wanted: str) -> bool:
-    """Whether `code` is `wanted` or a variant of it: de-AT and DE are de, but de is not de-AT."""
-    code, wanted = (f"{text.replace('_', '-').lower()}-" for text in (code, wanted))
-    return code.startswith(wanted)
+class Language(NamedTuple):
+    code: str  # CLDR's, such as de for deu
+    script: str  # as stated, or else the usual one; empty if that is unknown
+    region: frozenset[str]  # with any further subtags
+    is_bare: bool  # it states neither script nor region
+
+
+def closeness(first: str, second: str) -> int:
+    """Rank how well two codes or names agree. This alone decides if they are one language.
+
+    Beside de-DE, deu_Latn_DE is EQUAL, de and German are a VARIANT, and de-AT is an OTHER_REGION.
+    """
+    if subtags(first) == subtags(second):
+        return SAME_SPELLING
+    one, other = parse_language(first), parse_language(second)
+    if one.code != other.code:
+        return UNRELATED
+    is_one_script = one.script == other.script or not (one.script and other.script)
+    if is_one_script and one.region == other.region:
+        return EQUAL
+    if one.is_bare or other.is_bare:
+        return VARIANT
+    if not is_one_script:
+        return UNRELATED
+    return VARIANT if one.region < other.region or other.region < one.region else OTHER_REGION
+
+
+def same_language(first: str, second: str) -> bool:
+    return closeness(first, second) >= VARIANT
+
+
+def fitting_directions(
+    directions: Iterable[Direction],
+    src_lang: str | None,
+    tgt_lang: str | None,
+    least: int = VARIANT,
+) -> list[Direction]:
+    """The directions that are closest to these languages. None stands for any."""
+    directions, wanted = list(directions), (src_lang, tgt_lang)
+    if exact := [(s, t) for s, t in directions if src_lang in (None, s) and tgt_lang in (None, t)]:
+        return exact  # which spares loading CLDR's tables
+    fits = {
+        own: [closeness(a, b) for a, b in zip(wanted, own, strict=True) if a] for own in directions
+    }
+    best = max((fit for fit in fits.values() if min(fit, default=least) >= least), default=None)
+    return [own for own in directions if fits[own] == best]
+
+
+def describe_directions(directions: Iterable[Direction]) -> str:
+    return ", ".join(map(" to ".join, directions))
 
 
 def matching_codes(codes: Collection[str], langs: Sequence[str]) -> list[list[str]]:
-    """For each of two languages, list the codes that are exactly it, or else its variants.
+    """For each of two languages, list the codes that are closest to it.
 
     No code serves both: from pt-BR to pt, the code pt-BR is only the source's.
     """
     found = []
     for lang, other in (langs, langs[::-1]):
-        variants = [code for code in codes if is_variant(code, lang)]
-        if is_variant(other, lang):
-            variants = [code for code in variants if not is_variant(code, other)]
-        found.append([code for code in variants if is_variant(lang, code)] or variants)
+        fits = {c: closeness(c, lang) for c in codes if closeness(c, lang) > closeness(c, other)}
+        best = max([VARIANT, *fits.values()])
+        found.append([code for code in fits if fits[code] == best])
     return found
 
 
-def is_language(code: str) -> bool:
-    """Whether this is the two-letter code of a known language, with or without a region."""
+@lru_cache(4096)
+def subtags(code: str) -> tuple[str, ...]:
+    return tuple(code.strip().replace("_", "-").lower().split("-"))
+
+
+@lru_cache(4096)
+def parse_language(text: str) -> Language:
+    from babel.core import get_global
+
+    code, *stated = subtags((len(text) > 3 and code_of_name(text)) or text)
+    code, *implied = subtags(get_global("language_aliases").get(code, code))
+    parts = [*stated, *implied]
+    script = next((part for part in parts if len(part) == 4 and part.isalpha()), "")
+    region = frozenset(parts) - {script}
+    likely = get_global("likely_subtags")
+    usual = likely.get("_".join([code, *map(str.upper, region)])) or likely.get(code, "_")
+    return Language(NORWEGIAN.get(code, code), script or subtags(usual)[1], region, not parts)
+
+
+def code_of_name(name: str, *spoken: str) -> str | None:
+    """The code of the language that has this name in English, or in one of the `spoken` ones."""
+    tables = (names_in(lang) for lang in ("en", *map(base_language, spoken)))
+    return next(filter(None, (names.get(plain_letters(name)) for names in tables)), None)
+
+
+@cache
+def names_in(lang: str) -> dict[str, str]:
+    """The code of each language, by its name in this one."""
+    from babel import Locale, localedata
+
+    names = Locale(lang).languages if localedata.exists(lang) else {}
+    return {plain_letters(name): code for code, name in names.items()}
+
+
+def plain_letters(name: str) -> str:
+    return regex.sub(r"\p{Mn}", "", unicodedata.normalize("NFD", name.strip().casefold()))
+
+
+def base_language(code: str) -> str:
+    """The usual code, without a region or script: pt for pt-BR, and de for deu_Latn."""
+    first = subtags(code)[0]
+    return first if len(first) == 2 else parse_language(code).code
+
+
+def has_locale(code: str) -> bool:
+    """Whether CLDR knows how this language writes."""
     from babel import localedata
 
-    is_code = regex.fullmatch(r"[A-Za-z]{2}([-_][A-Za-z0-9]{2,4})*", code)
-    return bool(is_code) and localedata.exists(base_language(code))
+    return len(base_language(code)) == 2 and localedata.exists(base_language(code))
 
 
 def english_name(code: str) -> str:
+    """The language's name, with the code if that has a region or script. Else the code."""
     from babel import Locale
 
     name = Locale("en").languages.get(base_language(code), code)
-    return name if code in (name, base_language(code)) else f"{name} ({code})"
-
-
-def other_names(code: str, *in_languages: str) -> set[str]:
-    """A language's other codes and its names, in lower case: deu, ger, german, deutsch for de."""
-    from babel import Locale, core, localedata
-
-    aliases = core.get_global("language_aliases")
-    names = {alias for alias, meant in aliases.items() if meant == code}
-    for lang in map(base_language, ("en", code, *in_languages)):
-        if localedata.exists(lang):
-            names.add(Locale(lang).languages.get(code, code))
-    return {name.casefold() for name in names}
+    return name if name == code or not subtags(code)[1:] else f"{name} ({code})"

@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.timing import Command
 from config import PRESETS, SPECIALS, Config, flag
 from data import CorpusLoader
-from data.pipeline import SUBWORD_FILE
+from data.model_text import SUBWORD_FILE
 from utils.cache import cached_folder
 from utils.files import cache_dir
 
@@ -61,7 +61,7 @@ class Task:
                 write_lines(folder / f"vocab.{lang}", vocab.itos[len(SPECIALS) :])
                 for name, split in (("train", loader.corpus.train), ("val", loader.corpus.val)):
                     lines: Iterable[str] = split.sources if side == "src" else split.targets
-                    if text.tokens == "words":
+                    if text.default.tokens == "words":
                         lines = map(" ".join, map(loader.tokenizer[side], lines))
                     write_lines(folder / f"{name}.{lang}", lines)
 

@@ -4,8 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
 
 from config import CorpusConfig
+from data.corpora.corpus import Pair
 from data.text import normalize
 
 RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
@@ -22,6 +25,10 @@ class Report:
     first_dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    @classmethod
+    def on(cls, paths: Iterable[Path]) -> Self:
+        return cls(" and ".join(path.name for path in paths))
+
     def drop(self, reason: str, which: str) -> None:
         self.dropped[reason] += 1
         self.first_dropped.setdefault(reason, which)
@@ -35,9 +42,7 @@ class Report:
         return "\n  ".join([summary, *lines, *dict.fromkeys(self.notes)])
 
 
-def clean(
-    pairs: Iterable[tuple[str, str]], config: CorpusConfig, report: Report
-) -> Iterator[tuple[str, str]]:
+def clean(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> Iterator[Pair]:
     """Yield the pairs that are fit to train on, normalized, and count the others in `report`."""
     for pair in pairs:
         source, target = map(normalize, pair)

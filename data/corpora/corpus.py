@@ -1,28 +1,33 @@
 """A parallel corpus, in memory or in files."""
 
 import random
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from data.text import normalize, read_lines, stream_lines
+from data.text import normalize, read_lines
 from utils.errors import DolmetschError
 from utils.files import hash_json
+
+Pair = tuple[str, str]  # a sentence and its translation
+
+SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
 class Lines(Collection[str]):
-    """A file's lines, read anew on each pass, since there may be millions."""
+    """Lines that are produced anew on each pass, since there may be millions."""
 
-    path: Path
+    produce: Callable[[], Iterator[str]]
     count: int
 
     def __len__(self) -> int:
         return self.count
 
     def __iter__(self) -> Iterator[str]:
-        return stream_lines(self.path)
+        return self.produce()
 
     def __contains__(self, line: object) -> bool:
         return any(line == own for own in self)
@@ -53,13 +58,18 @@ class Split:
             raise DolmetschError(f"{src_path} is empty; it must hold one sentence on each line.")
         return cls(sources, targets)
 
+    @classmethod
+    def of(cls, pairs: Iterable[Pair]) -> Self:
+        pairs = list(pairs)
+        return cls([source for source, _ in pairs], [target for _, target in pairs])
+
     def __len__(self) -> int:
         return len(self.sources)
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
+    def pairs(self) -> Iterator[Pair]:
         return zip(self.sources, self.targets, strict=True)
 
-    def normalized(self) -> Iterator[tuple[str, str]]:
+    def normalized(self) -> Iterator[Pair]:
         return ((normalize(source), normalize(target)) for source, target in self.pairs())
 
     def sample(self, count: int) -> Self:
@@ -69,6 +79,18 @@ class Split:
         rows = set(random.Random(1).sample(range(len(self)), count))
         sides = self.sources, self.targets
         return type(self)(*([line for row, line in enumerate(s) if row in rows] for s in sides))
+
+
+NO_PAIRS = Split([], [])
+
+
+def concatenate(splits: Iterable[Split]) -> Split:
+    splits = list(splits)
+    count = sum(map(len, splits))
+    return Split(
+        Lines(lambda: chain.from_iterable(split.sources for split in splits), count),
+        Lines(lambda: chain.from_iterable(split.targets for split in splits), count),
+    )
 
 
 @dataclass(frozen=True)
@@ -81,6 +103,11 @@ class Corpus:
 
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "val": self.val, "test": self.test}
+
+    def with_split(self, name: str, split: Split, change: str) -> "Corpus":
+        """The corpus with other pairs in one split. `change` tells its checksum from this one's."""
+        changed: dict[str, Any] = {name: split, "checksum": f"{self.digest()} {change}"}
+        return replace(self, **changed, blind_test=() if name == "test" else self.blind_test)
 
     def reversed(self) -> "Corpus":
         train, val, test = (Split(split.targets, split.sources) for split in self.splits().values())

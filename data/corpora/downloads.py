@@ -3,6 +3,8 @@
 import hashlib
 import os
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,14 +44,23 @@ class PublishedFile:
                 "or use --data sample."
             )
         if self.differs_from(path):
-            log.warning(f"{path} is not the published file; scores may not be comparable.")
+            self.warn_of(path)
         return path
+
+    @property
+    def remedy(self) -> str:
+        return f"Replace it by {self.url}, or unset {self.variable} to download the corpus."
+
+    def warn_of(self, copy: Path) -> None:
+        log.warning(
+            f"{copy} is not the published file; scores may not be comparable. {self.remedy}"
+        )
 
     def differs_from(self, copy: Path) -> bool:
         """Whether a copy has another checksum. An unpacked copy of a .gz cannot be checked."""
         if self.name.endswith(".gz"):
             return copy.suffix == ".gz" and sha256(copy) != self.checksum
-        with open_bytes(copy) as stream:
+        with naming_the_copy([self]), open_bytes(copy) as stream:
             return hashlib.sha256(stream.read()).hexdigest() != self.checksum
 
     def download(self) -> Path:
@@ -71,6 +82,17 @@ class PublishedFile:
                 )
             log.warning(f"Downloading {self.name} failed ({cause}); trying again.")
             time.sleep(pauses.pop(0))
+
+
+@contextmanager
+def naming_the_copy(files: Sequence[PublishedFile]) -> Iterator[None]:
+    """Give any fault in reading a named corpus's files its remedy."""
+    try:
+        yield
+    except DolmetschError as error:
+        own = next((file for file in files if Path(file.name).stem in str(error)), files[0])
+        cause = str(error).split(";")[0]
+        raise DolmetschError(f"{cause}. This copy of the corpus is damaged. {own.remedy}") from None
 
 
 def describe_failure(error: BaseException) -> tuple[str, bool]:

@@ -1,7 +1,7 @@
 """Two low-resource benchmarks, ChrEn and AmericasNLP 2021: where their files come from."""
 
 from data.corpora.downloads import PublishedFile
-from utils.errors import DolmetschError
+from utils.languages import Direction
 
 GITHUB = "https://raw.githubusercontent.com"
 VARIABLE = "DOLMETSCH_CORPORA"
@@ -82,23 +82,6 @@ AMERICAS_CHECKSUMS = {
     "es-tar/test.tar": "4605d394e5259613e104a6f263650ff3469b1af3a8b3fe41f9784b278e975d96",
 }
 
-BENCHMARKS = {  # each with its default directions
-    "chren": [("chr", "en")],
-    "americasnlp2021": [("es", lang) for lang in AMERICAS_LANGUAGES],
-}
-
-
-def benchmark_splits(name: str, langs: tuple[str, str]) -> dict[str, list[PublishedFile]]:
-    """The source file and the target file of each split."""
-    pairs = BENCHMARKS[name]
-    if langs not in pairs and langs[::-1] not in pairs:
-        raise DolmetschError(
-            f"{name} has no {'-'.join(langs)}, but {', '.join(map('-'.join, pairs))}, "
-            "in either direction; set --src-lang and --tgt-lang."
-        )
-    files = chren_split if name == "chren" else americas_split
-    return {split: files(split, langs) for split in STEMS}
-
 
 def chren_file(name: str) -> PublishedFile:
     """A file of ChrEn (Zhang, Frey and Bansal, 2020), such as dev.chr or mono.en."""
@@ -106,11 +89,11 @@ def chren_file(name: str) -> PublishedFile:
     return PublishedFile(f"chren/{name}", url, CHREN_CHECKSUMS[name], VARIABLE)
 
 
-def chren_split(split: str, langs: tuple[str, str]) -> list[PublishedFile]:
+def chren_split(split: str, langs: Direction) -> list[PublishedFile]:
     return [chren_file(f"{STEMS[split]}.{lang}") for lang in langs]
 
 
-def americas_split(split: str, langs: tuple[str, str]) -> list[PublishedFile]:
+def americas_split(split: str, langs: Direction) -> list[PublishedFile]:
     """A split's two files, in AmericasNLP 2021 (Mager et al., 2021)."""
     (other,) = set(langs) - {"es"}
     folder = "test_data" if split == "test" else f"data/{AMERICAS_LANGUAGES[other]}-spanish"

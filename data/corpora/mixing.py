@@ -1,20 +1,22 @@
 """Several corpora and directions in one run."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from config import CorpusConfig, CorpusSize, DataConfig, require
-from data.corpora.corpus import Corpus, Split
+from data.audit import SeenLines
+from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Pair, Split, concatenate
+from data.corpora.prepared import TOO_SMALL
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
 from utils.console import log
-
-Direction = tuple[str, str]  # the source and the target language
+from utils.errors import DolmetschError
+from utils.languages import Direction
 
 
 class Part(NamedTuple):
@@ -26,41 +28,56 @@ class Part(NamedTuple):
 
     @property
     def direction(self) -> Direction:
-        return self.config.src_lang, self.config.tgt_lang
+        return self.config.direction
 
     def reversed(self) -> "Part":
         return Part(self.config.reversed(), self.corpus.reversed(), self.is_synthetic)
 
 
-@dataclass(frozen=True)
-class Stream(Collection[str]):
-    """Lines that are produced anew on each pass, since there may be millions."""
-
-    produce: Callable[[], Iterator[str]]
-    count: int
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[str]:
-        return self.produce()
-
-    def __contains__(self, line: object) -> bool:
-        return any(line == own for own in self)
-
-
 def load_parts(config: DataConfig) -> list[Part]:
     """Load each corpus, followed by its reverse if that is wanted."""
     parts = [Part(each, load_corpus(each)) for each in config.corpora]
+    for own, corpus, _ in parts:
+        if not corpus.train:
+            raise DolmetschError(f"{own.data} has no train.{own.src_lang} or train.tsv; add one.")
+        if not corpus.val:
+            raise DolmetschError(f"{TOO_SMALL}; add more pairs, or give --val-data.")
+        warn_of_overlaps(own, corpus)
     parts = [
         without_stock_names(without_held_out(part, [other for other in parts if other is not part]))
         for part in parts
     ]
     return [
         each
-        for part in parts
+        for part in without_repeated_sets(parts)
         for each in ([part, part.reversed()] if part.config.both_directions else [part])
     ]
+
+
+def warn_of_overlaps(config: CorpusConfig, corpus: Corpus) -> None:
+    """Say at once if the splits that a user has given share sentences."""
+    if not (config.val_data or config.test_data or Path(config.data).is_dir()):
+        return
+    splits = corpus.splits()
+    for other, names in (("train", ("val", "test")), ("val", ("test",))):
+        seen = SeenLines().with_splits([splits[other]])
+        for name in names:
+            if shared := sum(seen.rows(splits[name].sources, splits[name].targets)):
+                log.warning(
+                    f"warning: {name} and {other} overlap in {shared:,} of {name}'s "
+                    f"{len(splits[name]):,} pairs, so its scores will be too high."
+                )
+
+
+def without_repeated_sets(parts: Iterable[Part]) -> Iterator[Part]:
+    """Let a --val-data or --test-data that serves several corpora count once in each direction."""
+    taken = set()
+    for part in parts:
+        for split, name in (("val", part.config.val_data), ("test", part.config.test_data)):
+            if name and (split, name, part.direction) in taken:
+                part = part._replace(corpus=part.corpus.with_split(split, NO_PAIRS, f"no {split}"))
+            taken.add((split, name, part.direction))
+        yield part
 
 
 def without_held_out(part: Part, others: Sequence[Part]) -> Part:
@@ -87,10 +104,10 @@ def without_held_out(part: Part, others: Sequence[Part]) -> Part:
     )
     dropped = [row for row, is_kept in enumerate(keep) if not is_kept]
     kept = Split(
-        Stream(lambda: compress(train.sources, keep), sum(keep)),
-        Stream(lambda: compress(train.targets, keep), sum(keep)),
+        Lines(lambda: compress(train.sources, keep), sum(keep)),
+        Lines(lambda: compress(train.targets, keep), sum(keep)),
     )
-    return with_train(part, kept, f"less {dropped}")
+    return part._replace(corpus=part.corpus.with_split("train", kept, f"less {dropped}"))
 
 
 def without_stock_names(part: Part) -> Part:
@@ -99,29 +116,14 @@ def without_stock_names(part: Part) -> Part:
     if not names:
         return part
 
-    def pairs() -> Iterator[tuple[str, str]]:
+    def pairs() -> Iterator[Pair]:
         return with_other_names(train.pairs(), names)
 
     varied = Split(
-        Stream(lambda: (source for source, _ in pairs()), len(train)),
-        Stream(lambda: (target for _, target in pairs()), len(train)),
+        Lines(lambda: (source for source, _ in pairs()), len(train)),
+        Lines(lambda: (target for _, target in pairs()), len(train)),
     )
-    return with_train(part, varied, f"without {names}")
-
-
-def with_train(part: Part, train: Split, change: str) -> Part:
-    """The part with other training pairs. `change` tells its checksum from the original's."""
-    checksum = f"{part.corpus.digest()} {change}"
-    return part._replace(corpus=replace(part.corpus, train=train, checksum=checksum))
-
-
-def concatenate(splits: Iterable[Split]) -> Split:
-    splits = list(splits)
-    count = sum(map(len, splits))
-    return Split(
-        Stream(lambda: chain.from_iterable(split.sources for split in splits), count),
-        Stream(lambda: chain.from_iterable(split.targets for split in splits), count),
-    )
+    return part._replace(corpus=part.corpus.with_split("train", varied, f"without {names}"))
 
 
 def by_direction(parts: Iterable[Part], split: str) -> dict[Direction, Split]:

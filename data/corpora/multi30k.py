@@ -1,8 +1,9 @@
 """Multi30k, task 1 (Elliott et al., 2016): its splits and their files."""
 
 from data.corpora.corpus import Corpus, Split
-from data.corpora.downloads import PublishedFile
+from data.corpora.downloads import PublishedFile, naming_the_copy
 from utils.errors import DolmetschError
+from utils.languages import Direction
 
 URL = (
     "https://raw.githubusercontent.com/multi30k/dataset/"
@@ -17,6 +18,7 @@ SPLITS = {
     "mscoco2017": "test_2017_mscoco",
     "test2018": "test_2018_flickr",
 }
+SIZES = dict(zip(SPLITS.values(), (29_000, 1014, 1000, 1000, 461, 1071), strict=True))
 CHECKSUMS = {
     "test_2016_flickr.cs.gz": "200a4a74cc9560f051924abb9803be008d1908d77f747e9141aeb86dfd2797f1",
     "test_2016_flickr.de.gz": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
@@ -45,11 +47,20 @@ CHECKSUMS = {
 
 def load_multi30k(src_lang: str = "de", tgt_lang: str = "en", test_set: str = "test2016") -> Corpus:
     files = [multi30k_split(split, (src_lang, tgt_lang)) for split in ("train", "val", test_set)]
-    train, val, test = (Split.read(src.fetch(), tgt.fetch()) for src, tgt in files)
+    train, val, test = map(read_split, files)
     return Corpus(train, val, test)
 
 
-def multi30k_split(split: str, langs: tuple[str, str]) -> list[PublishedFile]:
+def read_split(files: list[PublishedFile]) -> Split:
+    paths = [file.fetch() for file in files]
+    with naming_the_copy(files):
+        split = Split.read(*paths)
+    if len(split) != SIZES[files[0].name.split(".")[0]] and paths[0].suffix != ".gz":
+        files[0].warn_of(paths[0])  # an unpacked copy has no checksum to go by
+    return split
+
+
+def multi30k_split(split: str, langs: Direction) -> list[PublishedFile]:
     """A split's source file and target file."""
     stem, files = SPLITS[split], []
     for lang in langs:
@@ -57,9 +68,5 @@ def multi30k_split(split: str, langs: tuple[str, str]) -> list[PublishedFile]:
         if name not in CHECKSUMS:
             known = ", ".join(n.split(".")[1] for n in CHECKSUMS if n.startswith(f"{stem}."))
             raise DolmetschError(f"Multi30k has no {lang!r} in {split}; choose from {known}.")
-        files.append(published_file(name))
+        files.append(PublishedFile(name, URL + name, CHECKSUMS[name], VARIABLE, "multi30k"))
     return files
-
-
-def published_file(name: str) -> PublishedFile:
-    return PublishedFile(name, URL + name, CHECKSUMS[name], VARIABLE, "multi30k")

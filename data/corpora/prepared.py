@@ -1,99 +1,58 @@
-"""A corpus in files is read, cleaned and split once, and then served from the cache."""
+"""Training pairs are read, cleaned and split once, and then served from the cache."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
 from config import CorpusConfig
-from data.corpora.cleaning import Report
-from data.corpora.corpus import Corpus, Lines, Split
-from data.corpora.low_resource import BENCHMARKS
-from data.corpora.readers.parallel import BLIND_TEST
-from data.corpora.splitting import choose_validation, overlap_warnings
-from data.corpora.user_files import Pairs, find_files, kept_pairs
-from data.text import normalize, stream_lines
+from data.corpora.cleaning import Report, clean
+from data.corpora.corpus import Lines, Pair, Split
+from data.corpora.splitting import choose_validation
+from data.corpora.user_files import raw_pairs
+from data.text import stream_lines
 from utils.cache import MANIFEST, cached_folder
-from utils.console import log
 from utils.errors import DolmetschError
-from utils.files import cache_dir, hash_json, sha256, write_json
+from utils.files import cache_dir, read_json, sha256, write_json
 
-READING_VERSION = 2  # raise it when a change to the code changes which pairs are read
-READING_SETTINGS = ("src_lang", "tgt_lang", "columns", "encoding", "max_characters", "max_ratio")
-SUMMARY = "summary.json"
-SPLITS, SIDES = ("train", "val", "test"), ("src", "tgt")
-TOO_SMALL = "The corpus has only one source sentence, so none can be set aside for validation"
-
-
-def load_prepared(config: CorpusConfig) -> Corpus:
-    folder = prepared_folder(config)
-    sizes = json.loads((folder / SUMMARY).read_bytes())["sizes"]
-    if not sizes["val"]:
-        raise DolmetschError(f"{TOO_SMALL}; add more pairs.")
-    log_summary(folder)
-    checksums = json.loads((folder / MANIFEST).read_bytes())
-    digest = hash_json([checksums[f"{split}.{side}"] for split in SPLITS for side in SIDES])
-    blind_test = Lines(folder / BLIND_TEST, sizes[BLIND_TEST]) if sizes.get(BLIND_TEST) else ()
-    return Corpus(*stored_splits(folder, sizes), checksum=digest, blind_test=blind_test)
+READING_VERSION = 3  # raise it when a change to the code changes which pairs are read
+READING_SETTINGS = (
+    *("src_lang", "tgt_lang", "columns", "header", "encoding"),
+    *("max_characters", "max_ratio", "splitting"),
+)
+SIDES = ("src", "tgt")
+REPORT_FILE = "report.json"
+TOO_SMALL = "All pairs of the corpus share a sentence, so none can be set aside for validation"
 
 
-def prepared_folder(config: CorpusConfig) -> Path:
-    """Return the corpus's folder in the cache, which is built if it is not there."""
-    files = find_files(config)
-    key = {
-        "files": {split: [(p.name, sha256(p)) for p in paths] for split, paths in files.items()},
-        "settings": [getattr(config, name) for name in READING_SETTINGS],
-        "reading": READING_VERSION,
-        "is_benchmark": config.data in BENCHMARKS,
-    }
-    return cached_folder(cache_dir() / "corpora", key, lambda draft: prepare(files, config, draft))
+def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -> Path:
+    """Return the cache's folder with these files' splits, which is built if it is not there."""
+    files = [(path.name, sha256(path)) for path in paths]
+    key = READING_VERSION, files, [getattr(config, name) for name in READING_SETTINGS], sets_aside
+    return cached_folder(cache_dir() / "corpora", key, partial(prepare, paths, config, sets_aside))
 
 
-def log_summary(folder: Path) -> None:
-    summary = json.loads((folder / SUMMARY).read_bytes())
-    log.info(summary["report"])
-    for warning in summary["warnings"]:
-        log.warning(warning)
+def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: Path) -> None:
+    """Fill `folder` with train and, if it `sets_aside`, val; and with a report."""
+    report = Report.on(paths)
+    write_split(folder, "train", clean(raw_pairs(paths, config, report), config, report))
+    if not report.kept:
+        raise DolmetschError(f"There is no pair to train on. {report.describe()}")
+    lines = [report.describe()]
+    if sets_aside:
+        drafts = [path.rename(path.with_stem("all")) for path in list(folder.glob("train.*"))]
+        everything = stored_split(folder, "all")
+        aside = choose_validation(everything, config.splitting)
+        for split, chosen in (("train", ~aside), ("val", aside)):
+            write_split(folder, split, compress(everything.pairs(), chosen.tolist()))
+        for path in drafts:
+            path.unlink()
+        counts = f"{aside.sum():,} set aside for validation, {(~aside).sum():,} to train on."
+        lines.append(counts if aside.any() else f"{TOO_SMALL}; training needs more.")
+    write_json(folder / REPORT_FILE, "\n".join(lines))
 
 
-def prepare(files: Mapping[str, list[Path]], config: CorpusConfig, folder: Path) -> None:
-    """Fill `folder` with the splits, and a summary of what was kept and dropped."""
-    sizes, reports = {}, []
-    for split in SPLITS:
-        if paths := files.get(split):
-            report = Report(" and ".join(path.name for path in paths))
-            sizes[split] = write_split(folder, split, kept_pairs(split, paths, config, report))
-            reports.append(report.describe())
-        else:
-            sizes[split] = write_split(folder, split, ())
-    if BLIND_TEST in files:
-        (path,) = files[BLIND_TEST]
-        lines = [f"{normalize(line)}\n" for line in stream_lines(path, config.encoding)]
-        (folder / BLIND_TEST).write_bytes("".join(lines).encode())
-        sizes[BLIND_TEST] = len(lines)
-        reports.append(f"{path.name}: {len(lines):,} lines without references, so without a score.")
-    if not sizes["val"]:
-        sizes |= set_aside_validation(folder, sizes["train"])
-        counts = f"{sizes['val']:,} set aside for validation, {sizes['train']:,} to train on."
-        reports.append(counts if sizes["val"] else f"{TOO_SMALL}; training needs more.")
-    text, warnings = "\n".join(reports), overlap_warnings(Corpus(*stored_splits(folder, sizes)))
-    write_json(folder / SUMMARY, {"sizes": sizes, "report": text, "warnings": warnings})
-
-
-def set_aside_validation(folder: Path, size: int) -> dict[str, int]:
-    paths = [(folder / f"train.{side}").rename(folder / f"all.{side}") for side in SIDES]
-    everything = Split(*(Lines(path, size) for path in paths))
-    aside = choose_validation(everything.sources)
-    sizes = {
-        split: write_split(folder, split, compress(everything.pairs(), chosen.tolist()))
-        for split, chosen in (("train", ~aside), ("val", aside))
-    }
-    for path in paths:
-        path.unlink()
-    return sizes
-
-
-def write_split(folder: Path, split: str, pairs: Pairs) -> int:
+def write_split(folder: Path, split: str, pairs: Iterable[Pair]) -> None:
     count = 0
     src_path, tgt_path = (folder / f"{split}.{side}" for side in SIDES)
     with src_path.open("wb") as sources, tgt_path.open("wb") as targets:
@@ -101,12 +60,13 @@ def write_split(folder: Path, split: str, pairs: Pairs) -> int:
             sources.write(f"{source}\n".encode())
             targets.write(f"{target}\n".encode())
             count += 1
-    return count
+    write_json(folder / f"{split}.count", count)
 
 
-def stored_splits(folder: Path, sizes: Mapping[str, int]) -> tuple[Split, Split, Split]:
-    train, val, test = (
-        Split(*(Lines(folder / f"{split}.{side}", sizes[split]) for side in SIDES))
-        for split in SPLITS
-    )
-    return train, val, test
+def stored_split(folder: Path, split: str) -> Split:
+    count = read_json(folder / f"{split}.count")
+    return Split(*(Lines(partial(stream_lines, folder / f"{split}.{s}"), count) for s in SIDES))
+
+
+def stored_checksums(folder: Path, split: str) -> list[str]:
+    return [read_json(folder / MANIFEST)[f"{split}.{side}"] for side in SIDES]

@@ -1,52 +1,73 @@
-"""The corpus that --data names."""
+"""The corpus that --data names, with its one split into training, validation and test."""
 
-from pathlib import Path
+from contextlib import nullcontext
+from dataclasses import replace
 
-from config import CorpusConfig
-from data.corpora.corpus import Corpus
-from data.corpora.dry_run import print_as_tsv
-from data.corpora.low_resource import BENCHMARKS, CHREN_MONOLINGUAL, chren_file
-from data.corpora.multi30k import load_multi30k
-from data.corpora.prepared import load_prepared, log_summary, prepared_folder
-from data.corpora.sample import load_sample
-from data.corpora.user_files import all_kept_pairs
+from config import CorpusConfig, require
+from data.corpora.cleaning import Report, clean
+from data.corpora.corpus import NO_PAIRS, SPLITS, Corpus, Split
+from data.corpora.downloads import naming_the_copy
+from data.corpora.folders import BLIND_TEST
+from data.corpora.named import NAMED_CORPORA, published_files
+from data.corpora.prepared import REPORT_FILE, prepared_folder, stored_checksums, stored_split
+from data.corpora.user_files import find_files, read_whole
+from data.text import normalize, read_lines
 from utils.console import log
-
-NAMED_CORPORA = {"multi30k": [("de", "en")], "sample": [("de", "en")], **BENCHMARKS}
-
-
-def language_pairs(name: str) -> list[tuple[str, str]]:
-    """The default directions of a named corpus."""
-    return list(NAMED_CORPORA[name])
-
-
-def is_named_file(name: str) -> bool:
-    return name in (f"chren/{file}" for file in CHREN_MONOLINGUAL)
-
-
-def named_file(name: str) -> Path | None:
-    """Fetch chren/mono.en or chren/mono.chr. Return None for any other name."""
-    return chren_file(Path(name).name).fetch() if is_named_file(name) else None
+from utils.files import hash_json, hash_lines, read_json
 
 
 def load_corpus(config: CorpusConfig) -> Corpus:
     """Load one direction of a named corpus, or of the user's file or folder."""
     if config.reverse:
         return load_corpus(config.reversed()).reversed()
-    if config.data == "multi30k":
-        return load_multi30k(config.src_lang, config.tgt_lang, config.test_set)
-    if config.data == "sample":
-        return load_sample(config.src_lang, config.tgt_lang)
-    return load_prepared(config)
+    named = NAMED_CORPORA.get(config.data)
+    corpus = named.load(config) if named and named.load else load_files(config)
+    for split, name in (("val", config.val_data), ("test", config.test_data)):
+        if name:
+            pairs = load_held_out(replace(config, data=name, val_data=None, test_data=None), split)
+            require(pairs, f"--{split}-data {name} has no {split} pairs; name a file of them.")
+            corpus = corpus.with_split(split, pairs, f"{split} {checksums(pairs)}")
+    return corpus
 
 
-def print_pairs(config: CorpusConfig) -> None:
-    """--dry-run: print every kept pair, and then the report, so that it does not scroll away."""
-    if config.data in ("multi30k", "sample"):
-        splits = load_corpus(config).splits()
-        print_as_tsv((pair for split in splits.values() for pair in split.normalized()), config)
-        log.info(", ".join(f"{name}: {len(split):,} pairs" for name, split in splits.items()))
-    else:
-        folder = prepared_folder(config)
-        print_as_tsv(all_kept_pairs(config), config)
-        log_summary(folder)
+def load_held_out(config: CorpusConfig, split: str) -> Split:
+    """Load this split of a corpus or, of one that is only a file, all pairs."""
+    if config.data in NAMED_CORPORA:
+        return load_corpus(config).splits()[split]
+    files = find_files(config)
+    paths = files.get(split) or (len(files) == 1 and next(filter(None, map(files.get, SPLITS)), []))
+    return read_whole(paths, config) if paths else NO_PAIRS
+
+
+def load_files(config: CorpusConfig) -> Corpus:
+    """Clean the training pairs. Given sets stay whole, and without one, validation is set aside."""
+    files, is_named = find_files(config), config.data in NAMED_CORPORA
+    published = [f for split in SPLITS for f in published_files(config, split)] if is_named else []
+    with naming_the_copy(published) if is_named else nullcontext():
+        splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
+        if config.splitting == "sources" and not is_named:
+            splits["val"] = Split.of(clean(splits["val"].pairs(), config, Report("val")))
+        sums = {name: checksums(split) for name, split in ({"train": NO_PAIRS} | splits).items()}
+        if "train" in files:
+            sets_aside = not (splits["val"] or config.val_data)
+            folder = prepared_folder(files["train"], config, sets_aside)
+            log.info(read_json(folder / REPORT_FILE))
+            for name in ("train", "val") if sets_aside else ("train",):
+                splits[name], sums[name] = (
+                    stored_split(folder, name),
+                    stored_checksums(folder, name),
+                )
+    blind = [
+        normalize(x)
+        for path in files.get(BLIND_TEST, ())
+        for x in read_lines(path, config.encoding)
+    ]
+    if blind:
+        name = files[BLIND_TEST][0].name
+        log.info(f"{name}: {len(blind):,} lines without references, so without a score.")
+    digest = hash_json([own for split in SPLITS for own in sums[split]])
+    return Corpus(splits.get("train", NO_PAIRS), splits["val"], splits["test"], digest, blind)
+
+
+def checksums(split: Split) -> list[str]:
+    return [hash_lines(map(normalize, side)) for side in (split.sources, split.targets)]

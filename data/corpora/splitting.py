@@ -1,43 +1,45 @@
-"""Keeping validation apart from training."""
+"""Which of a corpus's pairs are set aside for validation."""
 
 import zlib
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from data.corpora.corpus import Corpus
+from data.corpora.corpus import Split
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION_PAIRS = 1000
 SEED = 1  # not --seed, so that all runs on a corpus are scored on the same pairs
 
 
-def choose_validation(sources: Iterable[str]) -> NDArray[np.bool_]:
-    """Return a mask of the pairs to set aside, which is empty if all have the same source.
+def choose_validation(pairs: Split, splitting: str = "sides") -> NDArray[np.bool_]:
+    """Return a mask of the pairs to set aside, which is empty if no two can be kept apart.
 
-    The split goes by a hash of the case-folded source, so equal sources fall on one side, and most
-    stay there when the corpus grows. Sources that occur once are taken first, since a frequent one
-    would fill the split by itself.
+    Pairs that share a sentence form a group, and a hash of its text decides. So the split is the
+    same in either direction and any order, and mostly stays when the corpus grows. Small groups
+    are taken first, since a large one would fill the split by itself.
     """
-    hashes = np.fromiter(
-        (zlib.crc32(line.casefold().encode(), SEED) for line in sources), np.uint32
-    )
-    distinct, counts = np.unique(hashes, return_counts=True)
+    groups = hashes(pairs.sources) if splitting == "sources" else linked_groups(pairs)
+    distinct, counts = np.unique(groups, return_counts=True)
     order = counts.argsort(kind="stable")
-    wanted = min(int(VALIDATION_SHARE * len(hashes)), MAX_VALIDATION_PAIRS)
+    wanted = min(int(VALIDATION_SHARE * len(groups)), MAX_VALIDATION_PAIRS)
     taken = max(int((counts[order].cumsum() <= wanted).sum()), 1) if len(distinct) > 1 else 0
-    return np.isin(hashes, distinct[order[:taken]])
+    return np.isin(groups, distinct[order[:taken]])
 
 
-def overlap_warnings(corpus: Corpus) -> list[str]:
-    """A warning for each two splits that share source sentences."""
-    warnings, splits = [], corpus.splits()
-    for name, other in (("val", "train"), ("test", "train"), ("test", "val")):
-        sources = {line.casefold() for line in splits[name].sources if line}
-        if sources and (shared := sources.intersection(map(str.casefold, splits[other].sources))):
-            warnings.append(
-                f"warning: {name} and {other} overlap in {len(shared):,} of {name}'s "
-                f"{len(sources):,} source sentences, so its scores will be too high."
-            )
-    return warnings
+def hashes(lines: Iterable[str]) -> NDArray[np.int64]:
+    return np.fromiter((zlib.crc32(line.casefold().encode(), SEED) for line in lines), np.int64)
+
+
+def linked_groups(pairs: Split) -> NDArray[np.int64]:
+    """Number each pair by the least hash that it reaches through shared sentences (union-find)."""
+    distinct, sides = np.unique(hashes(chain(pairs.sources, pairs.targets)), return_inverse=True)
+    sides, root = sides.reshape(2, -1), np.arange(len(distinct))
+    while ((ends := root[sides])[0] != ends[1]).any():
+        np.minimum.at(root, ends.max(0), ends.min(0))
+        while (root != root[root]).any():
+            root = root[root]
+    groups: NDArray[np.int64] = root[sides[0]]
+    return groups

@@ -7,6 +7,7 @@ import random
 import re
 from collections.abc import Iterable, Iterator
 
+from data.corpora.corpus import Pair
 from data.masking.names import FIRST_NAMES
 
 SEED = 1
@@ -14,9 +15,7 @@ SEED = 1
 REPLACEMENTS = sorted(name for name in FIRST_NAMES if not name.endswith(("s", "x", "z", "ce")))
 
 
-def with_other_names(
-    pairs: Iterable[tuple[str, str]], stock_names: str
-) -> Iterator[tuple[str, str]]:
+def with_other_names(pairs: Iterable[Pair], stock_names: str) -> Iterator[Pair]:
     """Give each person of `stock_names` a random first name, in the pairs with it on both sides.
 
     `stock_names` is as in "Tom,Maria/Mary", where a slash joins the spellings of one person's name.

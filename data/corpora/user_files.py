@@ -1,135 +1,114 @@
 """Finding a corpus's files, and reading their pairs."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from config import CorpusConfig
-from data.corpora import multi30k
-from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
-from data.corpora.low_resource import BENCHMARKS, benchmark_splits
-from data.corpora.readers.jsonl import read_jsonl
-from data.corpora.readers.parallel import (
-    BLIND_TEST,
-    files_by_stem,
-    find_pair,
-    find_splits,
-    read_parallel,
-)
+from config import CORPUS_PATHS, CorpusConfig
+from data.corpora.cleaning import NOT_TEXT, Report, quote
+from data.corpora.corpus import SPLITS, Pair, Split
+from data.corpora.folders import Files, files_by_stem, find_pair, find_splits, listing
+from data.corpora.named import NAMED_CORPORA, published_files
+from data.corpora.readers.jsonl import read_json_pairs
+from data.corpora.readers.parallel import read_parallel
 from data.corpora.readers.po import read_po
 from data.corpora.readers.table import read_table
 from data.corpora.readers.tmx import read_tmx
 from data.corpora.readers.xliff import read_xliff
 from data.corpora.readers.xlsx import read_xlsx
-from data.text import format_of, normalize
+from data.formats import CORPORA, SUFFIXES, format_of
+from data.text import normalize
 from utils.console import log
 from utils.errors import DolmetschError
 
-Pairs = Iterable[tuple[str, str]]
-READERS: dict[str, Callable[[Path, CorpusConfig, Report], Pairs]] = {
-    ".tsv": partial(read_table, is_csv=False),
-    ".txt": partial(read_table, is_csv=False),
-    ".csv": partial(read_table, is_csv=True),
-    ".xlsx": read_xlsx,
-    ".jsonl": read_jsonl,
-    ".json": read_jsonl,
-    ".tmx": read_tmx,
-    ".xlf": read_xliff,
-    ".xliff": read_xliff,
-    ".po": read_po,
+READERS: dict[str, Callable[[Path, CorpusConfig, Report], Iterable[Pair]]] = {
+    "tsv": partial(read_table, is_csv=False),
+    "txt": partial(read_table, is_csv=False),
+    "csv": partial(read_table, is_csv=True),
+    "xlsx": read_xlsx,
+    "json": read_json_pairs,
+    "tmx": read_tmx,
+    "xliff": read_xliff,
+    "po": read_po,
 }
 
 
-def find_files(config: CorpusConfig) -> dict[str, list[Path]]:
-    """Find each split's files: one of pairs, or one for each language."""
-    path, langs = Path(config.data).expanduser(), (config.src_lang, config.tgt_lang)
-    if config.data in BENCHMARKS:
-        splits = benchmark_splits(config.data, langs)
-        return {split: [file.fetch() for file in files] for split, files in splits.items()}
+def find_files(config: CorpusConfig) -> Files:
+    """Find the files of `config.data`. A lone file, or a lone pair of files, is "train"."""
+    path = Path(config.data).expanduser()
+    if config.data in NAMED_CORPORA:
+        return {split: [f.fetch() for f in published_files(config, split)] for split in SPLITS}
     if path.is_dir():
-        return find_splits(path, langs)
-    if path.is_file() and format_of(path) in READERS:
+        return find_splits(path, config)
+    if path.is_file() and format_of(path) in CORPORA:
         return {"train": [path]}
-    if pair := find_pair(path, langs):
+    if pair := find_pair(path, config.direction):
         return {"train": pair}
     if path.is_file():
+        known = ", ".join(SUFFIXES[name].split()[0] for name in CORPORA)
         raise DolmetschError(
-            f"{path} has no known format; save it as one of {', '.join(READERS)}. "
+            f"{path} has no known format; save it as one of {known}. "
             "If each language has its own file, give their folder."
         )
     raise DolmetschError(
         f"There is no file or folder {path}. A corpus is one of those or, for --data, a name: "
-        f"multi30k, {', '.join(BENCHMARKS)} or sample."
+        f"{', '.join(NAMED_CORPORA)}."
     )
 
 
-def corpus_files(config: CorpusConfig) -> list[Path]:
-    """List the files that belong to a corpus, so that no output replaces one. None is fetched."""
-    path, langs = Path(config.data).expanduser(), (config.src_lang, config.tgt_lang)
-    if config.data == "sample":
-        return []
-    if config.data == "multi30k":
-        published = [multi30k.published_file(name) for name in multi30k.CHECKSUMS]
-    elif config.data in BENCHMARKS:
-        published = [f for files in benchmark_splits(config.data, langs).values() for f in files]
-    elif path.is_dir():
-        return [file for files in files_by_stem(path, langs).values() for file in files.values()]
-    else:
-        return [path] if path.is_file() else find_pair(path, langs)
-    return [location for file in published for location in file.locations()]
+def corpus_files(config: CorpusConfig) -> Iterator[Path]:
+    """Yield the files that belong to a corpus, so that no output replaces one. None is fetched."""
+    for name in filter(None, (getattr(config, key) for key in CORPUS_PATHS)):
+        path = Path(name).expanduser()
+        if named := NAMED_CORPORA.get(name):
+            for split in ("train", "val", *(named.test_sets or ["test"])):
+                with suppress(DolmetschError):  # not every test set has every language
+                    files = published_files(replace(config, data=name), split)
+                    yield from (location for file in files for location in file.locations())
+        elif path.is_dir():
+            yield from (file for file in listing(path) if format_of(file) in CORPORA)
+            for own in files_by_stem(path, config.direction).values():
+                yield from own.values()
+        else:
+            yield from [path] if path.is_file() else find_pair(path, config.direction)
 
 
-def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Pairs:
+def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterable[Pair]:
     """Read one split's pairs as they are written."""
     if len(paths) == 1:
         return READERS[format_of(paths[0])](paths[0], config, report)
-    encoding = "utf-8" if config.data in BENCHMARKS else config.encoding
+    encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
     return read_parallel(paths[0], paths[1], encoding)
 
 
-def kept_pairs(
-    split: str, paths: list[Path], config: CorpusConfig, report: Report
-) -> Iterator[tuple[str, str]]:
-    """Read, normalize and clean one split's pairs.
-
-    A test split stays whole, so that its score and test.hyp are those of the user's file. So does
-    a benchmark's validation split.
-    """
-    pairs, is_benchmark = raw_pairs(paths, config, report), config.data in BENCHMARKS
-    if split == "test" or (split == "val" and is_benchmark):
-        for number, pair in enumerate(pairs, 1):
-            source, target = map(normalize, pair)
-            if is_benchmark and not target:  # AmericasNLP's protocol
-                report.drop("without a reference", f"line {number:,}")
-            else:
-                report.kept += 1
-                yield source, target
-    else:
-        yield from clean(pairs, config, report)
-    if split == "train" and not report.kept:
-        raise DolmetschError(f"There is no pair to train on. {report.describe()}")
+def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
+    """Read a validation or test set whole and as it is written, so that its score is the file's."""
+    report, pairs = Report.on(paths), []
+    for number, (source, target) in enumerate(raw_pairs(paths, config, report), 1):
+        if NOT_TEXT.search(source + target):
+            raise DolmetschError(
+                f"Pair {number:,} of {report.name} is not text; mend or remove it."
+            )
+        if config.data in NAMED_CORPORA and not normalize(target):  # AmericasNLP's protocol
+            report.drop("without a reference", f"line {number:,}")
+        else:
+            pairs.append((" ".join(source.split()), " ".join(target.split())))
+    report.kept = len(pairs)
+    log.info(report.describe())
+    return Split.of(pairs)
 
 
-def all_kept_pairs(config: CorpusConfig) -> Iterator[tuple[str, str]]:
-    """Yield the kept pairs of all splits, in the files' order."""
-    for split, paths in find_files(config).items():
-        if split != BLIND_TEST:
-            yield from kept_pairs(split, paths, config, Report(paths[0].name))
-
-
-def read_pairs(
-    path: Path, src_lang: str, tgt_lang: str, encoding: str = "utf-8"
-) -> Iterator[tuple[str, str]]:
+def read_pairs(path: Path, src_lang: str, tgt_lang: str, encoding: str = "utf-8") -> Iterator[Pair]:
     """Yield every pair of a corpus's file or folder as it is written, whatever its length.
 
     Pairs that lack a side are left out, and counted in the log.
     """
     data = str(path.expanduser().absolute())  # so that it is never taken for a corpus's name
     config = CorpusConfig(data=data, src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
-    report = Report(str(path))
-    for split, paths in find_files(config).items():
-        if split == BLIND_TEST:
-            continue
+    report, files = Report(str(path)), find_files(config)
+    for paths in filter(None, map(files.get, SPLITS)):
         for source, target in raw_pairs(paths, config, report):
             if not (normalize(source) and normalize(target)):
                 report.drop("with an empty side", quote(source, target))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from data.alignment import NOWHERE, align
-from data.corpora.corpus import Split
+from data.corpora.corpus import Pair, Split
 from data.masking.lexicon import WORD, Lexicon, key
 from data.masking.placeholders import PLACEHOLDERS, Span, find_spans, mask
 
@@ -24,7 +24,6 @@ PHRASE_LENGTHS = (1, 1, 1, 2, 2, 3)
 FRAGMENT_LENGTHS = (1, 1, 1, 1, 2, 2, 3, 4, 6, 9, 100)
 INSERTED = 0.25  # the share of placeholders that stand beside a phrase, as an emoji does
 
-Pair = tuple[str, str]
 Phrase = tuple[Span, Span]  # in the source and in the target
 
 

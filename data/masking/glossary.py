@@ -17,14 +17,14 @@ from data.corpora.readers.table import (
     pairs_in_rows,
     read_rows,
 )
+from data.formats import CORPORA, TABLES, format_of
 from data.masking.lexicon import WORD, key
 from data.masking.placeholders import Span
-from data.text import format_of, normalize, read_lines
+from data.text import normalize, read_lines
 from utils.console import log
 from utils.errors import DolmetschError
 
 LONGEST_TERM = 200  # characters
-OTHER_FORMATS = (".xlsx", ".tmx", ".xlf", ".xliff", ".po", ".jsonl", ".json")
 COMMENT = re.compile(r"\s*#(?:[ #]|[^\t,;]*$)")  # unlike a term, such as #neu
 
 
@@ -112,7 +112,7 @@ class Glossary:
         first_wins: bool = False,
     ) -> Self:
         """Read a table's first two columns, or those of these languages, or any corpus file."""
-        if format_of(path) in OTHER_FORMATS:
+        if format_of(path) in set(CORPORA) - set(TABLES):
             from data.corpora.user_files import read_pairs
 
             rows = list(read_pairs(path, src_lang, tgt_lang, encoding))

@@ -46,8 +46,7 @@ class Lexicon:
     words: list[str] = field(default_factory=list)  # each as it is usually written
     names: list[str] = field(default_factory=list)  # rare, and left as they are by translators
     longest: int = 300  # the characters of the longest sentence that a model can be trusted with
-    # The words that are written with a capital and without, as essen is; None if that is unknown.
-    either_case: list[str] | None = None
+    either_case: list[str] = field(default_factory=list)  # with a capital and without, as essen
 
     @classmethod
     def learn(cls, pairs: Iterable[tuple[str, str]], long_examples: int = LONG_EXAMPLES) -> Self:
@@ -86,11 +85,9 @@ class Lexicon:
             return self
         words = self.words + [word for word in newer.words if word not in self]
         names = sorted({*self.names, *newer.names})
-        either_case = self.either_case
-        if either_case is not None:
-            lower = (key(word) for word in newer.words if word.islower() and word in self)
-            added = [word for word in lower if not self.is_lower(word)]
-            either_case = list(dict.fromkeys([*either_case, *(newer.either_case or ()), *added]))
+        lower = (key(word) for word in newer.words if word.islower() and word in self)
+        added = [word for word in lower if not self.is_lower(word)]
+        either_case = list(dict.fromkeys([*self.either_case, *newer.either_case, *added]))
         return type(self)(words, names, max(self.longest, newer.longest), either_case)
 
     @cached_property
@@ -199,11 +196,11 @@ class Lexicon:
 
     @cached_property
     def either_case_keys(self) -> frozenset[str]:
-        return frozenset(self.either_case or ())
+        return frozenset(self.either_case)
 
     def with_its_capital(self, word: str) -> str:
         """Return a word in lower case as it is written, if it always has a capital."""
-        if self.either_case is None or not word.islower() or key(word) in self.either_case_keys:
+        if not word.islower() or key(word) in self.either_case_keys:
             return word
         usual = self.spelling.get(key(word), word)
         return usual if usual.lower() == word else word

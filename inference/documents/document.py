@@ -18,7 +18,7 @@ import regex
 
 from inference.request import Request, Translation
 from utils.errors import DolmetschError
-from utils.languages import base_language
+from utils.languages import UNRELATED, closeness
 
 Part: TypeAlias = "str | Segment"
 Escape: TypeAlias = Callable[[str], str]
@@ -228,7 +228,7 @@ class Document:
 
 def check_language(field: str, declared: str | None, used: str) -> None:
     """Refuse a file that declares another language than the one that is translated."""
-    if declared and base_language(re.split("[@.]", declared)[0]) != base_language(used):
+    if declared and closeness(re.split("[@.]", declared)[0], used) == UNRELATED:
         raise DolmetschError(
             f"{field} is {declared}, but this translation's is {used}. "
             "Use a model for the file's languages, or correct the file."

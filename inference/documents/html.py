@@ -21,7 +21,7 @@ from inference.documents.document import (
     text_pieces,
 )
 from inference.documents.html_tokens import Token, Tokenizer, names
-from utils.languages import base_language
+from utils.languages import UNRELATED, closeness
 
 INLINE = names(
     "a abbr acronym b bdi bdo big cite code data del dfn em font i img ins kbd mark math nobr q rp "
@@ -126,7 +126,7 @@ class HtmlReader:
             return True
         if get("translate"):
             return str(get("translate")).lower() != "no"
-        is_foreign = base_language(get("lang") or self.src_lang) != base_language(self.src_lang)
+        is_foreign = closeness(get("lang") or self.src_lang, self.src_lang) == UNRELATED
         if is_foreign or "notranslate" in (get("class") or "").split():
             return False
         return self.is_translating

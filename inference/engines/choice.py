@@ -1,79 +1,134 @@
-"""Choosing an engine. Only the chosen one's library is imported."""
+"""Choosing an engine and its device. Only the chosen one's library is imported."""
 
-from __future__ import annotations
-
+import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from threading import Lock
+from typing import Any, cast, get_args
 
-from config import Engine, EnginePrecision, SamplingConfig, require
-from inference.description import Description
-from inference.engines.interface import AnyEngine
+from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, SettingError, require
+from inference.engines.interface import EDITED, AnyEngine, Query
+from inference.folder import fewest_weights
+from inference.trained import AnyModel, StoredNetwork
+from utils.console import log
 
-if TYPE_CHECKING:
-    from inference.trained import TrainedModel
+# Source tokens times weights: what a CPU searches in the seconds that torch and CUDA take to start.
+GPU_WORK = 1e11
+SMALL_JOB = 500  # source tokens; a GPU would spend its time waiting for Python
 
 
-def open_engine(
-    models: Sequence[Path | TrainedModel],
-    wanted: Description,
-    engine: Engine,
-    device: str,
-    precision: EnginePrecision,
-    shortlist: bool,
-    sampling: SamplingConfig | None,
-) -> AnyEngine:
-    """Open the named engine or, for "auto", the fastest one that can run these models."""
-    require(
-        engine in get_args(Engine),
-        f"There is no engine {engine!r}; use auto, torch or ctranslate2.",
-    )
-    require(
-        precision in get_args(EnginePrecision),
-        f"--precision must be auto, fp32 or int8, not {precision!r}.",
-    )
-    require(not (shortlist and engine == "torch"), "--shortlist needs --engine ctranslate2.")
-    if precision == "int8":
-        require(device in ("auto", "cpu"), "--precision int8 is for a CPU; use --device cpu.")
-        device = "cpu"
-    reason = "is not used for sampling" if sampling else obstacle(models, wanted, device)
-    if engine == "ctranslate2" or shortlist:
-        require(not reason, f"CTranslate2 {reason}; use --engine torch, without --shortlist.")
-    elif engine == "torch" or reason or has_usable_gpu(device):
+class Engines:
+    """Opens the named engine or, for "auto", the fastest one for these models and the work.
+
+    With the device "auto", a small stored model starts on the CPU, and takes a GPU for large jobs.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[AnyModel],
+        search: SearchConfig,
+        engine: Engine,
+        device: str,
+        precision: EnginePrecision,
+        shortlist: bool,
+        sampling: SamplingConfig | None,
+    ) -> None:
+        require(
+            engine in get_args(Engine),
+            f"There is no engine {engine!r}; use auto, torch or ctranslate2.",
+        )
+        require(
+            precision in get_args(EnginePrecision),
+            f"--precision must be auto, fp32 or int8, not {precision!r}.",
+        )
+        require(not (shortlist and engine == "torch"), "--shortlist needs --engine ctranslate2.")
+        require(
+            precision != "int8" or device in ("auto", "cpu"),
+            "--precision int8 is for a CPU; use --device cpu.",
+        )
+        self.models, self.sampling, self.lock = models, sampling, Lock()
+        self.engine = "ctranslate2" if shortlist else engine
+        self.weights = sum(fewest_weights(model.network.config) for model in models)
+        self.is_stored = all(isinstance(model.network, StoredNetwork) for model in models)
+        self.may_move = device == "auto" and precision != "int8" and self.engine != "ctranslate2"
+        self.work = 0
+        self.on_gpu: AnyEngine | None = None
+        if self.may_move and (not self.is_stored or SMALL_JOB * self.weights > GPU_WORK):
+            self.on_gpu = self._open_gpu()
+        device = "cpu" if device == "auto" else device
+        self.first: AnyEngine = self.on_gpu or self._open(search, device, precision, shortlist)
+
+    def for_queries(self, queries: Sequence[Query]) -> AnyEngine:
+        """The engine for this job: a GPU's, once the large jobs so far are worth starting it."""
+        tokens = sum(len(query.source) for query in queries)
+        if tokens < SMALL_JOB:
+            return self.first
+        with self.lock:
+            self.work += tokens * self.weights
+            if self.may_move and self.work > GPU_WORK:
+                self.on_gpu = self._open_gpu()
+        return self.on_gpu or self.first
+
+    def _open_gpu(self) -> AnyEngine | None:
+        """Torch, which is slow to import, is asked for a GPU only if there may be one."""
+        self.may_move = False
+        if find_spec("ctranslate2") and "torch" not in sys.modules:
+            import ctranslate2
+
+            if not ctranslate2.get_cuda_device_count():
+                return None
+        from inference.engines.torch_engine import TorchEngine
+        from utils.devices import choose_device
+
+        if choose_device("auto").type == "cpu":
+            return None
+        log.info("Translating on the GPU, with torch.")
+        return TorchEngine(self.models, "cuda", self.sampling)
+
+    def _open(
+        self, search: SearchConfig, device: str, precision: EnginePrecision, shortlist: bool
+    ) -> AnyEngine:
+        reason, first = self._obstacle(search, device), cast(Any, self.models[0])
+        if self.engine != "torch" and not reason:
+            from inference.engines.ctranslate2_engine import CTranslate2Engine, EditedNetwork
+
+            try:
+                return CTranslate2Engine(first, precision, shortlist)
+            except EditedNetwork:
+                reason = EDITED
+        if self.engine == "ctranslate2":
+            raise SettingError(f"CTranslate2 {reason}; use --engine torch, without --shortlist.")
+        if reason == EDITED:
+            log.warning(f"CTranslate2 {EDITED}, so torch translates.")
         from inference.engines.torch_engine import TorchEngine
 
-        is_recurrent = isinstance(models[0], Path) and wanted.shape.decoder != "transformer"
-        may_round = engine == "auto" and is_recurrent and len(models) == 1 and not sampling
-        precision = "fp32" if precision == "auto" and not may_round else precision
-        return TorchEngine(models, device, precision, sampling)
-    from inference.engines.ctranslate2_engine import CTranslate2Engine
+        return TorchEngine(self.models, device, self.sampling, self._rounds(device, precision))
 
-    assert isinstance(models[0], Path)
-    return CTranslate2Engine(models[0], wanted, precision, shortlist)
+    def _obstacle(self, search: SearchConfig, device: str) -> str | None:
+        """Return the reason why CTranslate2 does not apply, or None if it does."""
+        if self.sampling:
+            return "is not used for sampling"
+        if len(self.models) > 1:
+            return "runs no ensemble"
+        if not self.models[0].network.config.is_transformer:
+            return "runs only a Transformer encoder with a Transformer decoder"
+        if search.coverage_penalty or search.length_formula != "power":
+            return "does not rank by GNMT's length and coverage penalties"
+        if device != "cpu":
+            return f"is used only on the CPU, not on --device {device}"
+        if not self.is_stored:
+            return "takes a model's folder, not one in memory"
+        return None if find_spec("ctranslate2") else "is not installed (pip install ctranslate2)"
 
+    def _rounds(self, device: str, precision: EnginePrecision) -> bool:
+        """Whether torch multiplies in int8. Unasked, it does for one stored recurrent decoder."""
+        import torch
 
-def obstacle(models: Sequence[Path | TrainedModel], wanted: Description, device: str) -> str | None:
-    """Return the reason why CTranslate2 does not apply, or None if it does."""
-    if len(models) > 1:
-        return "runs no ensemble"
-    if not wanted.shape.is_transformer:
-        return "runs only a Transformer encoder with a Transformer decoder"
-    if wanted.search.coverage_penalty or wanted.search.length_formula != "power":
-        return "does not rank by GNMT's length and coverage penalties"
-    if device not in ("auto", "cpu"):
-        return f"is used only on the CPU, not on --device {device}"
-    if not isinstance(models[0], Path):
-        return "takes a model's folder, not one in memory"
-    return None if find_spec("ctranslate2") else "is not installed (pip install ctranslate2)"
-
-
-def has_usable_gpu(device: str) -> bool:
-    """Whether "auto" means a GPU. Torch, which is slow to import, is asked only if there is one."""
-    import ctranslate2
-
-    if device != "auto" or not ctranslate2.get_cuda_device_count():
-        return False
-    from utils.devices import choose_device
-
-    return choose_device("auto").type != "cpu"
+        has_int8 = device == "cpu" and torch.cpu._is_vnni_supported()
+        if precision == "int8" and not has_int8:  # torch would multiply in a plain loop
+            log.warning("This CPU has no AVX512-VNNI, so torch works in fp32, which is faster.")
+        if precision != "auto":
+            return has_int8 and precision == "int8"
+        is_plain = self.engine == "auto" and len(self.models) == 1 and not self.sampling
+        is_recurrent = self.models[0].network.config.decoder != "transformer"
+        return has_int8 and is_plain and is_recurrent and self.is_stored

@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 import ctranslate2
 import platformdirs
 
-import inference  # loads torch only if a model must be converted
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
-from inference.description import Description
 from inference.engines.interface import MAX_BATCH_TOKENS, EncodedPair, Output, Query
-from inference.folder import SHORTLIST_FILE, WEIGHTS_FILE, reading
+from inference.folder import SHORTLIST_FILE, reading
+from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
 from utils.cache import cached_folder
 from utils.console import log
 from utils.cores import count_cores
@@ -26,27 +25,35 @@ from utils.files import sha256
 if TYPE_CHECKING:
     from inference.engines.interface import Attention
 
-CONVERSION_VERSION = 1  # raise it when a change to export.py changes what is written
+HERE = Path(__file__).resolve().parent
+# A conversion, and the check that it computes what torch does, hold only for this code.
+CODE = [*sorted((HERE.parent.parent / "model").rglob("*.py")), HERE / "export.py"]
+DIFFERS = "differs"  # a file that marks a conversion which has failed that check
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
 MOST_TOKENS = 800  # of a batch's sources, so that no core is left alone with the long sentences
 SCORED_TOKENS = 500  # in a batch; each has a row of logits
 MOST_SHORTLISTED_ROWS = 16  # a batch's list grows with each of its sentences
 
 
+class EditedNetwork(Exception):
+    """The torch code is no longer the Transformer that CTranslate2 runs."""
+
+
 class CTranslate2Engine:
     name: Engine = "ctranslate2"
 
     def __init__(
-        self, folder: Path, model: Description, precision: EnginePrecision, shortlist: bool
+        self, model: TrainedModel[StoredNetwork], precision: EnginePrecision, shortlist: bool
     ) -> None:
+        folder = model.network.folder
         if shortlist and not (folder / SHORTLIST_FILE).is_file():
             raise DolmetschError(
                 f"The model in {folder} has no {SHORTLIST_FILE}, which a Transformer's run writes "
                 "when it ends. Finish the run with --resume, or leave out --shortlist."
             )
-        self.text, self.shortlist = model.text, shortlist
+        self.text, self.shortlist = model.text.default, shortlist
         number_format = "float32" if precision == "fp32" else "int8"
-        convert = partial(converted, folder, model, shortlist, number_format)
+        convert = partial(converted, model, shortlist, number_format)
         load = partial(
             ctranslate2.Translator,
             compute_type=number_format,
@@ -62,10 +69,10 @@ class CTranslate2Engine:
                 self.translator = load(str(convert(Path(scratch))))
 
     def search(
-        self, queries: Sequence[Query], config: SearchConfig, batch_size: int
+        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
     ) -> Iterator[list[Output]]:
         pending: dict[Query, Any] = {}
-        rows = min(batch_size, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
+        rows = min(batch_size or MOST_ROWS, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
         tokens = min(MAX_BATCH_TOKENS // config.beam_size, MOST_TOKENS)
         for attention in (True, False):  # keeping the attention slows a whole batch
             alike, done = [query for query in queries if query.attention == attention], 0
@@ -155,20 +162,28 @@ def user_cache() -> Path:
 
 
 def converted(
-    folder: Path, model: Description, shortlist: bool, number_format: str, cache: Path
+    model: TrainedModel[StoredNetwork], shortlist: bool, number_format: str, cache: Path
 ) -> Path:
     """Return the folder of a model's conversion, which is made once for each content."""
-    if foreign := model.foreign:  # too large to hash at each start, or to keep in fp32
+    folder = model.network.folder
+    if own_way := getattr(model.network, "convert", None):  # another library's
+        # It is too large to hash at each start, or to keep in fp32.
         stats = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir())]
-        state = CONVERSION_VERSION, ctranslate2.__version__, str(folder.resolve()), stats
-        return cached_folder(
-            cache, [state, number_format], lambda draft: foreign.convert(draft, number_format)
-        )
-    files = ["config.json", WEIGHTS_FILE, *([SHORTLIST_FILE] if shortlist else [])]
+        state = ctranslate2.__version__, str(folder.resolve()), stats, number_format
+        return cached_folder(cache, state, partial(own_way, number_format=number_format))
+
+    def build(draft: Path) -> None:
+        from inference.engines.export import convert  # these load torch
+        from inference.weights import with_weights
+
+        if not convert(with_weights(model), draft, shortlist):
+            (draft / DIFFERS).touch()
+
+    names = ["config.json", WEIGHTS_FILE, *([SHORTLIST_FILE] if shortlist else [])]
     with reading(folder, WEIGHTS_FILE):
-        digests = [sha256(folder / name) for name in files]
-    vocabs = model.text.src_vocab.itos, model.text.tgt_vocab.itos
-    key = CONVERSION_VERSION, ctranslate2.__version__, digests, vocabs
-    return cached_folder(
-        cache, key, lambda draft: inference.export_ctranslate2(folder, draft, shortlist=shortlist)
-    )
+        digests = [sha256(path) for path in (*(folder / name for name in names), *CODE)]
+    key = ctranslate2.__version__, digests, model.text.src_vocab.itos, model.text.tgt_vocab.itos
+    conversion = cached_folder(cache, key, build)
+    if (conversion / DIFFERS).exists():
+        raise EditedNetwork
+    return conversion

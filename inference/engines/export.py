@@ -1,9 +1,13 @@
 """A Transformer as a folder that stock CTranslate2 loads."""
 
+import random
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import ctranslate2
 import numpy as np
 import sentencepiece
 import torch
@@ -12,13 +16,19 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from config import BOS, EOS, PAD, SPECIALS, UNK, require
-from data.pipeline import SUBWORD_FILE, TextPipeline
+from data.batching import pad
+from data.model_text import SUBWORD_FILE
+from data.pipeline import TextPipeline, indices
 from data.tokenizers import SubwordTokenizer
-from inference.folder import find_model, read_description
-from inference.trained import TrainedModel, load_model
+from inference.engines.interface import EDITED
+from inference.folder import read_model
+from inference.trained import StoredNetwork, TrainedModel
+from inference.weights import with_weights
 from model.positions import add_positions
 
 NEVER = -1e4  # a logit that no search chooses, and that fp16 can hold
+TRIAL_LENGTHS = (1, 7, 60)
+TOLERANCE = 2e-3  # of a log-probability; the engines' rounding in fp32 stays far below it
 
 
 def export_ctranslate2(
@@ -30,31 +40,65 @@ def export_ctranslate2(
         not out.exists() or (out.is_dir() and not any(out.iterdir())),
         f"{out} is not an empty folder; export to a new one.",
     )
+    stored = read_model(model)
     require(
-        not read_description(find_model(model)).foreign,
+        type(stored.network) is StoredNetwork,
         "A Hugging Face model is exported by CTranslate2's own ct2-transformers-converter.",
     )
-    trained = load_model(model)
     require(
-        trained.network.config.is_transformer,
+        stored.network.config.is_transformer,
         "CTranslate2 runs only a Transformer encoder with a Transformer decoder; "
         "choose another --model.",
     )
-    spec = transformer_spec(trained)
-    spec.validate()
-    spec.optimize()  # stores a tied matrix once
-    out.mkdir(parents=True, exist_ok=True)
-    spec.save(str(out))
-    if isinstance(tokenizer := trained.text.src_tokenizer, SubwordTokenizer):
-        folding = case_folding() if trained.text.src_fold_case else b""
+    with tempfile.TemporaryDirectory() as draft:
+        require(convert(with_weights(stored), Path(draft), shortlist), f"CTranslate2 {EDITED}.")
+        shutil.copytree(draft, out, dirs_exist_ok=True)
+
+
+def convert(trained: TrainedModel, out: Path, shortlist: bool) -> bool:
+    """Write a model into a folder, and return whether CTranslate2 computes what torch does."""
+    try:
+        spec = transformer_spec(trained)
+        spec.validate()
+        spec.optimize()  # stores a tied matrix once
+        spec.save(str(out))
+        if not agrees_with_torch(trained, out):
+            return False
+    except (AttributeError, TypeError, ValueError, RuntimeError):  # it has other parts or shapes
+        return False
+    if isinstance(tokenizer := trained.text.default.src_tokenizer, SubwordTokenizer):
+        folding = case_folding() if trained.text.default.src_fold_case else b""
         (out / SUBWORD_FILE).write_bytes(tokenizer.proto + folding)
     if shortlist and trained.shortlist:
         rows = (f"{source}\t{' '.join(targets)}\n" for source, targets in trained.shortlist.items())
         (out / "vmap.txt").write_bytes("".join(rows).encode())
+    return True
+
+
+@torch.inference_mode()
+def agrees_with_torch(model: TrainedModel, converted: Path) -> bool:
+    """Score random pairs on both engines. CTranslate2 knows only the stock Transformer."""
+    text, rng = model.text.default, random.Random(0)
+    sources, targets = (
+        [rng.choices(vocab.itos[len(SPECIALS) :], k=length) for length in TRIAL_LENGTHS]
+        for vocab in (text.src_vocab, text.tgt_vocab)
+    )
+    results = ctranslate2.Translator(str(converted)).score_batch(sources, targets)
+    src = pad([indices(tokens, text.src_vocab) + [EOS] * text.src_eos for tokens in sources])
+    tgt = pad([text.encode_target(tokens) for tokens in targets])
+    log_probs, _ = model.network.step(tgt[:, :-1], model.network.start(src))
+    rest = log_probs.exp().index_fill(2, torch.tensor(never_written(text)), 0).sum(2)
+    ours = log_probs.gather(2, tgt[:, 1:, None])[:, :, 0] - rest.log()
+    theirs = torch.tensor([value for result in results for value in result.log_probs])
+    return torch.allclose(ours[tgt[:, 1:] != PAD], theirs, rtol=0, atol=TOLERANCE)
+
+
+def never_written(text: TextPipeline) -> list[int]:
+    return [PAD, BOS, *text.banned]
 
 
 def transformer_spec(model: TrainedModel) -> Any:
-    network, text, shape = model.network, model.text, model.network.config
+    network, text, shape = model.network, model.text.default, model.network.config
     spec = specs.TransformerSpec.from_config(
         (shape.encoder_layers, shape.decoder_layers),
         shape.heads,
@@ -65,8 +109,7 @@ def transformer_spec(model: TrainedModel) -> Any:
     set_stack(spec.encoder, spec.encoder.embeddings[0], network.seq2seq.encoder)
     set_stack(spec.decoder, spec.decoder.embeddings, network.seq2seq.decoder)
     set_linear(spec.decoder.projection, network.classifier)
-    banned = [PAD, BOS] if text.tokens == "words" else [PAD, BOS, UNK]
-    spec.decoder.projection.bias[banned] = NEVER
+    spec.decoder.projection.bias[never_written(text)] = NEVER
     spec.register_source_vocabulary(text.src_vocab.itos)
     spec.register_target_vocabulary(text.tgt_vocab.itos)
     config = spec.config

@@ -4,24 +4,38 @@ Each row of the weights, and of the inputs, is rounded to 255 levels on a scale 
 """
 
 import copy
+from contextlib import suppress
 
 import torch
 from torch import Tensor, nn
 
+from config import UNK
 from model import TranslationModel
 from model.interface import Hidden
+from utils.console import log
+
+TOLERANCE = 0.2  # of the log-probabilities' spread; rounding takes a few hundredths
 
 
 def in_int8(network: TranslationModel) -> TranslationModel:
-    """Return a quantized copy. The encoder stays in fp32, since it runs only once."""
-    network = copy.deepcopy(network)
-    network.add_module("classifier", Int8Linear(network.classifier.weight, network.classifier.bias))
-    for parent in list(network.seq2seq.get_submodule("decoder").modules()):
+    """Return a quantized copy or, if that fails on a trial, the network as it is.
+
+    The encoder stays in fp32, since it runs only once. So does any subclass of torch's layers.
+    """
+    rounded = copy.deepcopy(network)
+    decoder = rounded.seq2seq.get_submodule("decoder")
+    for parent in [rounded, *decoder.modules()]:
         for name, layer in list(parent.named_children()):
-            if isinstance(layer, nn.Linear):
+            if type(layer) is nn.Linear:
                 parent.add_module(name, Int8Linear(layer.weight, layer.bias))
-            elif isinstance(layer, nn.RNNBase):
+            elif type(layer) is nn.LSTM or type(layer) is nn.GRU:
                 parent.add_module(name, Int8RNN(layer))
+    tokens = torch.arange(UNK, UNK + 4)[None]
+    with suppress(AttributeError, TypeError, ValueError, RuntimeError), torch.inference_mode():
+        exact, rough = (n.eval().step(tokens, n.start(tokens))[0] for n in (network, rounded))
+        if (exact - rough).std() < TOLERANCE * exact.std():
+            return rounded
+    log.warning("The int8 layers do not compute what the code in model/ does, so fp32 is used.")
     return network
 
 

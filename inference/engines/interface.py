@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # plain text needs no numpy, which takes a fifth of a start
     Attention = NDArray[np.float32]  # (target tokens and <EOS>, source indices)
 
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
+EDITED = "does not compute what the edited code in model/ does"
 
 EncodedPair = tuple[list[int], list[int]]  # a source, and a target with its <BOS> and <EOS>
 
@@ -48,7 +49,7 @@ class AnyEngine(Protocol):
     name: Engine
 
     def search(
-        self, queries: Sequence[Query], config: SearchConfig, batch_size: int
+        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
     ) -> Iterable[list[Output]]:
         """Return each query's hypotheses, best first.
 

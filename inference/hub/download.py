@@ -4,7 +4,13 @@ import re
 from fnmatch import filter as matching
 from pathlib import Path
 
-from inference.hub.families import WEIGHT_FILES, family_of, read_json, require_extra, weight_files
+from inference.hub.families import (
+    WEIGHT_FILES,
+    family_of,
+    read_settings,
+    require_extra,
+    weight_files,
+)
 from utils.console import log
 from utils.errors import DolmetschError
 
@@ -45,7 +51,7 @@ def download(repository: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download
 
     config = Path(hf_hub_download(repository, "config.json", revision=revision))
-    family_of(read_json(config), PREFIX + repository)
+    family_of(read_settings(config), PREFIX + repository)
     commit = config.parent.name
     files = [name for name in list_repo_files(repository, revision=commit) if "/" not in name]
     weights = next(filter(None, (matching(files, pattern) for pattern in WEIGHT_FILES)), None)

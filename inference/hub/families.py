@@ -1,11 +1,11 @@
 """The families of Hugging Face models that translate, and reading one's config.json."""
 
-import json
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from utils.errors import DolmetschError
+from utils.files import read_json
 
 RUN_FILE = "dolmetsch.json"  # what a fine-tuned model adds to the files that transformers reads
 WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")  # the first kind is preferred
@@ -32,9 +32,9 @@ def require_extra() -> None:
         )
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     """The content of a file that a model may lack."""
-    return dict(json.loads(path.read_text(encoding="utf-8-sig"))) if path.is_file() else {}
+    return dict(read_json(path)) if path.is_file() else {}
 
 
 def family_of(config: dict[str, Any], name: object) -> Family:
@@ -60,6 +60,6 @@ def weight_files(folder: Path) -> list[Path]:
     for pattern in WEIGHT_FILES:
         if files := sorted(folder.glob(pattern)):
             index = folder / f"{files[0].name.split('-')[0]}{files[0].suffix}.index.json"
-            shards = read_json(index).get("weight_map", {}).values()
+            shards = read_settings(index).get("weight_map", {}).values()
             return files if all((folder / shard).is_file() for shard in shards) else []
     return []

@@ -2,24 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from babel.core import get_global
-
 from inference.hub.tokenizer import HubTokenizer, HubVocabulary
-from utils.languages import base_language, english_name
-
-Direction = tuple[str, str]
+from utils.languages import Direction, base_language, closeness, english_name
 
 # >>fra<< in OPUS-MT, <2fr> in MADLAD's T5, __fr__ in M2M100, and fra_Latn in NLLB.
 CODE = r"([a-z]{2,3}(?:[_-]\w+)?)"
 LANGUAGE_TOKEN = re.compile(rf">>{CODE}<<|<2{CODE}>|__{CODE}__|([a-z]{{3}}_[A-Z][a-z]{{3}})")
-
-
-def usual_code(code: str) -> str:
-    """de for deu, and zh for zho_Hans."""
-    language = base_language(code)
-    return base_language(get_global("language_aliases").get(language, language))
 
 
 class Languages:
@@ -39,17 +30,13 @@ class Languages:
         if not all(re.fullmatch("[a-z]{2,3}", code) for code in (source, target)) or self.tokens:
             return []
         # A group of languages, such as gem or mul, has a code of three letters too.
-        source, target = usual_code(source), usual_code(target)
+        source, target = base_language(source), base_language(target)
         return [(source, target)] if english_name(source) != source and source != "mul" else []
 
     def token(self, lang: str) -> str | None:
-        """The model's token for a language. Of several scripts, it is the usual one."""
-        lang = lang.replace("-", "_")
-        akin = [code for code in self.tokens if usual_code(code) == usual_code(lang)]
-        likely = get_global("likely_subtags").get(lang, "")
-        wanted = {*lang.split("_")[1:], *likely.split("_")[1:2]}
-        akin.sort(key=lambda code: (code != lang, wanted.isdisjoint(code.split("_")[1:])))
-        return self.tokens[akin[0]] if akin else None
+        """The model's token for a language. Its own code wins, and then the usual script."""
+        closest = max(self.tokens, key=partial(closeness, lang), default="")
+        return self.tokens[closest] if closeness(lang, closest) else None
 
     def prefix(self, src_lang: str, tgt_lang: str) -> Sequence[str] | None:
         """The tokens that go before a source, or None if the model lacks one of the languages.

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from config import BOS, PAD, ModelConfig
-from inference.hub.families import RUN_FILE, family_of, read_json
+from inference.hub.families import RUN_FILE, family_of, read_settings
 from inference.hub.tokenizer import HubVocabulary
 from model import TranslationModel
 from utils.errors import DolmetschError
@@ -139,7 +139,7 @@ class HubModel(TranslationModel):
 
 def load_pretrained(folder: Path, dropout: float) -> Any:
     """Load the weights in fp32, with no code of the model's, and a pickle only as plain tensors."""
-    family = family_of(read_json(folder / "config.json"), folder)
+    family = family_of(read_settings(folder / "config.json"), folder)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     load = partial(
         getattr(transformers, family.network).from_pretrained,

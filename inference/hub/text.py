@@ -1,4 +1,4 @@
-"""A Hugging Face tokenizer as our TextPipeline."""
+"""A Hugging Face tokenizer as our TextPipeline and ModelText."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,12 @@ from typing import Any
 from config import BOS, EOS, SPECIALS, UNK, CorpusConfig
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
+from data.model_text import ModelText
 from data.pipeline import TextPipeline, indices
-from inference.hub.languages import Direction, Languages
+from inference.hub.languages import Languages
 from inference.hub.tokenizer import HubTokenizer, HubVocabulary
 from utils.errors import DolmetschError
+from utils.languages import Direction
 
 LONGEST_SENTENCE = 500  # characters; these models are trained on up to 512 tokens
 # A pretrained model knows no placeholders, but copies a word such as X1.
@@ -23,82 +25,9 @@ PLAIN_NUMBERS = re.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
 
 @dataclass(frozen=True, kw_only=True)
 class HubPipeline(TextPipeline):
-    """Its tags go before the source. A model that names no direction has an empty `src_lang`."""
+    """Its tags go before the source."""
 
     languages: Languages
-    is_open: bool  # whether it takes directions that it does not list
-
-    @staticmethod
-    def of(vocabulary: HubVocabulary, config: dict[str, Any]) -> "HubPipeline":
-        languages = Languages(config, vocabulary)
-        blank = HubPipeline(
-            "",
-            "",
-            HubTokenizer(vocabulary, is_target=False),
-            HubTokenizer(vocabulary, is_target=True),
-            vocabulary.vocab,
-            vocabulary.vocab,
-            lexicon=Lexicon(longest=LONGEST_SENTENCE),
-            capitalizes=False,  # it has learned that by itself
-            max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),
-            languages=languages,
-            is_open=not languages.stated(),
-        )
-        stated = [{"src_lang": src, "tgt_lang": tgt} for src, tgt in languages.stated()]
-        return blank.reopen(Path(), {"directions": stated}) if stated else blank
-
-    def save(self, folder: Path) -> dict[str, Any]:
-        names = "src_lang", "tgt_lang", "tags"
-        directions = (
-            {name: getattr(each, name) for name in names} for each in (self, *self.others)
-        )
-        return {"directions": list(directions)}
-
-    def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "HubPipeline":
-        directions = []
-        for entry in stored["directions"]:
-            own = self.in_direction(entry["src_lang"], entry["tgt_lang"])
-            directions.append(replace(own, tags=tuple(entry.get("tags", own.tags))))
-        return replace(directions[0], others=tuple(directions[1:]))
-
-    def in_direction(self, src_lang: str, tgt_lang: str) -> "HubPipeline":
-        prefix = self.languages.prefix(src_lang, tgt_lang)
-        if prefix is None:
-            raise DolmetschError(
-                f"The model cannot translate {src_lang} to {tgt_lang}. Its languages are "
-                f"{', '.join(self.languages.tokens)}; set --src-lang and --tgt-lang to match."
-            )
-        return replace(self, src_lang=src_lang, tgt_lang=tgt_lang, tags=tuple(prefix), others=())
-
-    @property
-    def directions(self) -> list[Direction]:
-        return super().directions if self.src_lang else []
-
-    def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
-        listed = super().offered(src_lang, tgt_lang)
-        if listed or not (self.is_open and src_lang and tgt_lang):
-            return listed
-        return [] if self.languages.prefix(src_lang, tgt_lang) is None else [(src_lang, tgt_lang)]
-
-    def for_direction(
-        self, src_lang: str | None = None, tgt_lang: str | None = None
-    ) -> TextPipeline:
-        if self.is_open and src_lang and tgt_lang and (src_lang, tgt_lang) not in self.directions:
-            return self.in_direction(src_lang, tgt_lang)
-        if not self.directions:
-            raise DolmetschError(
-                "The model does not name one pair of languages; give --src-lang and --tgt-lang."
-            )
-        return super().for_direction(src_lang, tgt_lang)
-
-    def for_fine_tuning(self, src_lang: str, tgt_lang: str) -> TextPipeline:
-        """Its vocabulary is kept for any direction."""
-        return super().for_fine_tuning(src_lang, tgt_lang) or self.in_direction(src_lang, tgt_lang)
-
-    def tags_for(self, corpus: CorpusConfig) -> tuple[str, ...]:
-        """A corpus's tag is spelled in the tokens that the vocabulary has."""
-        own = self.in_direction(corpus.src_lang, corpus.tgt_lang).tags
-        return (*own, *self.src_tokenizer(f"{corpus.tag.strip('<>')}:")) if corpus.tag else own
 
     @property
     def tokens(self) -> str:
@@ -144,3 +73,78 @@ class HubPipeline(TextPipeline):
                 f"{self.max_tokens:,} positions. Split it or, in training, lower --max-characters."
             )
         return encoded
+
+
+@dataclass(frozen=True)
+class HubText(ModelText):
+    """A model between many languages lists no direction, and takes any that it has tokens for."""
+
+    blank: HubPipeline  # without languages
+
+    @staticmethod
+    def of(vocabulary: HubVocabulary, config: dict[str, Any]) -> "HubText":
+        blank = HubPipeline(
+            "",
+            "",
+            HubTokenizer(vocabulary, is_target=False),
+            HubTokenizer(vocabulary, is_target=True),
+            vocabulary.vocab,
+            vocabulary.vocab,
+            lexicon=Lexicon(longest=LONGEST_SENTENCE),
+            capitalizes=False,  # it has learned that by itself
+            max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),
+            languages=Languages(config, vocabulary),
+        )
+        text = HubText((), blank)
+        return HubText(tuple(text.in_direction(*each) for each in blank.languages.stated()), blank)
+
+    @property
+    def default(self) -> TextPipeline:
+        return self.blank
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        names = "src_lang", "tgt_lang", "tags"
+        return {"directions": [{name: getattr(p, name) for name in names} for p in self.pipelines]}
+
+    def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "HubText":
+        pipelines = (
+            replace(self.blank, **entry | {"tags": tuple(entry["tags"])})
+            for entry in stored["directions"]
+        )
+        return replace(self, pipelines=tuple(pipelines))
+
+    def in_direction(self, src_lang: str, tgt_lang: str) -> HubPipeline:
+        prefix = self.blank.languages.prefix(src_lang, tgt_lang)
+        if prefix is None:
+            raise DolmetschError(
+                f"The model cannot translate {src_lang} to {tgt_lang}. Its languages are "
+                f"{', '.join(self.blank.languages.tokens)}; set --src-lang and --tgt-lang to match."
+            )
+        return replace(self.blank, src_lang=src_lang, tgt_lang=tgt_lang, tags=tuple(prefix))
+
+    def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
+        listed, languages = super().offered(src_lang, tgt_lang), self.blank.languages
+        if listed or languages.stated() or not (src_lang and tgt_lang):
+            return listed
+        return [] if languages.prefix(src_lang, tgt_lang) is None else [(src_lang, tgt_lang)]
+
+    def for_direction(
+        self, src_lang: str | None = None, tgt_lang: str | None = None
+    ) -> TextPipeline:
+        is_listed = super().offered(src_lang, tgt_lang) or self.blank.languages.stated()
+        if src_lang and tgt_lang and not is_listed:
+            return self.in_direction(src_lang, tgt_lang)
+        if not self.pipelines:
+            raise DolmetschError(
+                "The model does not name one pair of languages; give --src-lang and --tgt-lang."
+            )
+        return super().for_direction(src_lang, tgt_lang)
+
+    def for_fine_tuning(self, direction: Direction) -> TextPipeline:
+        """Its vocabulary is kept for any direction."""
+        return super().for_fine_tuning(direction) or self.in_direction(*direction)
+
+    def tags_for(self, corpus: CorpusConfig) -> tuple[str, ...]:
+        """A corpus's tag is spelled in the tokens that the vocabulary has."""
+        spelled = self.blank.src_tokenizer(f"{corpus.tag.strip('<>')}:") if corpus.tag else []
+        return *self.in_direction(*corpus.direction).tags, *spelled

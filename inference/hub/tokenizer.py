@@ -10,7 +10,7 @@ from typing import Any
 from config import SPECIALS
 from data.text import normalize
 from data.vocab import Vocab
-from inference.hub.families import read_json
+from inference.hub.families import read_settings
 
 # Each by its module. AutoTokenizer would import torch, and could be asked to run a model's code.
 CLASSES = {
@@ -25,7 +25,10 @@ class HubVocabulary:
     """Our indices and tokens for a model's ids. <BOS> has no id, and is never written."""
 
     def __init__(self, folder: Path, config: dict[str, Any]) -> None:
-        self.kind, self.settings = config["model_type"], read_json(folder / "tokenizer_config.json")
+        self.kind, self.settings = (
+            config["model_type"],
+            read_settings(folder / "tokenizer_config.json"),
+        )
         usual = next(name for name, module in CLASSES.items() if module == self.kind)
         name = self.settings.get("tokenizer_class", usual).removesuffix("Fast")
         module = import_module("transformers.models.{0}.tokenization_{0}".format(CLASSES[name]))

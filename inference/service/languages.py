@@ -4,19 +4,17 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from html import unescape
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastapi import HTTPException
 
 from config import require
 from data.masking.lexicon import WORD
-from inference.folder import read_description
 from inference.request import Request
-from inference.service.protocol import Detection, Language, Pair
+from inference.service.protocol import Detection, Language, ServedDirection
 from inference.text.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
 from inference.translator import Translator
-from utils.languages import base_language, english_name, is_variant
+from utils.languages import OTHER_REGION, closeness, english_name, fitting_directions
 
 TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
@@ -45,13 +43,12 @@ class Languages:
     def __init__(self, translators: Sequence[Translator]) -> None:
         self.routes = routes_of(translators)
         directions = [route[:2] for route in self.routes]
-        about = {each: read_about(each) for each in translators}
         self.pairs = [
-            Pair(
+            ServedDirection(
                 source=source,
                 target=target,
-                trainedOn=about[translator].get("trained_on"),
-                example=about[translator].get("examples", {}).get(source),
+                trainedOn=translator.models[0].about.get("trained_on"),
+                example=translator.models[0].about.get("examples", {}).get(source),
             )
             for source, target, translator in self.routes
         ]
@@ -66,14 +63,11 @@ class Languages:
 
     def find(self, source: str, target: str) -> Route:
         """Return the route whose languages are closest to these."""
-
-        def fit(route: Route) -> tuple[int, int]:
-            return closeness(source, route.source), closeness(target, route.target)
-
-        fitting = [route for route in self.routes if all(fit(route))]
+        by_direction = {route[:2]: route for route in self.routes}
+        fitting = fitting_directions(by_direction, source, target, least=OTHER_REGION)
         if not fitting:
             raise self.unsupported(f"{source!r:.40} to {target!r:.40}")
-        return max(fitting, key=fit)
+        return by_direction[fitting[0]]
 
     def choose(self, text: str, target: str) -> tuple[Route | None, Detection]:
         """Return the route for a text of unknown language, or None if it needs no translation."""
@@ -126,14 +120,3 @@ def guess_by_lexicon(text: str, routes: Sequence[Route]) -> Guess:
         shares[source] = sum(word in lexicon for word in words) / max(len(words), 1)
     best = max(shares, key=shares.__getitem__)
     return Guess(best, shares[best], is_reliable=shares[best] > 0.7)
-
-
-def read_about(translator: Translator) -> dict[str, Any]:
-    model = translator.models[0]
-    return read_description(model).about if isinstance(model, Path) else {}
-
-
-def closeness(asked: str, offered: str) -> int:
-    """Rank a model's language: for de-DE, de-DE is 3, de is 2, de-AT is 1, and any other 0."""
-    is_same_base = base_language(asked) == base_language(offered)
-    return sum((is_same_base, is_variant(asked, offered), is_variant(offered, asked)))

@@ -99,7 +99,7 @@ class Language(Named):
     targets: list[str]
 
 
-class Pair(BaseModel):
+class ServedDirection(BaseModel):
     source: str
     target: str
     trainedOn: str | None = Field(description="The model's training data, in a few words.")
@@ -108,7 +108,7 @@ class Pair(BaseModel):
 
 class Settings(BaseModel):
     language: dict[Literal["source", "target"], Named] = Field(description="The default pair.")
-    pairs: list[Pair]
+    pairs: list[ServedDirection]
     charLimit: int = Field(description="For each text.")
     apiKeys: bool
     keyRequired: bool

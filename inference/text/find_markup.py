@@ -20,7 +20,7 @@ from data.masking.placeholders import ANY_SIGN, MARKUP, OBJECT, Span, address_sp
 from data.pipeline import TextPipeline
 from inference.request import Request
 from inference.text.traced import Traced
-from utils.languages import base_language, is_language
+from utils.languages import base_language, has_locale
 
 # Some programs end a line at these. Only a line feed does here, so they become blanks.
 ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1f\x85\u2028\u2029]")
@@ -174,7 +174,7 @@ def delimiters(rest: str, text: TextPipeline) -> Iterator[Mark]:
     for match in DELIMITER.finditer(rest):
         mark, (start, end) = match[0].strip(), match.span()
         before, after = rest[max(start - 1, 0) : start], rest[end : end + 1]
-        if mark in "'‘’" and not is_language(text.src_lang):
+        if mark in "'‘’" and not has_locale(text.src_lang):
             continue  # these are letters in many languages that have no locale data
         name = regex.match(r"__([a-z_]{1,40})__", rest, pos=start)
         if name and name[1] not in text.lexicon:

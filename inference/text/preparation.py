@@ -19,7 +19,7 @@ from inference.text.find_markup import Markup, find_markup
 from inference.text.masked_sentence import masked_spans, readable_tokens
 from inference.text.sentence_splitting import masked_length, pieces, split_sentences
 from inference.text.traced import Traced
-from inference.text.translation_memory import Memory
+from inference.text.translation_memory import TranslationMemory
 from utils.errors import DolmetschError
 
 LINE = regex.compile(r"\S(?:[^\n]*\S)?")
@@ -65,7 +65,9 @@ class Prepared:
     frames: list[Traced]
 
 
-def prepare(request: Request, text: TextPipeline, glossary: Glossary, memory: Memory) -> Prepared:
+def prepare(
+    request: Request, text: TextPipeline, glossary: Glossary, memory: TranslationMemory
+) -> Prepared:
     markup = find_markup(request, text, glossary)
     splitter = Splitter(request, markup, text, glossary, memory)
     return with_frames(request, markup, list(splitter.sentences()))
@@ -117,7 +119,7 @@ class Splitter:
     markup: Markup
     text: TextPipeline
     glossary: Glossary
-    memory: Memory
+    memory: TranslationMemory
 
     def sentences(self) -> Iterator[Sentence]:
         whole = self.markup.text

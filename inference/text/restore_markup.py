@@ -23,13 +23,13 @@ CLOSING, OPENING, ACCELERATOR = range(3)
 
 
 @dataclass(eq=False)
-class Pair:
+class MarkPair:
     """Two marks, by their origins. One that lies outside the sentence is None."""
 
     opening: int | None
     closing: int | None
     words: range  # the source's words between them
-    parent: Pair | None
+    parent: MarkPair | None
     depth: int
 
     @property
@@ -76,7 +76,7 @@ def accelerator_place(origin: int, aligner: Aligner, weights: Matrix) -> int:
     return max(options)[-1] if options else 0
 
 
-def nested_pairs(aligner: Aligner) -> list[Pair]:
+def nested_pairs(aligner: Aligner) -> list[MarkPair]:
     """Return the sentence's pairs in the order in which they choose their words.
 
     Outer ones come first, and of equals those that are tied to the sentence's start or end.
@@ -86,15 +86,15 @@ def nested_pairs(aligner: Aligner) -> list[Pair]:
     firsts = [origins[first] for first, _ in aligner.source_words]
     lasts = [origins[last - 1] for _, last in aligner.source_words]
     openings = {min(mark, partners[mark]) for mark in sentence.marks if mark in partners}
-    pairs: list[Pair] = []
-    stack: list[tuple[int, Pair]] = []
+    pairs: list[MarkPair] = []
+    stack: list[tuple[int, MarkPair]] = []
     for opening in sorted(openings):
         closing = partners[opening]
         while stack and stack[-1][0] < opening:
             stack.pop()
         own = opening if opening >= start else None, closing if closing < end else None
         words = range(bisect_left(lasts, opening), bisect_right(firsts, closing))
-        pairs.append(Pair(*own, words, stack[-1][1] if stack else None, len(stack)))
+        pairs.append(MarkPair(*own, words, stack[-1][1] if stack else None, len(stack)))
         stack.append((closing, pairs[-1]))
     return sorted(
         pairs, key=lambda p: (p.depth, p.is_empty, p.opening is not None, p.closing is not None)
@@ -104,8 +104,8 @@ def nested_pairs(aligner: Aligner) -> list[Pair]:
 def place_pairs(aligner: Aligner, weights: Matrix) -> dict[int, Place]:
     """Give each pair the best run of its parent's words, so that the pairs nest as they did."""
     words, places = aligner.words, dict[int | None, Place]()
-    owners: list[Pair | None] = [None] * len(words)  # the innermost pair around each word
-    rooms: dict[Pair | None, Place] = {None: (0, OPENING, -0.5)}  # in each, for empty pairs
+    owners: list[MarkPair | None] = [None] * len(words)  # the innermost pair around each word
+    rooms: dict[MarkPair | None, Place] = {None: (0, OPENING, -0.5)}  # in each, for empty pairs
     for pair in nested_pairs(aligner):
         first, depth = pair.words.start, pair.depth
         gains = weights[:, first : max(pair.words.stop, first + 1)].sum(1) - THRESHOLD

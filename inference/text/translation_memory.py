@@ -7,14 +7,14 @@ from typing import TypeVar
 from data.masking.glossary import FaultyTerm, Glossary
 from data.text import normalize
 from utils.errors import DolmetschError
+from utils.languages import Direction
 
 LONGEST_ENTRY = 20_000  # characters
 
-Direction = tuple[str, str]
 T = TypeVar("T")
 
 
-class Memory:
+class TranslationMemory:
     """Approved translations, found by their exact source. Of two for one source, the later wins."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
@@ -41,11 +41,11 @@ def key(source: str) -> str:
 
 def read_memories(
     path: Path, directions: Sequence[Direction], encoding: str
-) -> dict[Direction, Memory]:
+) -> dict[Direction, TranslationMemory]:
     from data.corpora.user_files import read_pairs
 
-    def read(src_lang: str, tgt_lang: str) -> Memory:
-        memory = Memory(read_pairs(path, src_lang, tgt_lang, encoding))
+    def read(src_lang: str, tgt_lang: str) -> TranslationMemory:
+        memory = TranslationMemory(read_pairs(path, src_lang, tgt_lang, encoding))
         if not memory:
             raise DolmetschError(f"{path} has no pairs from {src_lang} to {tgt_lang}.")
         return memory

@@ -1,11 +1,8 @@
 """--minutes: turning a time budget into a number of steps, before the run begins."""
 
 import math
-import tempfile
 import time
-from dataclasses import replace
 from itertools import chain, repeat
-from pathlib import Path
 
 from training import distributed
 from training.runs.run import SECONDS_BETWEEN_PLOTS, Run
@@ -41,11 +38,10 @@ def steps_within(minutes: float, trial: Run) -> int:
 
 
 def time_epoch_end(trial: Run) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        run, started = replace(trial, folder=Path(scratch)), time.perf_counter()
-        row = distributed.on_rank_zero(lambda: validate(run, run.model))
-        if math.isfinite(row["val_loss"]):
-            run.progress.history.clear()
-            run.progress.end_epoch(train_loss=0.0, **row)
-            run.save_epoch()
-        return time.perf_counter() - started
+    started = time.perf_counter()
+    row = distributed.on_rank_zero(lambda: validate(trial, trial.model))
+    if math.isfinite(row["val_loss"]):
+        trial.progress.history.clear()
+        trial.progress.end_epoch(train_loss=0.0, **row)
+        trial.save_epoch()
+    return time.perf_counter() - started

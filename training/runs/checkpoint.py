@@ -1,25 +1,39 @@
-"""checkpoint.pt: all that a run needs to go on."""
+"""checkpoint.pt: all that a run needs to go on, and when it is written."""
 
 import io
 import pickle
+import signal
+import time
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import torch
 
 from config import Config, SettingError
 from inference.upgrade import CHECKPOINT_VERSION, upgrade_checkpoint
-from utils.errors import DolmetschError
+from training import distributed
+from utils.errors import DolmetschError, Stopped
 from utils.files import write_atomically
+from utils.run_folder import RunFolder
 
-CHECKPOINT_FILE = "checkpoint.pt"
 LEAST_BLEU = 2.0  # below it, BLEU comes of chance matches and smoothing
 DAMAGE = zipfile.BadZipFile, pickle.UnpicklingError, EOFError, OSError, RuntimeError
 
 Row = dict[str, Any]  # of metrics.jsonl
+
+
+@dataclass
+class Parent:
+    """What a run keeps of the model that it started from."""
+
+    revision: str | None
+    is_fine_tuned: bool  # else it is transferred, and has no scores
+    scores: dict[str, Any] | None = None  # on this run's splits, as results.json has them
+    row: Row | None = None  # its validation, by which it competes as epoch 0
 
 
 @dataclass
@@ -37,9 +51,8 @@ class Progress:
     epoch_tokens: int = 0
     epoch_loss: float = 0.0
     warm_from: int = 0  # the step at which the warm-up began
-    before: dict[str, Any] | None = None  # the final scores of the model that is being fine-tuned
-    parent: Row | None = None  # and its validation, as epoch 0
-    revision: str | None = None  # of the model that the run started from
+    parent: Parent | None = None
+    commits: list[str] = field(default_factory=list)  # of the code that has trained it
 
     def extend(self, total_steps: int) -> None:
         """Make the run longer. A rate that has decayed to zero warms up again."""
@@ -62,7 +75,8 @@ class Progress:
             score = 0.0 if select_by == "loss" else row[f"val_{select_by}"]
             return max(score, LEAST_BLEU) if select_by == "bleu" else score, -row["val_loss"]
 
-        return max([self.parent, *self.history] if self.parent else self.history, key=merit)
+        first = [self.parent.row] if self.parent and self.parent.row else []
+        return max([*first, *self.history], key=merit)
 
 
 @dataclass(frozen=True)
@@ -72,7 +86,7 @@ class Checkpoint:
     progress: Progress
     trainer: dict[str, Any]  # Trainer.state_dict()
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: RunFolder) -> None:
         content = io.BytesIO()
         about = {
             "format_version": CHECKPOINT_VERSION,
@@ -81,17 +95,17 @@ class Checkpoint:
             "progress": asdict(self.progress),
         }
         torch.save(about | self.trainer, content)
-        write_atomically(folder / CHECKPOINT_FILE, content.getbuffer())
+        write_atomically(folder.checkpoint, content.getbuffer())
 
 
-def find_checkpoint(folder: Path) -> Path:
-    path = folder / CHECKPOINT_FILE
+def find_checkpoint(folder: RunFolder) -> Path:
+    path = folder.checkpoint
     if not path.is_file():
         raise DolmetschError(f"There is no {path}. --resume takes a run's folder.")
     return path
 
 
-def load_checkpoint(folder: Path) -> Checkpoint:
+def load_checkpoint(folder: RunFolder) -> Checkpoint:
     path = find_checkpoint(folder)
     try:
         with zipfile.ZipFile(path) as archive:  # torch writes checksums, but reads none
@@ -101,7 +115,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         if state["format_version"] > CHECKPOINT_VERSION:
             raise DolmetschError(f"{path} was written by a later dolmetsch; upgrade this one.")
         state = upgrade_checkpoint(state)
-        config, progress = Config().updated(**state["settings"]), Progress(**state["progress"])
+        config, parent = Config().updated(**state["settings"]), state["progress"]["parent"]
+        progress = Progress(**state["progress"] | {"parent": parent and Parent(**parent)})
         return Checkpoint(config, state["data_digest"], progress, state)
     except SettingError as error:
         raise DolmetschError(
@@ -110,3 +125,29 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         ) from None
     except (*DAMAGE, LookupError, TypeError, ValueError) as error:
         raise DolmetschError(f"{path} is damaged; copy it again, or start a new run.") from error
+
+
+class CheckpointTimer:
+    """Says when to save: every few minutes, and after a signal.
+
+    A signal is only noted when it comes, since the weights may be half updated.
+    """
+
+    def __init__(self, minutes: float) -> None:
+        self.interval, self.last_saved = 60 * minutes, time.monotonic()
+        self.signal: int | None = None
+
+    def note_signal(self, number: int, frame: FrameType | None) -> None:
+        if self.signal == number == signal.SIGINT:  # a second Ctrl-C does not wait
+            raise Stopped(number)
+        self.signal = number
+
+    def is_time_to_save(self) -> bool:
+        is_due = self.signal is not None or time.monotonic() - self.last_saved >= self.interval
+        return bool(distributed.max_over_ranks(int(is_due)))
+
+    def saved(self) -> None:
+        """Now that the checkpoint is written, stop if a signal has come to any process."""
+        if number := distributed.max_over_ranks(int(self.signal or 0)):
+            raise Stopped(number)
+        self.last_saved = time.monotonic()

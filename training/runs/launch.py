@@ -1,30 +1,33 @@
 """From what the user asks for to finished runs: a new one, a resumed one, or one for each seed."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from config import Config, overlaid, require, resolve
-from data.corpora.sources import print_pairs
-from training.distributed import on_rank_zero
-from training.runs.checkpoint import CHECKPOINT_FILE, find_checkpoint, load_checkpoint
-from training.runs.folder import SEEDS_FILE, locked, new_run_folder, refuse_to_overwrite
-from training.runs.interruptions import smaller_batch, telling_how_to_resume
-from training.runs.records import logging_to
+from config import DataConfig, flag, overlaid, require
+from data.corpora.dry_run import print_pairs
+from inference.upgrade import CHECKPOINT_VERSION, upgrade_seeds
+from training.distributed import held_by_rank_zero, on_rank_zero, rank, world_size
+from training.runs.checkpoint import find_checkpoint, load_checkpoint
+from training.runs.reporting import logging_to
 from training.runs.results import Results, finish, over_seeds
 from training.runs.run import Run
-from training.runs.settings import Settings, corpus_settings, gather_settings, read_given
+from training.runs.settings import Settings, gather_settings, read_given, with_corpora
 from training.runs.setup import resume_run, start_run
 from utils.console import log
 from utils.errors import out_of_memory
-from utils.files import write_json
+from utils.files import read_json, write_json
+from utils.run_folder import RunFolder
 
 Loop = Callable[[Run], None]
 
 TOO_LARGE = "Lower --hidden-size, the layers, or the vocabularies' sizes."
-ARCHITECTURE = ("encoder", "decoder", "cell_type", "attention_type", "tokens")  # tell presets apart
 
 
 def launch(
@@ -46,33 +49,26 @@ def launch(
         "A run goes on in its own folder; leave --out out, or copy the folder first.",
     )
     require(not seeds, "A resumed run has its seeds; leave --seeds out.")
-    changes = read_given(file, flags)
-    if preset:
-        changes = {name: resolve(preset).settings()[name] for name in ARCHITECTURE} | changes
-    if (resume / SEEDS_FILE).exists():
-        return each_seed(fit, resume, changes)
-    return go_on(fit, resume, changes)
+    folder, changes = RunFolder(resume), read_given(file, flags) | {"preset": preset}
+    return each_seed(fit, folder, changes) if folder.seeds.exists() else go_on(fit, folder, changes)
 
 
 def start(fit: Loop, settings: Settings, out: Path | None) -> Results:
-    config = settings.resolve()
-    name = "fine-tuned" if config.transfer.init_from else settings.preset
     with out_of_memory(TOO_LARGE):
-        run = start_run(config, out, name, settings.resolve)
-    with locked(run.folder):
+        run = start_run(settings.resolve(), out, settings.name, settings.resolve)
+    with held_by_rank_zero(run.folder.locked()):
         return fit_and_score(fit, run)
 
 
-def go_on(fit: Loop, folder: Path, changes: Mapping[str, Any]) -> Results:
+def go_on(fit: Loop, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
     find_checkpoint(folder)  # first, so that no lock is made in another kind of folder
-    with locked(folder):
-        if changes.keys() & {"data", "corpus"}:  # the corpora may have moved
-            stored = load_checkpoint(folder).config.data
-            moved = corpus_settings(changes, [(stored.src_lang, stored.tgt_lang)])
-            tables = Config().updated(**moved).settings()["corpus"]
-            changes = {**changes, **moved, "corpus": tables}
+    with held_by_rank_zero(folder.locked()):
+        if changes.get("data") or changes.get("corpus"):  # the corpora may have moved
+            changes = with_corpora(
+                changes, [load_checkpoint(folder).config.data.corpora[0].direction]
+            )
         with out_of_memory(TOO_LARGE):
-            run = resume_run(folder, **changes)
+            run = resume_run(folder.path, **changes)
         return fit_and_score(fit, run)
 
 
@@ -92,33 +88,73 @@ def start_seeds(fit: Loop, settings: Settings, seeds: Sequence[int], out: Path |
     require("seed" not in settings.given, "Give --seed or --seeds, not both.")
     for seed in seeds:
         replace(settings, given=settings.given | {"seed": seed}).resolve()
-    if out:
-        on_rank_zero(lambda: refuse_to_overwrite(out))
-    folder = on_rank_zero(lambda: new_run_folder(out, settings.preset))
+    folder = on_rank_zero(lambda: RunFolder.create(out, settings.name))
+    on_rank_zero(folder.refuse_to_overwrite)
     plan = {"seeds": list(seeds), "preset": settings.preset, "given": settings.given}
-    on_rank_zero(lambda: write_json(folder / SEEDS_FILE, plan))
-    return each_seed(fit, folder, {})
+    on_rank_zero(lambda: write_json(folder.seeds, {"format_version": CHECKPOINT_VERSION} | plan))
+    try:
+        return each_seed(fit, folder, {})
+    except Exception:
+        if not (rank() or folder.of_seed(seeds[0]).checkpoint.exists()):  # a mistake leaves nothing
+            folder.seeds.unlink()
+            with suppress(OSError):
+                folder.path.rmdir()
+        raise
 
 
-def each_seed(fit: Loop, folder: Path, changes: Mapping[str, Any]) -> Results:
+def each_seed(fit: Loop, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
     """Make or resume the run of each seed in seeds.json, and add their summary to that file."""
-    plan, runs = json.loads((folder / SEEDS_FILE).read_bytes()), {}
-    with locked(folder), telling_how_to_resume(folder):
+    plan, runs = upgrade_seeds(read_json(folder.seeds)), {}
+    with held_by_rank_zero(folder.locked()), telling_how_to_resume(folder):
         for seed in plan["seeds"]:
-            own = folder / f"seed-{seed}"
-            if (own / CHECKPOINT_FILE).exists():
+            own = folder.of_seed(seed)
+            if own.checkpoint.exists():
                 runs[seed] = go_on(fit, own, changes)
             else:
-                flags = overlaid(plan["given"], changes, {"seed": seed})
-                runs[seed] = start(fit, gather_settings(plan["preset"], None, flags), own)
+                flags = overlaid(plan["given"], changes, {"seed": seed, "preset": None})
+                del flags["preset"]
+                runs[seed] = start(fit, gather_settings(plan["preset"], None, flags), own.path)
         results = over_seeds(runs)
-        on_rank_zero(lambda: write_json(folder / SEEDS_FILE, plan | results))
+        on_rank_zero(lambda: write_json(folder.seeds, plan | results))
     return results
 
 
 def dry_run(preset: str | None = None, config: Path | None = None, **flags: Any) -> None:
-    """Print each corpus's kept pairs."""
+    """Print each corpus's kept training pairs."""
     require("resume" not in flags, "--dry-run reads a corpus; give it --data, not --resume.")
     flags = {name: value for name, value in flags.items() if name not in ("out", "seeds")}
     for corpus in gather_settings(preset, config, flags).resolve().data.corpora:
         print_pairs(corpus)
+
+
+@contextmanager
+def telling_how_to_resume(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, OSError):
+        log.warning(f"The run has stopped. To go on from its checkpoint:\n{resume_command(folder)}")
+        raise
+
+
+def smaller_batch(folder: RunFolder, config: DataConfig) -> str:
+    """The advice for a run that is out of memory."""
+    name = "batch_size" if config.batch_size else "batch_tokens"
+    command = resume_command(folder, **{name: max(config.batch // 2, 1)})
+    return f"Lower {flag(name)}, which leaves the updates as they are:\n{command}"
+
+
+def resume_command(folder: RunFolder, **settings: int) -> str:
+    """The command that resumes a run or, outside of train.py, the Python call."""
+    script = Path(sys.argv[0])
+    if script.stem not in ("train", "dolmetsch-train"):
+        arguments = {"resume": str(folder)} | settings
+        return f"train({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
+    is_file, processes = script.suffix == ".py", world_size()
+    words = ["python", sys.argv[0]] if is_file else [script.name]
+    if processes > 1 and os.environ.get("LOCAL_WORLD_SIZE") == str(processes):
+        program = [sys.argv[0]] if is_file else ["--no-python", script.name]
+        words = ["torchrun", f"--nproc-per-node={processes}", *program]
+    words += ["--resume", str(folder)]
+    for name, value in settings.items():
+        words += [flag(name), str(value)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,31 +1,34 @@
 """A run's end: the best model's full scores, and results.json."""
 
-import json
+import platform
 import shutil
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
+from importlib.metadata import version
 from statistics import fmean, stdev
 from typing import Any
 
-from data.corpora.mixing import Direction, by_direction
+from config import VERSION
+from data.audit import SeenLines, audit, mean_audit
+from data.corpora.mixing import by_direction
 from inference import TrainedModel, load_model, save_model
 from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, read_shortlist
 from training import distributed
-from training.runs.folder import NEXT_MODEL, RESULTS_FILE
-from training.runs.records import versions
 from training.runs.run import Run
-from training.runs.textbook import published_bleu
 from training.runs.tuning import tune_search
+from training.runs.validation import published_bleu
 from utils.console import log
 from utils.devices import describe_hardware
-from utils.files import write_atomically, write_json
+from utils.files import read_json, write_atomically, write_json
+from utils.languages import Direction
 from utils.metrics import score_corpus
 
 Results = dict[str, Any]
 SPLITS = ("val", "test")
 SCORES = ("bleu", "chrf")
+LIBRARIES = ("torch", "numpy", "spacy", "sentencepiece", "sacrebleu")
 
 
 class FinalScorer:
@@ -44,14 +47,16 @@ class FinalScorer:
         self.seconds += time.perf_counter() - started
         return hypotheses
 
-    def scores(self) -> Results:
+    def scores(self, seen: SeenLines) -> Results:
         """`val` and `test`; for several directions their means, and each under `directions`."""
         found: dict[str, Results] = {}
         for name in SPLITS:
             for direction, split in by_direction(self.run.loader.parts, name).items():
                 hypotheses = self.output[name][direction] = self.translate(direction, split.sources)
                 own = found.setdefault("-".join(direction), dict.fromkeys(SPLITS))
-                own[name] = score_corpus(hypotheses, list(split.targets))
+                references = list(split.targets)
+                own[name] = {**score_corpus(hypotheses, references)}
+                own[name] |= audit(plain_scores, hypotheses, [references], split.sources, seen)
         means = {name: mean_scores([own[name] for own in found.values()]) for name in SPLITS}
         return means | {"directions": found} if len(found) > 1 else means
 
@@ -64,23 +69,30 @@ class FinalScorer:
                 self.translate(direction, blind) if blind else []
             )
             is_default = direction == self.model.text.directions[0]
-            path = self.run.folder / (
-                "test.hyp" if is_default else f"test.{'-'.join(direction)}.hyp"
-            )
+            path = self.run.folder.test_output(None if is_default else direction)
             if lines:
                 write_atomically(path, "".join(f"{line}\n" for line in lines).encode())
             if blind:
                 log.info(f"The test set has no references, so {path} is not scored.")
 
 
+def plain_scores(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> Results:
+    return {n: score for n, score in score_corpus(hypotheses, references[0]).items() if n in SCORES}
+
+
 def mean_scores(
     scores: Sequence[Mapping[str, Any] | None], *, spread: bool = False
 ) -> Results | None:
-    """The mean of those that are there, with `spread` their standard deviation too."""
+    """The mean over directions or, with `spread`, over seeds, with their standard deviation."""
     present = [each for each in scores if each]
     if not present:
         return None
     result = dict(present[0])
+    if all("seen" in each for each in present):
+        result |= mean_audit(present, SCORES)
+        if spread:  # each seed has the same lines
+            counts = [own["seen"] for own in present if own["seen"] is not None]
+            result |= {"lines": present[0]["lines"], "seen": max(counts, default=None)}
     for name in SCORES:
         values = [each[name] for each in present]
         result[name] = fmean(values)
@@ -91,38 +103,39 @@ def mean_scores(
 
 def finish(run: Run) -> Results:
     """Score the best model and write results.json, unless this run has done so already."""
-    path = run.folder / RESULTS_FILE
-    stored = json.loads(path.read_bytes()) if path.exists() else {}
+    folder = run.folder
+    stored = read_json(folder.results) if folder.results.exists() else {}
     if stored.get("steps") != run.progress.step:
-        write_json(path, final_results(run))  # last, since it marks the run as finished
-        if stored:  # an extension
-            shutil.rmtree(run.folder / NEXT_MODEL, ignore_errors=True)
+        write_json(folder.results, final_results(run))
+        shutil.rmtree(folder.next_model, ignore_errors=True)
     best = run.best["epoch"]
     which = f"epoch {best}'s" if best else "the parent, since no epoch was better on validation,"
-    log.info(f"The model is {which} in {run.folder / 'model'}.")
-    return dict(json.loads(path.read_bytes()))
+    log.info(f"The model is {which} in {folder.model}.")
+    return dict(read_json(folder.results))
 
 
 def final_results(run: Run) -> Results:
-    trainer, progress, folder = run.trainer, run.progress, run.folder / "model"
-    is_replaced = run.best_folder != folder and (run.best_folder / "config.json").exists()
-    model = load_model(run.best_folder if is_replaced else folder)
+    trainer, progress, folder = run.trainer, run.progress, run.folder
+    is_replaced = (folder.next_model / "config.json").exists()
+    model = load_model(folder.next_model if is_replaced else folder.model)
     is_tuned = run.config.training.tune_search and run.best["epoch"]  # a parent stays as it is
     if is_tuned:
         # From the run's own search, since an extended run has been tuned before.
         model = tune_search(run, replace(model, text=run.loader.text, search=run.config.search))
     scorer = FinalScorer(run, model)
-    results = scorer.scores()
+    if run.best["epoch"]:
+        run.seen_lines.save(folder.seen_lines)
+    results = scorer.scores(SeenLines.load(folder.seen_lines))
     if run.config.training.compute_bleu:
         results["val"]["compute_bleu"] = published_bleu(model.network, run.loader)
     if is_replaced or is_tuned:
-        save_model(model, folder)
+        save_model(model, folder.model)
     if run.config.model.is_transformer:
         write_shortlist(run)
     scorer.write_test_output()
     return results | {
-        "before": progress.before,
-        "parent_revision": progress.revision,
+        "before": run.parent and run.parent.scores,
+        "parent_revision": run.parent and run.parent.revision,
         "train_pairs": run.train_pairs,
         "corpora": [asdict(part.config) for part in run.loader.parts if not part.is_synthetic],
         "parameters": trainer.model.count_parameters(),
@@ -132,7 +145,9 @@ def final_results(run: Run) -> Results:
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
         "decoded_sentences_per_second": scorer.sentences / scorer.seconds,
         "settings": run.config.settings() | {"softmax_share": trainer.plain_loss.softmax_share},
-        "versions": versions(),
+        "commit": " and ".join(progress.commits),
+        "versions": {"dolmetsch": VERSION, "python": platform.python_version()}
+        | {name: version(name) for name in LIBRARIES},
         "hardware": describe_hardware(trainer.device, trainer.dtype),
         "processes": distributed.world_size(),
     }
@@ -140,9 +155,10 @@ def final_results(run: Run) -> Results:
 
 def write_shortlist(run: Run) -> None:
     """Learn the shortlist. A fine-tuned model adds to its parent's, and without that has none."""
-    folder = run.folder / "model"
-    shortlist = read_shortlist(folder) if run.progress.before else {}
-    if run.progress.before and not shortlist:
+    folder = run.folder.model
+    is_fine_tuned = run.parent and run.parent.is_fine_tuned
+    shortlist = read_shortlist(folder) if is_fine_tuned else {}
+    if is_fine_tuned and not shortlist:
         return
     for source, targets in learn_shortlist(run.loader.token_pairs()).items():
         shortlist[source] = list(dict.fromkeys([*shortlist.get(source, ()), *targets]))

@@ -1,26 +1,28 @@
 """A run's parts, as the loop uses them."""
 
+import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
 import torch
 
 from config import Config
 from data import CorpusLoader
+from data.audit import SeenLines
 from data.batching import Batch
-from data.corpora.mixing import Direction
-from data.corpora.sources import NAMED_CORPORA
+from data.corpora.named import NAMED_CORPORA
 from inference import TrainedModel, Translator, save_model
 from training import distributed
-from training.runs.checkpoint import Checkpoint, Progress, Row
-from training.runs.folder import NEXT_MODEL, RESULTS_FILE
-from training.runs.records import write_history
+from training.runs.checkpoint import Checkpoint, Parent, Progress, Row
 from training.step import Trainer
 from utils.devices import describe_hardware
+from utils.files import write_atomically
+from utils.languages import Direction, describe_directions
 from utils.plots import plot_curves
+from utils.run_folder import RunFolder
 
 SECONDS_BETWEEN_PLOTS = 60  # drawing can take longer than a small corpus's epoch
 
@@ -29,7 +31,7 @@ SECONDS_BETWEEN_PLOTS = 60  # drawing can take longer than a small corpus's epoc
 class Run:
     """The parts of a run, ready for the loop."""
 
-    folder: Path
+    folder: RunFolder
     config: Config
     loader: CorpusLoader
     trainer: Trainer
@@ -37,16 +39,15 @@ class Run:
     last_plot: float | None = None
 
     @property
+    def parent(self) -> Parent | None:
+        return self.progress.parent
+
+    @property
     def model(self) -> TrainedModel:
-        names = (
-            each.data if each.data in NAMED_CORPORA else "a corpus of its own"
-            for each in self.config.data.corpora
-        )
+        names = (n if n in NAMED_CORPORA else "a corpus of its own" for n in self.config.data.names)
         corpora = f"{', '.join(dict.fromkeys(names))} ({self.train_pairs:,} pairs)"
         about = {
-            "trained_on": f"another model's data, and then {corpora}"
-            if self.config.transfer.init_from
-            else corpora
+            "trained_on": f"another model's data, and then {corpora}" if self.parent else corpora
         }
         return TrainedModel(self.trainer.model, self.loader.text, self.config.search, about=about)
 
@@ -58,10 +59,13 @@ class Run:
     def best(self) -> Row:
         return self.progress.best(self.config.training.select_by)
 
-    @property
-    def best_folder(self) -> Path:
-        """Where the best model goes. A finished run keeps its own until an extension ends."""
-        return self.folder / (NEXT_MODEL if (self.folder / RESULTS_FILE).exists() else "model")
+    @cached_property
+    def seen_lines(self) -> SeenLines:
+        """What its epochs' models have seen: its parents' lines, and its own, made ones too."""
+        stored = SeenLines(is_complete=not self.parent)
+        if self.folder.seen_lines.exists():
+            stored = SeenLines.load(self.folder.seen_lines)
+        return stored.with_splits(p.corpus.train for p in self.loader.parts if p.config.weight)
 
     @property
     def is_over(self) -> bool:
@@ -75,13 +79,9 @@ class Run:
         self, model: TrainedModel, direction: Direction, beam_size: int | None = None
     ) -> Translator:
         """A Translator as `translate.py --engine torch` would make, on this run's device."""
+        (src_lang, tgt_lang), device = direction, str(self.trainer.device)
         return Translator(
-            model,
-            src_lang=direction[0],
-            tgt_lang=direction[1],
-            device=str(self.trainer.device),
-            beam_size=beam_size,
-            batch_size=256 if beam_size == 1 else 64,
+            model, src_lang=src_lang, tgt_lang=tgt_lang, device=device, beam_size=beam_size
         )
 
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
@@ -98,8 +98,8 @@ class Run:
         hardware = describe_hardware(trainer.device, trainer.dtype)
         processes = distributed.world_size()
         lines = [
-            f"Run {self.folder}: {', '.join(map(' to '.join, self.loader.text.directions))} from "
-            f"{self.train_pairs:,} pairs of {data.data}, with "
+            f"Run {self.folder}: {describe_directions(self.loader.text.directions)} from "
+            f"{self.train_pairs:,} pairs of {', '.join(data.names)}, with "
             f"{shape.src_vocab_size:,} and {shape.tgt_vocab_size:,} {data.tokens}.",
             f"{trainer.model.count_parameters():,} parameters, {self.progress.total_steps:,} steps "
             f"in {hardware['precision']} on {hardware['device']} ({hardware['name']})"
@@ -121,14 +121,21 @@ class Run:
     def save_epoch(self) -> None:
         """Write the model if it is the best so far, the history, and the checkpoint."""
         if self.progress.history[-1] is self.best:
-            distributed.on_rank_zero(lambda: save_model(self.model, self.best_folder))
+            distributed.on_rank_zero(self.save_best)
         distributed.on_rank_zero(self.save_history)
         self.save_checkpoint()  # last, so that a run killed before it does the rest again
 
+    def save_best(self) -> None:
+        """Write the model. A finished run keeps its own until an extension has ended."""
+        folder = self.folder
+        self.seen_lines.save(folder.seen_lines)
+        save_model(self.model, folder.next_model if folder.results.exists() else folder.model)
+
     def save_history(self) -> None:
-        write_history(self.folder, self.progress.history)
+        rows = "".join(json.dumps(row) + "\n" for row in self.progress.history)
+        write_atomically(self.folder.history, rows.encode())
         now = time.monotonic()
         self.last_plot = self.last_plot or now
         if self.is_over or now - self.last_plot >= SECONDS_BETWEEN_PLOTS:
-            plot_curves(self.progress.history, self.folder / "curves.png")
+            plot_curves(self.progress.history, self.folder.curves)
             self.last_plot = now

@@ -1,46 +1,102 @@
-"""Gathering what config.resolve needs: the --config file, the corpora's languages, the parent."""
+"""What a run is asked for, gathered for config.resolve: flags, a file, languages and the parent."""
 
+import argparse
+import inspect
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from config import (
+    CORPUS_PATHS,
+    CORPUS_SETTINGS,
+    PRESETS,
     Config,
     CorpusConfig,
     CorpusSize,
+    Inherited,
     SettingError,
+    default_preset,
+    option,
     overlaid,
     require,
     resolve,
+    switch,
 )
-from data.corpora.mixing import Direction
-from data.corpora.sources import NAMED_CORPORA, is_named_file, language_pairs
+from data.corpora.folders import STEMS, split_named
+from data.corpora.named import NAMED_CORPORA, absolute
+from data.model_text import ModelText
 from data.text import read_lines
-from inference.folder import find_model, read_description
-from training.runs.finetuning import fine_tuning_settings, fixed_settings, is_fine_tuning
+from inference.folder import read_model
+from utils.flags import Parser
+from utils.languages import EQUAL, Direction, closeness, fitting_directions
 
-CORPUS_SETTINGS = {each.name for each in fields(CorpusConfig)}
+EXAMPLES = """Train a translation model.
+
+examples:
+  python train.py                              an LSTM on Multi30k, German to English
+  python train.py --data sample                offline, in under a minute
+  python train.py --preset transformer --src-lang en --tgt-lang fr
+  python train.py --data pairs.csv --src-lang qu --tgt-lang es --out mine
+  python train.py --data pairs.csv --init-from pretrained --out mine
+  python train.py --resume mine --epochs 20
+
+The defaults shown are the preset's. Some are then fitted to the corpus's size."""
+COMMON = {"data", "src_lang", "tgt_lang", "epochs", "minutes", "init_from", "device"}
+# Taken from the data, or set in a [[corpus]] table.
+NO_FLAG = {"src_vocab_size", "tgt_vocab_size", "corpora", "weight", "tag", "reverse", "splitting"}
 MODEL_SETTINGS = ("init_from", "teacher", "back_model")
-# Whoever gives one of these without a preset wants a model like lstm, and not auto's Transformer.
-LSTM_SETTINGS = {
-    *("encoder", "decoder", "cell_type", "attention_type", "input_feeding", "context_rnn"),
-    *("bidirectional", "encoder_residual", "src_embedding_size", "tgt_embedding_size"),
-    *("src_vectors", "tgt_vectors", "min_freq", "src_top_k", "tgt_top_k", "join_marks"),
-}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The flags that are no settings."""
+
+    preset: str | None = option(None, metavar="|".join(PRESETS))
+    """The recipe. By default lstm for Multi30k, and otherwise auto."""
+    config: Path | None = None
+    """A TOML file of settings, named as these flags are: hidden_size = 256"""
+    out: Path | None = None
+    """The run's folder; by default a new one in cache/runs."""
+    resume: Path | None = None
+    """A run's folder, to go on with. A greater length extends a finished run."""
+    seeds: tuple[int, ...] = ()
+    """Make a run with each of these seeds, and report mean ± standard deviation."""
+    dry_run: bool = switch()
+    """Print the corpus's kept training pairs as TSV, report what was dropped, and stop."""
+
+
+def parse_flags(argv: Sequence[str]) -> dict[str, Any]:
+    """The flags that are given, by the names of train()'s arguments."""
+    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    first.add_argument("--preset")
+    defaults = PRESETS.get(first.parse_known_args(argv)[0].preset, PRESETS["lstm"])
+    parser = Parser(EXAMPLES, argv)
+    common = parser.add_argument_group("what most runs need")
+    parser.add_fields(common, Launch())
+    for title, section in ({"corpus": CorpusConfig()} | vars(defaults)).items():
+        names = {each.name for each in fields(section)} - NO_FLAG
+        parser.add_fields(common, section, names & COMMON)
+        group = parser.add_argument_group(title, inspect.getdoc(section))
+        parser.add_fields(group, section, names - COMMON)
+    return parser.given()
 
 
 @dataclass(frozen=True)
 class Settings:
     """What a run was asked for, before its corpora are read."""
 
-    preset: str
-    given: dict[str, Any]  # by the file and the flags
-    parent: dict[str, Any] = field(default_factory=dict)  # implied by --init-from
+    preset: str | None
+    given: dict[str, Any]  # by the file and the flags, with a table in `corpus` for each corpus
+    parent: Inherited | None = None
     file: Path | None = None
+
+    @property
+    def name(self) -> str:
+        return "fine-tuned" if self.parent else self.preset or default_preset(self.given)
 
     def resolve(self, size: CorpusSize | None = None) -> Config:
         with naming(self.file):
@@ -59,46 +115,52 @@ def naming(file: Path | None) -> Iterator[None]:
 def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Settings:
     given = read_given(file, flags)
     name = given.get("init_from")
-    parent = read_description(find_model(name)) if isinstance(name, str) else None
+    parent = read_model(name) if isinstance(name, str) else None
     with naming(file):
-        corpus = corpus_settings(given, parent.text.directions if parent else [])
-        corpora = Config().updated(**corpus).data.corpora
-    given |= corpus
-    if parent and is_fine_tuning(corpora, parent.text):
-        return Settings(preset or "lstm", given, fine_tuning_settings(parent), file)
-    is_lstm = given["data"] in ("multi30k", "sample") or given.get("tokens") == "words"
-    default = "lstm" if is_lstm or given.keys() & LSTM_SETTINGS else "auto"
-    return Settings(preset or default, given, fixed_settings(parent) if parent else {}, file)
+        given = with_corpora(given, parent.text.directions if parent else [])
+        corpora = Config().updated(corpus=given["corpus"]).data.corpora
+    if not parent:
+        return Settings(preset, given, None, file)
+    text, network = parent.text.default, parent.network
+    is_fine_tuned, own = is_fine_tuning(corpora, parent.text), network.fine_tuning_settings()
+    inherited = Inherited(
+        network.config, text.settings(), parent.search, text.has_placeholders, is_fine_tuned, own
+    )
+    return Settings(preset, given, inherited, file)
+
+
+def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: ModelText) -> bool:
+    """Whether the parent's vocabulary serves every direction of these corpora."""
+    return all(
+        parent.for_fine_tuning(each.direction)
+        for own in corpora
+        for each in ([own, own.reversed()] if own.both_directions else [own])
+    )
 
 
 def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The file's settings under the flags, with absolute paths, which --resume finds anywhere."""
     given = overlaid(read_settings(file) if file else {}, flags)
     for name, value in given.items():
-        if name in ("data", "back_translate"):
-            given[name] = tuple(
-                map(absolute, value if isinstance(value, list | tuple) else [value])
-            )
+        if name in ("data", "back_translate") and value is not None:
+            names = value if isinstance(value, list | tuple) else [value]
+            given[name] = tuple(map(absolute, names))
         elif name in MODEL_SETTINGS and value != "pretrained" and Path(str(value)).exists():
             given[name] = str(Path(value).absolute())
+        elif name in CORPUS_PATHS:
+            given[name] = absolute(value)
         elif isinstance(value, os.PathLike):
             given[name] = os.fspath(value)
     return given
 
 
-def absolute(name: Any) -> Any:
-    """A path made absolute. The name of a corpus stays as it is."""
-    if isinstance(name, str) and (name in NAMED_CORPORA or is_named_file(name)):
-        return name
-    return str(Path(name).expanduser().absolute()) if isinstance(name, str | os.PathLike) else name
-
-
-def corpus_settings(given: Mapping[str, Any], parent: list[Direction]) -> dict[str, Any]:
-    """Give each corpus its languages, and the run's settings where its table has none."""
+def with_corpora(given: Mapping[str, Any], parent: list[Direction]) -> dict[str, Any]:
+    """Replace the corpora's settings by a whole table for each corpus and direction."""
     shared = {name: given[name] for name in given.keys() & CORPUS_SETTINGS - {"data"}}
-    tables = given.get("corpus") or [{"data": name} for name in given.get("data", ["multi30k"])]
+    names = (CorpusConfig.data,) if given.get("data") is None else given["data"]
+    tables = given.get("corpus") or [{"data": name} for name in without_held_out(names)]
     require(tables, "--data is empty; name a corpus.")
-    corpora = []
+    corpora, spellings = [], [lang for direction in parent for lang in direction]
     for table in tables:
         require(
             isinstance(table, Mapping) and isinstance(table.get("data"), str | os.PathLike),
@@ -108,39 +170,45 @@ def corpus_settings(given: Mapping[str, Any], parent: list[Direction]) -> dict[s
         if unknown := own.keys() - CORPUS_SETTINGS:
             raise SettingError(
                 f"A [[corpus]] has no setting {min(unknown)!r}; it can have "
-                f"{', '.join(sorted(CORPUS_SETTINGS))}."
+                f"{', '.join(sorted(CORPUS_SETTINGS - {'splitting'}))}."
             )
-        own["data"] = absolute(own["data"])
-        corpora += [
-            own | {"src_lang": src_lang, "tgt_lang": tgt_lang}
-            for src_lang, tgt_lang in directions_of(own, parent)
-        ]
-    if len(corpora) == 1:
-        return corpora[0] | {"corpus": ()}
-    label = ", ".join(dict.fromkeys(corpus["data"] for corpus in corpora))
-    langs = {name: corpora[0][name] for name in ("src_lang", "tgt_lang")}
-    return langs | {"data": label, "corpus": tuple(corpora)}
+        own |= {key: absolute(own[key]) for key in own.keys() & CORPUS_PATHS}
+        for direction in directions_of(own, parent):
+            src_lang, tgt_lang = (as_spelled_before(lang, spellings) for lang in direction)
+            corpora.append(own | {"src_lang": src_lang, "tgt_lang": tgt_lang})
+            spellings += src_lang, tgt_lang
+    return {n: value for n, value in given.items() if n not in CORPUS_SETTINGS} | {
+        "corpus": corpora
+    }
+
+
+def without_held_out(names: Sequence[Any]) -> Sequence[Any]:
+    """Return the names of --data, unless one of several is plainly a validation or test set."""
+    for path in (Path(str(name)) for name in names if names[1:]):
+        split = split_named(path)
+        if split in ("val", "test") and (not path.is_dir() or path.name.lower() in STEMS[split]):
+            raise SettingError(
+                f"--data trains on all that it names, but {path.name} looks like a {split} set. "
+                f"Give it to --{split}-data, or give --data the folder. To train on it, rename it."
+            )
+    return names
+
+
+def as_spelled_before(lang: Any, spellings: Sequence[str]) -> Any:
+    """One run has one code for a language, even if it is given as both yo and yor."""
+    if lang in spellings or not isinstance(lang, str):
+        return lang
+    return next((code for code in spellings if closeness(str(code), lang) >= EQUAL), lang)
 
 
 def directions_of(corpus: Mapping[str, Any], parent: list[Direction]) -> list[Direction]:
     """A language that is not given is the named corpus's own, else the parent's, else de or en."""
-    wanted = corpus.get("src_lang"), corpus.get("tgt_lang")
-
-    def matching(directions: list[Direction]) -> list[Direction]:
-        return [
-            d for d in directions if all(w in (None, own) for w, own in zip(wanted, d, strict=True))
-        ]
-
-    if corpus["data"] in NAMED_CORPORA and corpus["data"] not in ("multi30k", "sample"):
-        own = language_pairs(corpus["data"])
-        if found := matching(own) or matching([pair[::-1] for pair in own]):
-            return found
-    src_lang, tgt_lang = [
-        *matching(parent),
-        *parent,
-        (CorpusConfig.src_lang, CorpusConfig.tgt_lang),
-    ][0]
-    return [(wanted[0] or src_lang, wanted[1] or tgt_lang)]
+    src_lang, tgt_lang = (corpus.get(n) and str(corpus[n]) for n in ("src_lang", "tgt_lang"))
+    usual = [*fitting_directions(parent, src_lang, tgt_lang), *parent, CorpusConfig().direction][0]
+    named = NAMED_CORPORA.get(corpus["data"])
+    if named and not named.load and (found := named.directions_for(src_lang, tgt_lang)):
+        return found
+    return [(src_lang or usual[0], tgt_lang or usual[1])]
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -5,9 +5,9 @@ Back-translation (Sennrich et al., 2016) makes sources for text in the target la
 them with a tag (Caswell et al., 2019).
 """
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,15 +15,16 @@ from tqdm import tqdm
 
 from config import Config, CorpusConfig, SamplingConfig, require
 from data.corpora.cleaning import reason_to_drop
-from data.corpora.corpus import Corpus, Lines, Split
-from data.corpora.mixing import Direction, Part, Stream, without_held_out
-from data.corpora.sources import named_file
+from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Split
+from data.corpora.mixing import Part, without_held_out
+from data.corpora.named import NAMED_TEXTS
 from data.text import normalize, stream_lines
 from inference import Translator, find_model
-from inference.folder import SHORTLIST_FILE, read_description
+from inference.folder import SHORTLIST_FILE, read_model
 from utils.cache import MANIFEST, cached_folder
 from utils.console import log
-from utils.files import cache_dir, hash_lines, sha256, write_json
+from utils.files import cache_dir, hash_lines, read_json, sha256, write_json
+from utils.languages import Direction, same_language
 
 VERSION = 1  # raise it when a change to the code changes which pairs are made
 BLOCK_LINES = 2000
@@ -40,7 +41,7 @@ def synthetic_parts(config: Config, real: Sequence[Part]) -> list[Part]:
 def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
     """One for each part whose direction the teacher has."""
     teacher = str(config.transfer.teacher)
-    text = read_description(find_model(teacher)).text
+    text = read_model(teacher).text
     made = []
     for part in real:
         if text.offered(*part.direction):
@@ -60,11 +61,10 @@ def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
 
 
 def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
-    transfer, path = config.transfer, named_file(name) or Path(name)
-    model, encoding = (
-        str(transfer.back_model),
-        "utf-8" if named_file(name) else config.data.encoding,
-    )
+    transfer, model = config.transfer, str(config.transfer.back_model)
+    path, encoding = Path(name), config.settings().get("encoding", "utf-8")
+    if name in NAMED_TEXTS:
+        path, encoding = NAMED_TEXTS[name].fetch(), "utf-8"
     src_lang, tgt_lang = direction_of(path, model, real)
     reverse = replace(config.data.corpora[0], src_lang=tgt_lang, tgt_lang=src_lang)
 
@@ -72,7 +72,7 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
         lines = map(normalize, stream_lines(path, encoding))
         return (line for line in lines if 0 < len(line) <= reverse.max_characters)
 
-    lines = Stream(read, sum(1 for _ in read()))
+    lines = Lines(read, sum(1 for _ in read()))
     require(lines, f"{path} has no line to back-translate; it must hold a sentence on each line.")
     if left_out := sum(1 for line in stream_lines(path, encoding) if line.strip()) - len(lines):
         log.info(f"{path}: {left_out:,} lines are over --max-characters, and are left out.")
@@ -86,14 +86,15 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
 
 def direction_of(path: Path, model: str, real: Sequence[Part]) -> Direction:
     """The run's direction whose target the file is in. Of several, the file's name must say."""
-    text = read_description(find_model(model)).text
+    text = read_model(model).text
     fitting = [part.direction for part in real if text.offered(*part.direction[::-1])]
     require(
         fitting,
         f"--back-model {model} does not translate {' to '.join(real[0].direction[::-1])}, "
         "as back-translation needs; choose such a model.",
     )
-    named = [part.direction for part in real if f".{part.direction[1]}" in path.suffixes]
+    codes = [suffix[1:] for suffix in path.suffixes]
+    named = [p.direction for p in real if any(same_language(c, p.direction[1]) for c in codes)]
     chosen = [direction for direction in named or fitting if direction in fitting]
     require(
         len({tgt_lang for _, tgt_lang in chosen}) == 1,
@@ -137,7 +138,7 @@ def translated(
         write_json(folder / "count.json", kept)
 
     folder = cached_folder(cache_dir() / "corpora", key, build)
-    count = json.loads((folder / "count.json").read_bytes())
+    count = read_json(folder / "count.json")
     log.info(f"{count:,} of {model}'s {len(sources):,} translations pass cleaning; see {folder}.")
-    train, empty = Split(Lines(folder / "src", count), Lines(folder / "tgt", count)), Split([], [])
-    return Corpus(train, empty, empty, checksum=sha256(folder / MANIFEST))
+    train = Split(*(Lines(partial(stream_lines, folder / side), count) for side in ("src", "tgt")))
+    return Corpus(train, NO_PAIRS, NO_PAIRS, checksum=sha256(folder / MANIFEST))

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
 
-from data import Split, TextPipeline
-from data.corpora.mixing import Direction, by_direction
+from data import Split
+from data.corpora.mixing import by_direction
+from data.text import normalize
 from inference import TrainedModel
 from training.runs.run import Run
 from training.runs.validation import METRICS
 from utils.console import log
+from utils.languages import Direction
 
 FEWEST_SENTENCES, MOST_SENTENCES = 100, 300  # of each direction; on fewer, chance would choose
 PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports
@@ -46,12 +48,11 @@ def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
 
 
 def with_longest(model: TrainedModel, direction: Direction, longest: int) -> TrainedModel:
-    directions = [model.text.for_direction(*each) for each in model.text.directions]
-    at = model.text.directions.index(direction)
-    directions[at] = replace(
-        directions[at], lexicon=replace(directions[at].lexicon, longest=longest)
+    pipelines = (
+        replace(p, lexicon=replace(p.lexicon, longest=longest)) if p.direction == direction else p
+        for p in model.text.pipelines
     )
-    return replace(model, text=TextPipeline.of_directions(directions))
+    return replace(model, text=replace(model.text, pipelines=tuple(pipelines)))
 
 
 def best_of(
@@ -63,8 +64,8 @@ def best_of(
     for model in models:
         scores, ratios = [], []
         for direction, split in splits.items():
-            translator = run.translator(model, direction)
-            hypotheses, references = translator.translate(split.sources), list(split.targets)
+            hypotheses = run.translator(model, direction).translate(split.sources)
+            references = list(map(normalize, split.targets))
             scores.append(metric(hypotheses, references))
             ratios.append(sum(map(len, hypotheses)) / max(sum(map(len, references)), 1))
         if fmean(ratios) > LONGEST_OUTPUT:

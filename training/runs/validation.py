@@ -6,13 +6,16 @@ from statistics import fmean
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from data.corpora.mixing import Direction, by_direction
-from inference import TrainedModel
+from data import CorpusLoader
+from data.corpora.mixing import by_direction
+from data.text import normalize
+from inference import TrainedModel, greedy_decode_batch
+from model import TranslationModel
 from training.runs.checkpoint import Row
 from training.runs.run import Run
-from training.runs.textbook import published_bleu
 from utils.devices import batch_factor
-from utils.metrics import fitting_tokenizer
+from utils.languages import Direction
+from utils.metrics import compute_bleu, fitting_tokenizer
 
 SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
 FEWEST_SENTENCES = 200  # for each direction
@@ -42,18 +45,30 @@ def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[
         return row
     # Greedy search ranks epochs well enough. But a fine-tuned model must not end below its
     # parent, so it is judged by the search of the final scores.
-    beam_size = None if run.progress.before else 1
+    is_quick = not (run.parent and run.parent.is_fine_tuned)
     splits, directions = by_direction(run.loader.parts, "val"), {}
     for direction, split in splits.items():
-        if len(splits) > 1 and not run.progress.before:
+        if len(splits) > 1 and is_quick:
             split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
-        hypotheses = translated.get(direction)
-        hypotheses = hypotheses or run.translator(model, direction, beam_size).translate(
-            split.sources
-        )
-        texts = hypotheses, list(split.targets)
+        if not (hypotheses := translated.get(direction)):
+            translator = run.translator(model, direction, 1 if is_quick else None)
+            hypotheses = translator.translate(split.sources)
+        texts = hypotheses, list(map(normalize, split.targets))  # the form that a model writes
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
     row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}
     if run.config.training.compute_bleu:
         row["val_compute_bleu"] = published_bleu(model.network, run.loader)
     return row | {"directions": directions} if len(directions) > 1 else row
+
+
+def published_bleu(model: TranslationModel, loader: CorpusLoader) -> float:
+    """Greedy validation `compute_bleu`, by the method of the classic LSTM's published 0.1919.
+
+    That method lets <UNK> match <UNK>, and keeps <EOS> in the references but not in the
+    predictions. So the figure is good for that one comparison, and never chooses a model.
+    """
+    predictions, references = [], []
+    for src, tgt in loader.batches("val"):
+        predictions += greedy_decode_batch(model, src)
+        references += tgt[:, 1:].tolist()
+    return compute_bleu(predictions, references, inference=True)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from config import CorpusConfig
 from utils.errors import DolmetschError
-from utils.languages import is_language, is_variant, matching_codes, other_names
+from utils.languages import code_of_name, english_name, matching_codes, same_language
 
 ROLES = {"source": 0, "src": 0, "target": 1, "tgt": 1, "trg": 1}
+LONGEST_NAME = 40  # of a language
 
 
 class WrongColumns(DolmetschError):
@@ -23,15 +24,15 @@ class Columns:
     """Finds the two columns by --columns, or else by the corpus's languages."""
 
     def __init__(self, path: Path, config: CorpusConfig) -> None:
-        self.path, self.langs = path, (config.src_lang, config.tgt_lang)
-        self.names = [other_names(lang, *self.langs) for lang in self.langs]
+        self.path, self.langs = path, config.direction
+        self.has_header = config.header
         self.given = [name.strip() for name in config.columns.split(",")] if config.columns else []
         is_numbered = self.given and all(name.isdecimal() and int(name) for name in self.given)
         self.numbers = [int(name) - 1 for name in self.given] if is_numbered else []
 
     def in_header(self, row: Sequence[str]) -> list[int]:
         """The source's and the target's position, or nothing if this row is no header."""
-        cells = [cell.strip().casefold() for cell in row]
+        cells = [cell.strip().casefold() for cell in row if self.has_header]
         if self.given and not self.numbers:
             names = [name.casefold() for name in self.given]
             return [cells.index(name) for name in names] if set(names) <= set(cells) else []
@@ -52,17 +53,19 @@ class Columns:
         return []
 
     def language_named(self, cell: str) -> str:
-        """The code of the corpus's language that a cell such as de-at or german names, or ""."""
-        for lang, names in zip(self.langs, self.names, strict=True):
-            if cell in names:
-                return lang
-        is_code = re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8}|_[a-z]{2})*", cell)
-        return cell if is_code and any(is_variant(cell, lang) for lang in self.langs) else ""
+        """The code of the language that a cell such as de-at, deu or german names, or ""."""
+        is_code = re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8}|_[a-z]{2}|_[a-z]{4})*", cell)
+        if is_code and (self.is_wanted(cell) or english_name(cell) != cell):
+            return cell
+        return (len(cell) < LONGEST_NAME and code_of_name(cell, *self.langs)) or ""
+
+    def is_wanted(self, code: str) -> bool:
+        return any(same_language(code, lang) for lang in self.langs)
 
     def language_mentioned(self, cell: str) -> str:
         """The same for a cell such as text_de, german (austria) or source [de]."""
         parts = re.split(r" ?[_.:(\[] ?| (?=text$|sentence$)", cell.rstrip(")]"))
-        codes = {self.language_named(part) for part in parts} - {""}
+        codes = set(filter(self.is_wanted, map(self.language_named, parts[:4])))
         return codes.pop() if len(codes) == 1 and len(parts) <= 3 else ""
 
     def language_by_role(self, cell: str) -> str:
@@ -85,16 +88,18 @@ class Columns:
                 return [source, target]
         return []
 
-    def refuse_other_header(self, row: Sequence[str]) -> None:
-        """Refuse a first row that names other languages, or lacks the names in --columns."""
-        codes = [cell.strip() for cell in row if is_language(cell.strip())]
-        if not self.numbers and (self.given or len(set(codes)) > 1):
-            raise self.missing_error(row)
+    def is_other_header(self, row: Sequence[str]) -> bool:
+        """Whether a first row that `in_header` has not taken names languages all the same."""
+        codes = [self.language_named(c.strip().casefold()) for c in row if c.strip()]
+        named = list(filter(None, codes))
+        is_mixed = any(not same_language(code, named[0]) for code in named)
+        is_half_known = len(named) == 1 and len(codes) == 2 and self.is_wanted(named[0])
+        return self.has_header and (is_mixed or is_half_known)
 
-    def missing_error(self, names: Sequence[str]) -> DolmetschError:
+    def missing_error(self, names: Sequence[str], note: str = "") -> DolmetschError:
         """The error for a file that has only these columns or languages."""
         return WrongColumns(
             f"{self.path} does not have both {' and '.join(self.given or self.langs)} among "
             f"{[name[:30] for name in names[:10]]}.",
-            "Set --src-lang and --tgt-lang, or --columns.",
+            f"Set --src-lang and --tgt-lang, or --columns.{note}",
         )

@@ -8,13 +8,14 @@ from typing import Any
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
+from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns
 from data.text import BLOCK_BYTES, open_bytes, stream_lines
 from utils.errors import DolmetschError
 from utils.languages import base_language
 
 
-def read_po(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_po(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
     catalog, columns = parse_catalog(path, config.encoding), Columns(path, config)
     msgid_lang, msgstr_lang = (
         re.sub(r"[.@].*", "", catalog.metadata.get(name, "")) or None  # as in de_DE.UTF-8

@@ -9,6 +9,7 @@ from typing import Any
 
 from config import MAX_LINE_CHARACTERS, CorpusConfig
 from data.corpora.cleaning import Report
+from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns, WrongColumns
 from data.text import stream_lines
 from utils.errors import DolmetschError
@@ -19,9 +20,7 @@ TOO_WIDE = "more cells than the other rows (--columns keeps them)"
 Row = tuple[int, list[str]]  # the number of the line on which it ends, and its cells
 
 
-def read_table(
-    path: Path, config: CorpusConfig, report: Report, *, is_csv: bool
-) -> Iterator[tuple[str, str]]:
+def read_table(path: Path, config: CorpusConfig, report: Report, *, is_csv: bool) -> Iterator[Pair]:
     columns = Columns(path, config)
     lines = list(islice(stream_lines(path, config.encoding), HEAD))
     delimiter = choose_delimiter(lines, columns, is_csv)
@@ -33,7 +32,7 @@ def read_table(
 
 def pairs_in_rows(
     rows: Iterator[Row], columns: Columns, report: Report, place: str, parted_by: str | None = None
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[Pair]:
     """Find a table's header and its two columns, and yield their cells.
 
     `place` precedes a row's number in the report. `parted_by` names the delimiter, if there is one.
@@ -44,7 +43,13 @@ def pairs_in_rows(
     top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if columns.in_header(row[1])), None)
     if top is None:
         header, width = [], usual_width(cells for _, cells in head)[0]
-        columns.refuse_other_header(next((c for _, c in head if all(c[1:2] or [""])), head[0][1]))
+        number, first = next((row for row in head if any(row[1][1:2])), head[0])
+        is_header = columns.is_other_header(first)
+        if not columns.numbers and (columns.given or is_header):
+            raise columns.missing_error(first, " If that row is a pair, add --no-header.")
+        if is_header and head[1:]:
+            report.drop("taken for a header (--no-header keeps it)", f"{place} {number}")
+            head.remove((number, first))
         margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
         margin = min(margin, max(width - 2, 0))  # the empty columns to the left of the table
         source, target = columns.numbers or (margin, margin + 1)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
+from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns
 from data.corpora.readers.xml_units import XML_LANG, read_units, segment_text
 from utils.languages import matching_codes
 
 
-def read_tmx(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_tmx(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
     columns = Columns(path, config)
     langs = columns.given or columns.langs
     seen: set[str] = set()

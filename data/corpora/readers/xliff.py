@@ -6,6 +6,7 @@ from pathlib import Path
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
+from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns
 from data.corpora.readers.xml_units import XML_LANG, Element, read_units, segment_text
 from utils.errors import DolmetschError
@@ -14,7 +15,7 @@ Languages = tuple[str | None, str | None]
 UNFINISHED_STATES = ("new", "needs-", "initial")  # or their beginnings, as of needs-translation
 
 
-def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
     columns = Columns(path, config)
     order_of = cache(columns.in_bilingual_file)
     seen: set[Languages] = set()

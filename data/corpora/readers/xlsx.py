@@ -11,6 +11,7 @@ from typing import IO, Any, cast
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
+from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns
 from data.corpora.readers.table import TITLE_ROWS, Row, pairs_in_rows
 from data.text import open_bytes
@@ -24,7 +25,7 @@ MAX_COLUMNS = 256  # formatting can pad a row with 16,000 empty cells
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, LookupError, SyntaxError, ValueError, TypeError)
 
 
-def read_xlsx(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[str, str]]:
+def read_xlsx(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
     import openpyxl
 
     columns = Columns(path, config)

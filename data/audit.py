@@ -1,0 +1,121 @@
+"""What a score says of itself: how many of its lines the model has seen, and in which form."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from data.corpora.corpus import Split
+from data.text import normalize
+from utils.errors import DolmetschError
+from utils.files import write_atomically
+
+Hashes = NDArray[np.uint64]
+Sentences = Sequence[str]
+Audit = dict[str, Any]  # the keys that results.json and evaluate.py --json add to a score
+
+
+def hashes(lines: Iterable[str]) -> Hashes:
+    """Hash each line, whatever its case and its Unicode form."""
+    keys = (normalize(line).casefold().encode() for line in lines)
+    digests = (hashlib.blake2b(key, digest_size=8).digest() for key in keys)
+    return np.fromiter((int.from_bytes(digest) for digest in digests), np.uint64)
+
+
+@dataclass(frozen=True)
+class SeenLines:
+    """The sources and the targets of a model's training, and of its parents', as hashes."""
+
+    known: Hashes = field(default_factory=lambda: hashes([]))
+    is_complete: bool = True  # else it has also learned from text that is unknown
+
+    @classmethod
+    def load(cls, path: Path | None) -> Self:
+        """Read a run's record. Without one, all of its training text is unknown."""
+        if not (path and path.is_file()):
+            return cls(is_complete=False)
+        try:
+            with np.load(path) as stored:
+                return cls(stored["known"], bool(stored["is_complete"]))
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            raise DolmetschError(f"{path} is damaged; copy it again, or remove it.") from None
+
+    def save(self, path: Path) -> None:
+        np.savez(content := io.BytesIO(), known=self.known, is_complete=self.is_complete)
+        write_atomically(path, content.getbuffer())
+
+    def with_splits(self, splits: Iterable[Split]) -> Self:
+        added = hashes(line for split in splits for line in chain(split.sources, split.targets))
+        return type(self)(
+            np.setdiff1d(np.union1d(self.known, added), hashes([""])), self.is_complete
+        )
+
+    def rows(self, *sides: Iterable[str]) -> list[bool]:
+        """Whether each row has been seen, by any of its sides."""
+        return list(map(bool, np.any([np.isin(hashes(side), self.known) for side in sides], 0)))
+
+
+def audit(
+    score: Callable[[Sentences, Sequence[Sentences]], Mapping[str, float]],
+    hypotheses: Sentences,
+    references: Sequence[Sentences],
+    sources: Iterable[str] | None,
+    seen: SeenLines,
+) -> Audit:
+    """Count the seen lines. Score again without them, and in the normal form if that differs."""
+    is_seen = seen.rows(*references, *([sources] if sources else []))
+    found: Audit = {"lines": len(hypotheses), "seen": sum(is_seen)}
+    if not seen.is_complete:
+        found |= {"seen": sum(is_seen) if len(seen.known) else None, "unknown_training": True}
+    if any(is_seen):
+        is_new = [not row for row in is_seen]
+        new, *theirs = (list(compress(side, is_new)) for side in (hypotheses, *references))
+        found["unseen"] = dict(score(new, theirs)) if new else None
+    if any(normalize(line) != " ".join(line.split()) for line in chain(hypotheses, *references)):
+        normal, *theirs = (list(map(normalize, side)) for side in (hypotheses, *references))
+        found["normalized"] = dict(score(normal, theirs))
+    return found
+
+
+def mean_audit(scores: Sequence[Mapping[str, Any]], metrics: Iterable[str]) -> Audit:
+    """The audit of a mean over several test sets, from each one's scores with their audit."""
+    counts = [own["seen"] for own in scores]
+    found: Audit = {"lines": sum(own["lines"] for own in scores)}
+    found["seen"] = None if None in counts else sum(counts)
+    if any(own.get("unknown_training") for own in scores):
+        found["unknown_training"] = True
+    for key in ("unseen", "normalized"):
+        if any(key in own for own in scores):
+            left = [part for own in scores if (part := own.get(key, own))]
+            found[key] = (
+                {name: fmean(own[name] for own in left) for name in metrics} if left else None
+            )
+    return found
+
+
+def describe_seen(found: Mapping[str, Any]) -> str:
+    if found["seen"] is None:
+        return "its training text is unknown, and may hold these lines"
+    text = f"{found['seen']:,} of {found['lines']:,} lines seen in training"
+    if found.get("unknown_training"):
+        text += ", but its parent's text is unknown"
+    return f"{text}; without them {bleu_and_chrf(found['unseen'])}" if found.get("unseen") else text
+
+
+def describe_form(found: Mapping[str, Any]) -> list[str]:
+    if "normalized" not in found:
+        return []
+    cause = "Some lines are not in Unicode's form NFC, or have invisible characters"
+    return [f"{cause}. With both sides normalised: {bleu_and_chrf(found['normalized'])}."]
+
+
+def bleu_and_chrf(scores: Mapping[str, float]) -> str:
+    return "BLEU {bleu:.2f}, chrF {chrf:.2f}".format_map(scores)

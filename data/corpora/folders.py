@@ -1,0 +1,118 @@
+"""Which of a folder's files hold which split."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from config import CorpusConfig
+from data.formats import CORPORA, format_of
+from utils.console import log
+from utils.errors import DolmetschError
+from utils.languages import Direction, matching_codes
+
+STEMS = {"train": ("train",), "val": ("val", "valid", "dev", "validation"), "test": ("test",)}
+BLIND_TEST = "blind_test"  # test sources without references
+ENDINGS = ("", ".gz", ".txt")  # Notepad adds .txt to a name
+
+Files = dict[str, list[Path]]  # for each split, one file of pairs or one for each language
+
+
+def listing(folder: Path) -> list[Path]:
+    """The folder's files, without hidden ones such as macOS's ._train.de."""
+    return sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
+
+
+def split_named(path: Path) -> str | None:
+    """The split that a word of a name such as dev.tsv or yor_train.json stands for."""
+    words = re.findall("[a-z]+", path.name.lower())
+    named = [split for split, stems in STEMS.items() if set(stems) & set(words)]
+    return named[0] if len(named) == 1 else None
+
+
+def files_by_stem(folder: Path, langs: Direction) -> dict[str, dict[str, Path]]:
+    """Find the files named STEM.LANG, in any case, as {stem: {lang: path}}."""
+    by_code: dict[str, dict[str, Path]] = defaultdict(dict)
+    for ending in ENDINGS:
+        for path in listing(folder):
+            if name := re.fullmatch(rf"(.+)\.([^.]+){re.escape(ending)}", path.name.lower()):
+                by_code[name[1]].setdefault(name[2], path)
+    found = {}
+    for stem, paths in by_code.items():
+        matches = zip(langs, matching_codes(paths, langs), strict=True)
+        found[stem] = {lang: paths[codes[0]] for lang, codes in matches if codes}
+    return {stem: files for stem, files in found.items() if files}
+
+
+def find_splits(folder: Path, config: CorpusConfig) -> Files:
+    """Find the files of each split that the folder has."""
+    langs, splits = config.direction, Files()
+    stems = files_by_stem(folder, langs)
+    tables = [path for path in listing(folder) if format_of(path) in CORPORA]
+    tables = [path for path in tables if all(path not in own.values() for own in stems.values())]
+    if "train" not in stems and "train" not in map(split_named, tables):
+        stems = infer_split_names(stems, folder, langs)
+    source, target = (stems.get("test", {}).get(lang) for lang in langs)
+    if bool(source) != bool(target):
+        del stems["test"]
+    for split, names in STEMS.items():
+        found = [both_files(stems[stem], folder, stem, langs) for stem in names if stem in stems]
+        for left_out, _ in found[1:]:
+            log.warning(f"Leaving out {left_out}, as {found[0][0].name} is there too.")
+        own = [[path] for path in tables if split_named(path) == split]
+        if found or (own and config.splitting == "sides"):
+            splits[split] = found[0] if found else only_one(own, folder)
+    if source and "test" not in splits:
+        splits[BLIND_TEST] = [source]
+    elif target and "test" not in splits:
+        log.warning(f"Leaving out {target}, as there is no test.{langs[0]} to translate.")
+    return splits or {"train": both_files({}, folder, "train", langs)}
+
+
+def only_one(candidates: list[list[Path]], folder: Path) -> list[Path]:
+    if candidates[1:]:
+        raise DolmetschError(
+            f"{folder} has several files of a split: {', '.join(p.name for (p,) in candidates)}. "
+            "Keep one, or name the files by --data, --val-data and --test-data."
+        )
+    return candidates[0]
+
+
+def infer_split_names(
+    stems: dict[str, dict[str, Path]], folder: Path, langs: Direction
+) -> dict[str, dict[str, Path]]:
+    """Read fairseq's train.de-en as train, and else a lone pair such as OPUS's Books.de-en."""
+    pair = rf"\.({langs[0]}-{langs[1]}|{langs[1]}-{langs[0]})$".lower()
+    stems = {re.sub(pair, "", stem): files for stem, files in stems.items()} | stems
+    if "train" in stems:
+        return stems
+    held_out = (*STEMS["val"], *STEMS["test"])
+    candidates = {  # by the source's file; of its two stems, the later is the whole one
+        files[langs[0]]: stem
+        for stem, files in stems.items()
+        if len(files) == 2 and re.sub(pair, "", stem) not in held_out
+    }
+    if len(candidates) > 1:
+        prefixes = [path.name[: len(stem)] for path, stem in candidates.items()]
+        raise DolmetschError(
+            f"{folder} has no train.{langs[0]}, but several pairs of files: {', '.join(prefixes)}. "
+            f"Choose one, as in --data {folder / prefixes[0]}, or name it train."
+        )
+    return stems | {"train": stems[candidates.popitem()[1]]} if candidates else stems
+
+
+def find_pair(prefix: Path, langs: Direction) -> list[Path]:
+    """Find PREFIX.de and PREFIX.en. Return nothing if neither is there."""
+    folder = prefix.parent
+    files = files_by_stem(folder, langs).get(prefix.name.lower()) if folder.is_dir() else None
+    return both_files(files, folder, prefix.name, langs) if files else []
+
+
+def both_files(files: dict[str, Path], folder: Path, stem: str, langs: Direction) -> list[Path]:
+    """Return the source file and the target file, or say which is missing."""
+    if missing := [lang for lang in langs if lang not in files]:
+        names = [path.name for path in listing(folder)]
+        raise DolmetschError(
+            f"{folder} has no {stem}.{missing[0]}, but {', '.join(names[:10]) or 'no file'}. "
+            "Add it, set --src-lang and --tgt-lang, or give --data one file of pairs."
+        )
+    return [files[lang] for lang in langs]

@@ -1,0 +1,174 @@
+"""What a run shows: its log, the progress bar, live curves, and its figures in words."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from config import PAD, UNK
+from data.audit import describe_form, describe_seen
+from data.batching import Batch
+from training import distributed
+from training.runs.checkpoint import Progress, Row
+from training.runs.run import Run
+from training.step import Trainer
+from utils.console import log
+from utils.errors import DolmetschError
+from utils.metrics import compute_bleu
+from utils.run_folder import RunFolder
+
+READ_EVERY = 10  # steps; reading the loss makes the host wait for the device
+TITLES = {"bleu": "BLEU", "chrf": "chrF"}
+
+
+@contextmanager
+def logging_to(folder: RunFolder) -> Iterator[None]:
+    """Copy the log into the run's train.log, with the error that ends it if there is one."""
+    if distributed.rank():
+        yield
+        return
+    handler = logging.FileHandler(folder.log, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    try:
+        yield
+    except DolmetschError as error:
+        handler.handle(logging.makeLogRecord({"msg": f"error: {error}"}))
+        raise
+    finally:
+        log.removeHandler(handler)
+        handler.close()
+
+
+class LiveCurves:
+    """Writes figures for TensorBoard into a run's folder, if --tensorboard asks for it."""
+
+    def __init__(self, run: Run) -> None:
+        self.writer: Any = None
+        if run.config.training.tensorboard and distributed.rank() == 0:
+            from torch.utils.tensorboard import SummaryWriter
+
+            # purge_step hides what a killed run wrote after its last checkpoint.
+            folder, step = str(run.folder.path / "tensorboard"), run.progress.step
+            self.writer = SummaryWriter(folder, purge_step=step + 1, flush_secs=10)
+
+    def add(self, step: int, figures: Mapping[str, Any], prefix: str = "") -> None:
+        for name, value in figures.items() if self.writer else ():
+            if isinstance(value, Mapping):
+                self.add(step, value, f"{name}/")
+            elif name != "step":
+                self.writer.add_scalar(prefix + name, value, step)
+
+    def close(self) -> None:
+        if self.writer:
+            self.writer.close()
+
+
+class Meter:
+    """Keeps the losses on their device, and counts steps, tokens and seconds into `progress`."""
+
+    def __init__(self, progress: Progress, live: LiveCurves) -> None:
+        self.progress, self.live = progress, live
+        self.unread: list[Tensor] = []
+        self.loss = 0.0  # the epoch's mean per token, as of the last reading
+        self.last_read = time.perf_counter()
+        self.bar = tqdm(
+            desc=f"epoch {len(progress.history) + 1}",
+            total=progress.total_steps,  # the bar and the time left are the whole run's
+            initial=progress.step,
+            bar_format="{l_bar}{bar}| step {n_fmt}/{total_fmt}{postfix}, {remaining} left",
+            smoothing=0.02,
+            mininterval=1,
+            leave=False,
+            disable=distributed.rank() > 0,
+        )
+
+    def add(self, loss: Tensor, tokens: int) -> None:
+        progress = self.progress
+        progress.step += 1
+        progress.epoch_step += 1
+        progress.epoch_tokens += tokens
+        progress.target_tokens += tokens
+        self.unread.append(loss)
+        self.bar.update()
+        if len(self.unread) == READ_EVERY or progress.epoch_step == 1:
+            self.read()
+
+    def read(self) -> float:
+        """Bring `progress` and the bar up to date, and return the loss."""
+        if self.unread:
+            progress = self.progress
+            for loss in torch.stack(self.unread).tolist():  # in order, so sums are reproducible
+                progress.epoch_loss += loss
+            self.unread.clear()
+            self.loss = progress.epoch_loss / progress.epoch_tokens
+            seconds, self.last_read = time.perf_counter() - self.last_read, time.perf_counter()
+            progress.step_seconds += seconds
+            progress.train_seconds += seconds
+            speed = progress.target_tokens / progress.step_seconds
+            self.live.add(progress.step, {"running_loss": self.loss, "tokens_per_second": speed})
+            self.bar.set_postfix_str(f"loss {self.loss:.3f}, {speed:,.0f} tokens/s")
+        return self.loss
+
+    def close(self) -> None:
+        self.read()
+        self.bar.close()
+
+
+def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
+    """A step's loss, and how well the model now predicts that batch when teacher-forced."""
+    predictions, labels = trainer.predict(batch), batch.tgt[:, 1:]
+    accuracy = float((predictions == labels)[labels != PAD].float().mean())
+    words = predictions.masked_fill(predictions == UNK, -1)  # so that <UNK> earns no BLEU
+    return (
+        f"loss {float(loss) / trainer.divisor(batch):.3f} a {trainer.config.loss_per}, "
+        f"token accuracy {accuracy:.4f}, "
+        f"teacher-forced BLEU {compute_bleu(words.tolist(), labels.tolist()):.4f}"
+    )
+
+
+def describe_metrics(row: Row) -> str:
+    names = (name.removeprefix("val_") for name in row if name.startswith("val_"))
+    return ", ".join(
+        f"{TITLES.get(name, name)} {row[f'val_{name}']:.{2 if name in TITLES else 4}f}"
+        for name in names
+        if name != "loss"
+    )
+
+
+def describe_epoch(row: Row, is_best: bool) -> str:
+    line = "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, ".format_map(row)
+    line += f"validation loss {row['val_loss']:.3f}, {describe_metrics(row)}"
+    lines = [
+        f"  {name}: {describe_metrics(own)}" for name, own in row.get("directions", {}).items()
+    ]
+    return "\n".join([f"{line} (best)" if is_best else line, *lines])
+
+
+def describe_scores(results: Mapping[str, Any]) -> str:
+    """A line for each split that results.json has scores of, and one for each direction."""
+    lines = []
+    for split in filter(results.get, ("val", "test")):
+        scores = results[split]
+        summary = describe_split(scores)
+        if before := (results.get("before") or {}).get(split):
+            summary += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before)
+        directions = results.get("directions", {}).items()
+        each = [f"{name}: {describe_split(own[split])}" for name, own in directions if own[split]]
+        notes = [*each, *describe_form(scores), *filter(None, [scores.get("note")])]
+        lines += [f"{split}: {summary} ({scores['signature']})", *(f"  {n}" for n in notes)]
+    if "seeds" in results:
+        lines.append(f"± is the standard deviation over {len(results['seeds'])} seeds.")
+    return "\n".join(lines)
+
+
+def describe_split(scores: Mapping[str, Any]) -> str:
+    line = "BLEU {bleu:.2f}, chrF {chrf:.2f}"
+    if "bleu_sd" in scores:
+        line = "BLEU {bleu:.2f} ± {bleu_sd:.2f}, chrF {chrf:.2f} ± {chrf_sd:.2f}"
+    return line.format_map(scores) + (f"; {describe_seen(scores)}" if "seen" in scores else "")

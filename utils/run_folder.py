@@ -1,0 +1,121 @@
+"""A run's folder: what it holds, making it, and locking it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+from utils.errors import DolmetschError
+from utils.files import cache_dir, remove_drafts
+from utils.languages import Direction
+
+TEST_OUTPUTS = ("test.hyp", "test.*-*.hyp")
+MODEL_FILES = (
+    *("config.json", "model.safetensors", "sentencepiece.model", "shortlist.json"),
+    *("src_vocab.json", "tgt_vocab.json", "lexicon.json", "lexicon.*-*.json"),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A RunFolder's attribute that gives the path of this name."""
+
+    name: str
+
+    def __get__(self, folder: "RunFolder", _: type) -> Path:
+        return folder.path / self.name
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    model = Entry("model")
+    next_model = Entry("model.next")  # an extension's best, until its results replace the run's
+    checkpoint = Entry("checkpoint.pt")
+    results = Entry("results.json")  # written last, so it marks a finished run
+    history = Entry("metrics.jsonl")
+    log = Entry("train.log")
+    curves = Entry("curves.png")
+    seen_lines = Entry("seen.npz")  # not in model/, which people publish
+    seeds = Entry("seeds.json")  # in a folder of runs, one for each seed
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @classmethod
+    def around(cls, part: Path) -> Self | None:
+        """The run of this model/ or test output, or None if this is something else."""
+        part = part.resolve()
+        run = cls(part.parent)
+        is_output = any(fnmatch(part.name, pattern) for pattern in TEST_OUTPUTS)
+        return run if is_output or part == run.model else None
+
+    @classmethod
+    def create(cls, out: Path | None, name: str) -> Self:
+        """Make `out`, or else a folder in cache/runs that has this name and the time."""
+        if out is not None:
+            out.mkdir(parents=True, exist_ok=True)
+            return cls(out)
+        stem, repeats = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", count(2)
+        path = cache_dir() / "runs" / stem
+        while True:
+            with suppress(FileExistsError):
+                path.mkdir(parents=True)
+                return cls(path)
+            path = path.with_name(f"{stem}-{next(repeats)}")
+
+    def test_output(self, direction: Direction | None = None) -> Path:
+        """The translation of the test set in the default direction, or in another."""
+        return self.path / (f"test.{'-'.join(direction)}.hyp" if direction else "test.hyp")
+
+    def of_seed(self, seed: int) -> Self:
+        return type(self)(self.path / f"seed-{seed}")
+
+    def refuse_to_overwrite(self) -> None:
+        if found := [path for pattern in own_names() for path in self.path.glob(pattern)]:
+            raise DolmetschError(
+                f"{self} already holds a run (it has {found[0].name}), and is never overwritten. "
+                "Choose another --out, or go on with it by --resume."
+            )
+
+    def remove_drafts(self) -> None:
+        remove_drafts(self.path, own_names())
+        for model in (self.model, self.next_model):
+            remove_drafts(model, MODEL_FILES)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out of this folder. The system frees the lock if the process dies."""
+        from filelock import FileLock, Timeout
+
+        path = self.path / ".dolmetsch.lock"
+        try:
+            held = FileLock(path, timeout=0).acquire()
+        except Timeout:
+            raise DolmetschError(
+                f"Another process is training in {self}. Wait for it to end, or stop it."
+            ) from None
+        with held:
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows removes no open file
+                    path.unlink()
+
+
+def own_names() -> list[str]:
+    return [*(e.name for e in vars(RunFolder).values() if isinstance(e, Entry)), *TEST_OUTPUTS]
+
+
+def finished_runs() -> list[RunFolder]:
+    """The finished runs in the cache, the newest first."""
+    folders = (
+        RunFolder(p) for depth in ("runs/*", "runs/*/seed-*") for p in cache_dir().glob(depth)
+    )
+    finished = [run for run in folders if run.results.is_file()]
+    return sorted(finished, key=lambda run: -run.results.stat().st_mtime_ns)
