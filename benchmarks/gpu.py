@@ -93,16 +93,8 @@ def run_parts(out: Path, parts: Sequence[str], device: str, tiny: bool, patience
     for name in parts:
         if name == "tests":
             workers = 0 if tiny else min(os.cpu_count() or 1, 8)
-            arguments = [
-                "-m",
-                "pytest",
-                "tests/test_cuda.py",
-                *("-m", "not slow" if tiny else ""),
-                "-n",
-                workers,
-                "-p",
-                "no:cacheprovider",
-            ]
+            arguments: list[object] = ["-m", "pytest", "tests/test_cuda.py", "-n", workers]
+            arguments += ["-m", "not slow" if tiny else "", "-p", "no:cacheprovider"]
             limit = TEST_SECONDS
         else:
             arguments = ["-m", "benchmarks.gpu", "--child", name, "--out", out / name]

@@ -15,6 +15,7 @@ class Request(NamedTuple):
     tgt_lang: str | None = None
     protected: tuple[Span, ...] = ()  # a document's markup and code, in order: copied, once each
     pairs: tuple[tuple[int, int], ...] = ()  # which two of `protected` open and close around words
+    context: str | None = None  # tells a memory's entries apart, as gettext's msgctxt does
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Translation:
     warnings: tuple[str, ...] = ()
     protected: tuple[Span, ...] = ()  # where each of the request's stands in `text`
     sentence_spans: tuple[tuple[Span, Span], ...] = ()  # each sentence: in the request, in `text`
+    doubtful: bool = False  # `warnings` then has the reasons
+    from_memory: bool = False  # all of it is a memory's approved translation
 
     def __len__(self) -> int:
         return 2

@@ -1,6 +1,5 @@
 """A Hugging Face tokenizer as our TextPipeline and ModelText."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,23 +7,19 @@ from typing import Any
 
 from config import BOS, EOS, SPECIALS, UNK, CorpusConfig
 from data.masking.lexicon import Lexicon
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from data.model_text import ModelText
 from data.pipeline import TextPipeline, indices
 from inference.hub.languages import Languages
+from inference.hub.placeholders import StandInPipeline
 from inference.hub.tokenizer import HubTokenizer, HubVocabulary
 from utils.errors import DolmetschError
 from utils.languages import Direction
 
 LONGEST_SENTENCE = 500  # characters; these models are trained on up to 512 tokens
-# A pretrained model knows no placeholders, but copies a word such as X1.
-STAND_INS = {placeholder: f"X{n}" for n, placeholder in enumerate(PLACEHOLDERS, 1)}
-# It does translate years, dates and ordinals, which must therefore stay in sight: 1970s, 4th, 3.
-PLAIN_NUMBERS = re.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class HubPipeline(TextPipeline):
+class HubPipeline(StandInPipeline):
     """Its tags go before the source."""
 
     languages: Languages
@@ -44,18 +39,6 @@ class HubPipeline(TextPipeline):
     def unseen_characters(self, text: str) -> set[str]:
         others = {char for char in set(text) if char != " " and char not in self.src_vocab}
         return {char for char in others if SPECIALS[UNK] in self.src_tokenizer(char)}
-
-    def reads_unmasked(self, span: str) -> bool:
-        is_plain = PLAIN_NUMBERS.fullmatch(span) and not self.unseen_characters(span)
-        return bool(is_plain) or self.is_one_token(span)
-
-    def spell_placeholders(self, masked: str) -> str:
-        return PLACEHOLDER.sub(lambda found: STAND_INS[found[0]], masked)
-
-    def find_placeholders(self, written: str, masked: str) -> str:
-        for placeholder in PLACEHOLDER.findall(masked):
-            written = re.sub(rf"(?<![A-Z]){STAND_INS[placeholder]}(?!\d)", placeholder, written)
-        return written
 
     def encode_source(self, tokens: Sequence[str]) -> list[int]:
         return self.checked([*indices([*self.tags, *tokens], self.src_vocab), EOS])

@@ -60,7 +60,9 @@ def with_doubt(
         more = ", …" if left[MOST_WORDS:] else "."
         warnings.append(f"Left untranslated: {', '.join(w[:40] for w in left[:MOST_WORDS])}{more}")
     confidence = total / size if size else COPIED
-    return replace(translation, confidence=confidence, warnings=tuple(dict.fromkeys(warnings)))
+    found = replace(translation, confidence=confidence, warnings=tuple(dict.fromkeys(warnings)))
+    from_memory = bool(chosen) and all(sentence.approved for sentence in prepared.sentences)
+    return replace(found, doubtful=is_doubtful(found), from_memory=from_memory)
 
 
 def is_doubtful(translation: Translation) -> bool:
