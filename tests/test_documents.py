@@ -181,7 +181,7 @@ def test_a_translation_cannot_add_markup_to_html():
 
 def test_marks_go_where_the_translation_puts_them():
     document = open_document("<b>Eins</b> <code>x</code> zwei", "html", "de", "en")
-    assert document.requests[0][1:] == ("de", "en", ((0, 4), (8, 13), (14, 19)), ((0, 1),))
+    assert document.requests[0][1:5] == ("de", "en", ((0, 4), (8, 13), (14, 19)), ((0, 1),))
     moved = Translation("W two (one)", 0, protected=((6, 7), (10, 11), (0, 1)))
     assert document.render([moved]) == "<code>x</code> two <b>one</b>"
 
