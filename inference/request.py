@@ -15,7 +15,9 @@ class Request(NamedTuple):
     tgt_lang: str | None = None
     protected: tuple[Span, ...] = ()  # a document's markup and code, in order: copied, once each
     pairs: tuple[tuple[int, int], ...] = ()  # which two of `protected` open and close around words
-    context: str | None = None  # tells a memory's entries apart, as gettext's msgctxt does
+    # A catalogue's message has a context, "" if it has no msgctxt. It tells a memory's entries
+    # apart, and lets a match keep its line breaks even if the text has none.
+    context: str | None = None
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,26 @@ def test_the_memory_gives_several_lines_only_for_several(bundled):
     assert translator.translate("Ja\nso") == bundled.translate("Ja\nso")
 
 
+def test_a_catalogue_as_memory_goes_by_context_and_keeps_its_line_breaks(tmp_path):
+    entries = [("verb", "Open", "Öffnen"), ("state", "Open", "Offen"), ("menu", "Quit", "Ende")]
+    lines = [f'msgctxt "{c}"\nmsgid "{source}"\nmsgstr "{target}"' for c, source, target in entries]
+    lines += ['msgid "Two dogs"\nmsgstr "Zwei\\n  Hunde"']
+    path = tmp_path / "memory.po"
+    path.write_text("\n\n".join(['msgid ""\nmsgstr "Language: de\\n"', *lines]), encoding="utf-8")
+    translator = Translator("pretrained", src_lang="en", tgt_lang="de", memory=path)
+
+    def approved(text, context):
+        ((found,),) = translator.translate_n_best([Request(text, context=context)], 1)
+        return found.text if found.from_memory else None
+
+    assert [approved("Open", each) for each in ("verb", "state")] == ["Öffnen", "Offen"]
+    assert approved("Open", "door") is approved("Open", None) is approved("Quit", "game") is None
+    assert approved("Quit", None) == "Ende"
+    assert approved("Two dogs\n", "") == approved("Two\ndogs\n", "pets") == "Zwei\n  Hunde\n"
+    assert approved("Two dogs", None) == "Zwei Hunde"
+    assert approved("Two dogs\nA cat sleeps.", None) is None
+
+
 def test_an_approved_translation_that_lacks_a_protected_span_is_not_used():
     translator = Translator("pretrained", memory={"Ein X rennt.": "It runs.", "Ein X!": "Look, X!"})
     requests = [Request(text, protected=((4, 5),)) for text in ("Ein X rennt.", "Ein X!")]
@@ -150,7 +170,7 @@ def test_warnings_name_their_causes(bundled):
 
 
 def test_plain_translating_identifies_no_language(bundled, monkeypatch):
-    monkeypatch.setattr("inference.text.confidence.identify", None)
+    monkeypatch.setattr("inference.text.language_id.identify", None)
     assert bundled.translate("The children are playing.")
 
 

@@ -13,15 +13,15 @@ from data.masking.names import FIRST_NAMES, find_names
 from inference.engines.interface import Output
 from inference.request import Translation
 from inference.text.candidates import Candidate
-from inference.text.language_id import can_identify, cld2_code, identify
 from inference.text.preparation import Prepared, Sentence
-from utils.languages import UNSPACED, english_name
+from utils.languages import UNSPACED, english_name, same_language
 
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
 COPIED = 0.5  # the confidence in a sentence of numbers, code or names, which no model has judged
 UNTRANSLATED = 0.1  # the most for a sentence that is in another language, or all left as it was
 DOUBTFUL = 0.3  # below this confidence, a translation is reported
 CUT_OFF = "Cut off at the length limit: the translation may be incomplete."
+FOREIGN = 0.4  # with a greater share of unknown words, a sentence's language is looked up
 MOST_WORDS = 10  # that a warning lists
 
 
@@ -129,10 +129,12 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
     A guess that is not reliable counts only if the model's unknown words bear it out.
     """
     text = sentence.text
-    if words.total == 1 and not words.unknown:
+    if len(words.unknown) <= FOREIGN * words.total:
         return None
+    from inference.text.language_id import can_identify, identify  # it is slow to load
+
     guess = identify(sentence.plain.text, text.src_lang)
-    if not guess or cld2_code(guess.language) == cld2_code(text.src_lang):
+    if not guess or same_language(guess.language, text.src_lang):
         return None
     if guess.is_reliable and can_identify(text.src_lang):
         return guess.language

@@ -213,7 +213,7 @@ class Splitter:
         if not self.memory:
             return None
         span = source.origins[0], end_of(source.origins[-1], self.request, self.markup)
-        target = self.memory.get(self.request.text[slice(*span)])
+        target = self.memory.get(self.request.text[slice(*span)], self.request.context)
         return self.with_target(source, span, target)
 
     def approved_sentence(self, plain: Traced) -> Sentence | None:
@@ -222,7 +222,7 @@ class Splitter:
         whole = self.markup.text
         if approved := self.approved(whole.cut(*(bisect_left(whole.origins, at) for at in span))):
             return approved
-        target = self.memory.get(plain.full_text(self.markup.objects))
+        target = self.memory.get(plain.full_text(self.markup.objects), self.request.context)
         approved = self.with_target(plain, span, target)
         return approved and replace(approved, marks=marks)
 

@@ -4,8 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from config import CorpusConfig
+from data.corpora.cleaning import Report
+from data.formats import format_of
 from data.masking.glossary import FaultyTerm, Glossary
 from data.text import normalize
+from utils.console import log
 from utils.errors import DolmetschError
 from utils.languages import Direction
 
@@ -15,37 +19,58 @@ T = TypeVar("T")
 
 
 class TranslationMemory:
-    """Approved translations, found by their exact source. Of two for one source, the later wins."""
+    """Approved translations, found by their exact source and its context. The later of two wins."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
-        self.targets: dict[str, str] = {}
+        self.targets: dict[str, dict[str, str]] = {}  # by source, and then by context
+        self.wrapped: set[str] = set()  # the sources that have several lines
         for source, target in pairs:
-            if len(source) <= LONGEST_ENTRY and source.strip() and target.strip():
-                # One line must give one line, so only a source of several keeps its line feeds.
-                self.targets[normalize(source)] = " ".join(
-                    map(str.strip, target.strip().splitlines())
-                )
-                if "\n" in source.strip():
-                    self.targets[key(source)] = target.strip()
+            self.add(source, target)
+
+    def add(self, source: str, target: str, context: str = "") -> None:
+        if len(source) <= LONGEST_ENTRY and source.strip() and target.strip():
+            self.targets.setdefault(normalize(source), {})[context] = target.strip()
+            if "\n" in source.strip():
+                self.wrapped.add(normalize(source))
 
     def __len__(self) -> int:
         return len(self.targets)
 
-    def get(self, source: str) -> str | None:
-        return self.targets.get(key(source)) if len(source) <= LONGEST_ENTRY else None
+    def get(self, source: str, context: str | None = None) -> str | None:
+        """Return the entry of this context, or else the one without a context.
 
-
-def key(source: str) -> str:
-    return "\n".join(map(normalize, source.strip().split("\n")))
+        A source without a context also takes the entries of others, if they all agree.
+        """
+        key = normalize(source) if len(source) <= LONGEST_ENTRY else ""
+        own = self.targets.get(key, {})
+        target = own.get(context or "", own.get(""))
+        if target is None and not context and len(set(own.values())) == 1:
+            (target,) = set(own.values())
+        if target is None or context is not None:
+            return target
+        # In plain text one line must give one line, and only several may give several.
+        if "\n" in source.strip():
+            return target if key in self.wrapped else None
+        return " ".join(map(str.strip, target.splitlines()))
 
 
 def read_memories(
     path: Path, directions: Sequence[Direction], encoding: str
 ) -> dict[Direction, TranslationMemory]:
+    from data.corpora.readers.po import read_messages
     from data.corpora.user_files import read_pairs
 
     def read(src_lang: str, tgt_lang: str) -> TranslationMemory:
-        memory = TranslationMemory(read_pairs(path, src_lang, tgt_lang, encoding))
+        if format_of(path) == "po" and path.is_file():
+            config = CorpusConfig(src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
+            memory, report = TranslationMemory(), Report(str(path))
+            for pair, context in read_messages(path, config, report):
+                memory.add(*pair, context)
+                report.kept += 1
+            if report.dropped:
+                log.info(report.describe())
+        else:
+            memory = TranslationMemory(read_pairs(path, src_lang, tgt_lang, encoding))
         if not memory:
             raise DolmetschError(f"{path} has no pairs from {src_lang} to {tgt_lang}.")
         return memory

@@ -16,6 +16,11 @@ from utils.languages import base_language
 
 
 def read_po(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
+    return (pair for pair, _ in read_messages(path, config, report))
+
+
+def read_messages(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[Pair, str]]:
+    """Yield each approved pair with its msgctxt, which is empty if it has none."""
     catalog, columns = parse_catalog(path, config.encoding), Columns(path, config)
     msgid_lang, msgstr_lang = (
         re.sub(r"[.@].*", "", catalog.metadata.get(name, "")) or None  # as in de_DE.UTF-8
@@ -42,7 +47,7 @@ def read_po(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
             elif entry.fuzzy:
                 report.drop("fuzzy", repr(entry.msgid[:80]))
             else:
-                yield pair[order[0]], pair[order[1]]
+                yield (pair[order[0]], pair[order[1]]), entry.msgctxt or ""
 
 
 def parse_catalog(path: Path, encoding: str) -> Any:
