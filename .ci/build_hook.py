@@ -48,7 +48,7 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
             path
             for name in PACKAGES
             for path in (root / name).rglob("*")
-            if path.suffix in (".py", ".pyi", ".html", ".css", ".js", ".jinja")
+            if path.suffix in (".py", ".pyi", ".html", ".css", ".js", ".jinja", ".tsv")
         ]
         sources = {path.relative_to(root): path.read_text(encoding="utf-8") for path in files}
         self.scratch = tempfile.TemporaryDirectory()

@@ -19,7 +19,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import ROOT, race, seconds
-from data.corpora.multi30k import VARIABLE, load_multi30k, multi30k_split
+from data import load_multi30k
+from data.corpora.downloads import published
 
 RELEASE = "b7cc11b"
 
@@ -32,11 +33,11 @@ def check_out(commit: str, folder: Path) -> None:
 
 def whole_run(name: str, tree: Path, flags: Sequence[str], keep: Path | None) -> float:
     """Return a run's seconds, and print its validation scores."""
-    corpus = multi30k_split("train", ("de", "en"))[0].fetch().resolve().parent
+    corpus = published()["multi30k/train.de.gz"].fetch().resolve().parent
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch, "run")
         command = sys.executable, tree / "train.py", "--device", "cpu", *flags, "--out", run
-        variables = {"DOLMETSCH_CACHE": scratch, VARIABLE: str(corpus)}
+        variables = {"DOLMETSCH_CACHE": scratch, "DOLMETSCH_MULTI30K": str(corpus)}
         taken = seconds(command, Path(os.devnull), Path(scratch, "out"), variables)
         val = json.loads((run / "results.json").read_bytes())["val"]
         if keep:

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
-from data.corpora.multi30k import load_multi30k
+from data import load_multi30k
 
 ROOT = Path(__file__).resolve().parent.parent
 PREPARE = """

@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.peers import joeynmt
 from benchmarks.peers.task import SHAPES, Task, write_lines
 from benchmarks.timing import Command, race, seconds
-from data.corpora.multi30k import load_multi30k
+from data import load_multi30k
 from data.tokenizers import WordTokenizer
 from inference import export_ctranslate2
 from inference.folder import read_model

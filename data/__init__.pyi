@@ -1,6 +1,6 @@
 from .corpora.corpus import Corpus as Corpus
 from .corpora.corpus import Split as Split
-from .corpora.multi30k import load_multi30k as load_multi30k
+from .corpora.named import load_multi30k as load_multi30k
 from .corpora.sample import load_sample as load_sample
 from .loader import CorpusLoader as CorpusLoader
 from .loader import LoadEnglishGermanDataset as LoadEnglishGermanDataset

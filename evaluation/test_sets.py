@@ -90,7 +90,7 @@ def find_split(part: Part, name: str) -> Split | None:
 
 def rows_without_reference(config: CorpusConfig, split: str) -> set[int]:
     named = NAMED_CORPORA.get(config.data)
-    if not named or named.load or split == "train" or getattr(config, f"{split}_data"):
+    if not (named and named.is_cleaned) or split == "train" or getattr(config, f"{split}_data"):
         return set()
     config = config.reversed() if config.reverse else config
     lines = read_lines(find_files(config)[split][1])

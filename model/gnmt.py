@@ -7,9 +7,15 @@ from torch import Tensor, nn
 
 from config import PAD, ModelConfig
 from model.attention import Memory, make_attention
-from model.interface import Hidden
-from model.layers import Dropout, TokenEmbedding
-from model.rnn import flip_within_lengths, make_rnn, run_rnn, select_hidden
+from model.layers import (
+    Dropout,
+    Hidden,
+    TokenEmbedding,
+    flip_within_lengths,
+    make_rnn,
+    run_rnn,
+    select_hidden,
+)
 
 
 class GNMTEncoder(nn.Module):
@@ -68,11 +74,12 @@ class GNMTDecoder(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
         cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[1]
+        self.output_size, self.memory_size = size, memory_size or size
         self.embedding = TokenEmbedding(config.tgt_vocab_size, input_size)
         self.dropout = Dropout(config.dropout)
         self.bottom = make_rnn(cell, input_size, size)
         self.attention, context_size = make_attention(
-            config.attention_type, size, memory_size or size, config.heads
+            config.attention_type, size, self.memory_size, config.heads
         )
         self.layers = nn.ModuleList(
             make_rnn(cell, size + context_size, size) for _ in range(config.decoder_layers - 1)

@@ -4,10 +4,7 @@ from typing import Any, Protocol, Self
 
 from torch import Tensor
 
-from model.layers import TokenEmbedding
-
-# As torch's RNNs have it: h for a GRU and (h, c) for an LSTM, each (layers, batch, hidden).
-Hidden = Tensor | tuple[Tensor, Tensor]
+from model.layers import Hidden, TokenEmbedding
 
 
 class DecoderState(Protocol):
@@ -31,9 +28,10 @@ class AnyEncoder(Protocol):
 
 class AnyDecoder(Protocol):
     embedding: TokenEmbedding
+    output_size: int
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> DecoderState:
         """The state before the first token, from the encoder's results and `src == PAD`."""
 
     def __call__(self, tokens: Tensor, state: Any) -> tuple[Tensor, DecoderState]:
-        """Read further tokens, one or many: (batch, tgt_len) to (batch, tgt_len, hidden)."""
+        """Read further tokens, one or many: (batch, tgt_len) to (batch, tgt_len, output_size)."""

@@ -8,9 +8,16 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from config import NO_ATTENTION, PAD, AttentionType, CellType
 from model.attention import Attention, Memory, make_attention
-from model.interface import Hidden
-from model.layers import Dropout, TokenEmbedding
-from model.rnn import flip_within_lengths, make_rnn, map_hidden, run_rnn, select_hidden
+from model.layers import (
+    Dropout,
+    Hidden,
+    TokenEmbedding,
+    flip_within_lengths,
+    make_rnn,
+    map_hidden,
+    run_rnn,
+    select_hidden,
+)
 
 
 class Encoder(nn.Module):
@@ -124,6 +131,7 @@ class DecoderWrapper(nn.Module):
         super().__init__()
         if input_feeding and attention_type in NO_ATTENTION:
             raise ValueError(f"input_feeding needs an attention_type other than {attention_type!r}")
+        self.output_size = hidden_size
         self.feed_size = hidden_size if input_feeding else 0
         self.embedding = TokenEmbedding(vocab_size, embedding_size)
         self.dropout = Dropout(dropout)
@@ -131,8 +139,9 @@ class DecoderWrapper(nn.Module):
         self.rnn = make_rnn(cell_type, input_size, hidden_size, num_layers, dropout)
         self.attention: Attention | None = None
         if attention_type not in NO_ATTENTION:
+            self.memory_size = memory_size or hidden_size
             self.attention, context_size = make_attention(
-                attention_type, hidden_size, memory_size or hidden_size, heads
+                attention_type, hidden_size, self.memory_size, heads
             )
             both = hidden_size + context_size
             self.context_rnn = make_rnn(cell_type, both, hidden_size) if context_rnn else None

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from config import PAD, ModelConfig
 from model.attention import Memory, MultiHeadAttention
-from model.interface import Hidden
-from model.layers import Dropout, TokenEmbedding, in_autocast_format
+from model.layers import Dropout, Hidden, TokenEmbedding, in_autocast_format
 from model.positions import add_positions
 
 
@@ -131,7 +130,8 @@ class TransformerState:
 class TransformerDecoder(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
-        self.rotary = config.rotary
+        self.output_size, self.rotary = config.hidden_size, config.rotary
+        self.memory_size = memory_size or config.hidden_size
         self.embedding = TokenEmbedding(config.tgt_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)
         layers = [DecoderLayer(config, memory_size) for _ in range(config.decoder_layers)]

@@ -1,11 +1,11 @@
 """The named corpora: their downloads, their splits, and the synthetic sample."""
 
 import gzip
-import hashlib
 import os
 import re
 import socket
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -14,11 +14,11 @@ import pytest
 
 from config import CorpusConfig
 from data import Split, load_multi30k, load_sample
-from data.corpora import downloads, low_resource
-from data.corpora import multi30k as source
+from data.corpora import downloads
 from data.corpora.named import NAMED_CORPORA, NAMED_TEXTS, published_files
 from data.corpora.sources import load_corpus
 from utils import DolmetschError
+from utils.files import sha256
 
 CORPORA = os.environ.get("DOLMETSCH_CORPORA")
 
@@ -44,6 +44,12 @@ class Handler(SimpleHTTPRequestHandler):
             self.send_error(int(failure))
 
 
+def publish(monkeypatch, name, path, port):
+    url, checksum = f"http://127.0.0.1:{port}/{path.name}", sha256(path)
+    file = replace(downloads.published()[name], url=url, checksum=checksum)
+    monkeypatch.setitem(downloads.published(), name, file)
+
+
 @pytest.fixture
 def mirror(tmp_path, monkeypatch, empty_cache):
     """A stand-in for the upstream repository, served on loopback."""
@@ -52,12 +58,11 @@ def mirror(tmp_path, monkeypatch, empty_cache):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setattr(downloads, "RETRY_SECONDS", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setattr(low_resource, "CHREN_URL", source.URL.rstrip("/"))
     monkeypatch.delenv("DOLMETSCH_CORPORA", raising=False)
     for path in folder.iterdir():
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        monkeypatch.setitem(source.CHECKSUMS, path.name, digest)
+        publish(monkeypatch, f"multi30k/{path.name}", path, server.server_port)
+    (folder / "mono.en").write_bytes(b"News.")
+    publish(monkeypatch, "chren/mono.en", folder / "mono.en", server.server_port)
     yield folder
     server.shutdown()
     server.server_close()
@@ -94,18 +99,16 @@ def test_a_download_is_tried_three_times(mirror):
 def test_a_refused_connection_is_named(mirror, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{closed.getsockname()[1]}/")
+        publish(
+            monkeypatch, "multi30k/train.de.gz", mirror / "train.de.gz", closed.getsockname()[1]
+        )
         with pytest.raises(DolmetschError, match="ConnectionRefusedError"):
             load_multi30k()
 
 
-def test_a_monolingual_file_is_downloaded_by_its_name(mirror, monkeypatch):
-    (mirror / "monolingual").mkdir()
-    (mirror / "monolingual" / "en10000").write_bytes(b"News.")
-    checksum = hashlib.sha256(b"News.").hexdigest()
-    monkeypatch.setitem(low_resource.CHREN_CHECKSUMS, "mono.en", checksum)
-    assert NAMED_TEXTS["chren/mono.en"].name == "chren/mono.en"
-    assert low_resource.chren_file("mono.en").fetch().read_bytes() == b"News."
+def test_a_monolingual_file_is_downloaded_by_its_name(mirror):
+    assert set(NAMED_TEXTS) < downloads.published().keys()
+    assert downloads.published()["chren/mono.en"].fetch().read_bytes() == b"News."
 
 
 def test_a_benchmark_cleans_only_its_training_pairs(tmp_path, monkeypatch, caplog):
@@ -129,11 +132,9 @@ def test_a_benchmark_cleans_only_its_training_pairs(tmp_path, monkeypatch, caplo
 def test_the_real_benchmarks_have_their_checksums(caplog, monkeypatch):
     monkeypatch.setenv("DOLMETSCH_CORPORA", CORPORA)
     for name in ("chren", "americasnlp2021"):
-        for src_lang, tgt_lang in NAMED_CORPORA[name].directions:
-            config = CorpusConfig(name, src_lang=src_lang, tgt_lang=tgt_lang)
-            files = [
-                f for split in ("train", "val", "test") for f in published_files(config, split)
-            ]
+        for direction in NAMED_CORPORA[name].directions:
+            splits = (published_files(name, direction, s) for s in ("train", "val", "test"))
+            files = [file for own in splits for file in own]
             assert len(files) == 6 and all(file.fetch().is_file() for file in files)
     assert not caplog.text
 
@@ -161,7 +162,7 @@ def test_the_variable_names_a_folder_of_packed_or_plain_files(tmp_path, monkeypa
 
 
 def test_a_language_that_a_split_lacks_is_refused_before_any_download(empty_cache):
-    with pytest.raises(DolmetschError, match="no 'cs' in test2017; choose from de, en, fr"):
+    with pytest.raises(DolmetschError, match="no 'cs' in test2017; choose another --test-set"):
         load_multi30k("cs", "en", "test2017")
     assert not empty_cache.exists()
 

@@ -1,6 +1,8 @@
 """The manual's examples and recipes work, and its links and tables hold."""
 
+import json
 import re
+import sys
 
 import pytest
 from helpers import ROOT, copy_source, edit, history_of, results_of, run_python
@@ -21,6 +23,19 @@ def test_the_library_example_is_short_and_learns(capsys):
     assert capsys.readouterr().out.splitlines()[-1] == "The dog sees the cat."
 
 
+def test_the_tutorial_runs_on_the_sample_and_attention_helps(monkeypatch):
+    cells = json.loads(page("tutorial.ipynb"))["cells"]
+    program = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    program = program.replace('DATA = "multi30k"', 'DATA = "sample"').replace(
+        "EPOCHS = 4", "EPOCHS = 2"
+    )
+    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    exec(program, found := {})
+    assert found["attentive_bleu"] > max(found["plain_bleu"], 50)
+    assert found["weights"].shape == (len(found["words"]), len(found["tokens"]))
+
+
 def test_the_results_table_is_made_from_the_stored_runs():
     assert table(read_runs()) in page("results.md")
 
@@ -35,10 +50,11 @@ def apply_diff(diff, folder):
         edit(folder / name, old, new)
 
 
-def test_the_recipes_add_a_loss_a_metric_and_an_architecture(tmp_path):
+@pytest.mark.slow
+def test_the_recipes_add_a_ratio_a_loss_a_metric_and_an_architecture(tmp_path):
     copy_source(tmp_path)
     recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
-    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2, 2, 2]
+    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2, 2, 2, 2]
     for diff in recipes:
         apply_diff(diff, tmp_path)
     flags = "--data sample --tokens subwords --hidden-size 16 --max-steps 3 --beam-size 1 --out run"
@@ -48,6 +64,14 @@ def test_the_recipes_add_a_loss_a_metric_and_an_architecture(tmp_path):
     (row,) = history_of(tmp_path / "run")
     assert row["train_loss"] > 100 and "val_exact" in row and "exact 0.0000" in done.stderr
     assert results_of(tmp_path / "run")["settings"]["encoder"] == "bag"
+
+    program = (
+        "from train import train\nfor ratio in 1.0, 0.0: train(teacher_forcing_ratio=ratio, {})"
+    )
+    settings = "data='sample', epochs=1, beam_size=1, out=str(ratio)"
+    assert run_python("-c", program.format(settings), cwd=tmp_path).returncode == 0
+    (forced,), (free,) = (history_of(tmp_path / ratio) for ratio in ("1.0", "0.0"))
+    assert free["train_loss"] > forced["train_loss"] + 0.1
 
 
 def anchors(path):

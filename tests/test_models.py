@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
-from config import PAD, PRESETS, SettingError
-from model import DecoderWrapper, Encoder, TranslationModel
+from config import PAD, PRESETS, ModelConfig, SettingError
+from model import DecoderWrapper, Encoder, Seq2Seq, TranslationModel
 from model.layers import Dropout
 
 SRC, TGT = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
@@ -142,3 +142,25 @@ def test_dropout_from_bytes_behaves_as_torchs(rate):
     assert ours.mean() == pytest.approx(1, abs=0.01)
     assert not torch.equal(ours, dropout(inputs))
     assert torch.equal(dropout.eval()(inputs), inputs)
+
+
+@pytest.mark.parametrize("embedding_size", [32, 64])
+@pytest.mark.parametrize("attention_type", ["standard", "general"])
+def test_the_parts_fit_together(embedding_size, attention_type):
+    encoder = Encoder(embedding_size, 64, 1, 50)
+    decoder = DecoderWrapper(embedding_size, 64, 1, 40, attention_type=attention_type)
+    config = ModelConfig(hidden_size=64, src_vocab_size=50, tgt_vocab_size=40)
+    src, tgt = random_sentences([5, 2]), random_sentences([3, 4])
+    by_hand = TranslationModel(config, seq2seq=Seq2Seq(config, encoder=encoder, decoder=decoder))
+    model = TranslationModel.from_parts(encoder, decoder)
+    assert model(src, tgt).shape == by_hand(src, tgt).shape == (2, 5, 40)
+    assert (model.classifier.weight is decoder.embedding.weight) == (embedding_size == 64)
+    assert model.config.attends == (attention_type == "general")
+
+
+def test_parts_that_do_not_fit_say_why():
+    encoder = Encoder(32, 64, 1, 50, bidirectional=True)
+    with pytest.raises(ValueError, match=r"memory_size=encoder\.output_size"):
+        TranslationModel.from_parts(encoder, DecoderWrapper(32, 64, 1, 40, attention_type="dot"))
+    with pytest.raises(ValueError, match="called additive"):
+        DecoderWrapper(32, 64, 1, 40, attention_type="bahdanau")

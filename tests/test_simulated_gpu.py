@@ -34,7 +34,7 @@ def test_an_older_gpu_trains_in_fp16():
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "message"),
     [
-        ("model/rnn.py", "arange(batch, device=inputs.device)", "arange(batch)", "same device"),
+        ("model/layers.py", "arange(batch, device=inputs.device)", "arange(batch)", "same device"),
         ("training/step.py", "total += loss.detach()", "total += loss.item()", "synchronizing"),
     ],
 )

@@ -6,9 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from data.text import open_bytes
+from data.text import open_bytes, read_lines
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import cache_dir, sha256
@@ -22,7 +23,7 @@ class PublishedFile:
     url: str
     checksum: str  # SHA-256 of the file as it is published
     variable: str  # the environment variable that names the user's folder
-    cache_folder: str = "downloads"
+    cache_folder: str
 
     def locations(self) -> list[Path]:
         """The paths at which the file is looked for: gzipped or plain, or else in the cache."""
@@ -84,12 +85,30 @@ class PublishedFile:
             time.sleep(pauses.pop(0))
 
 
+@cache
+def published() -> dict[str, PublishedFile]:
+    """The files of published.tsv, by their names there."""
+    files = {}
+    for line in read_lines(Path(__file__).with_name("published.tsv"))[1:]:
+        name, url, checksum = line.split("\t")
+        own = name.removeprefix("multi30k/")  # which has a folder and a variable of its own
+        places = (
+            ("DOLMETSCH_CORPORA", "downloads")
+            if own == name
+            else ("DOLMETSCH_MULTI30K", "multi30k")
+        )
+        files[name] = PublishedFile(own, url, checksum, *places)
+    return files
+
+
 @contextmanager
 def naming_the_copy(files: Sequence[PublishedFile]) -> Iterator[None]:
-    """Give any fault in reading a named corpus's files its remedy."""
+    """Give any fault in reading these files of a named corpus its remedy."""
     try:
         yield
     except DolmetschError as error:
+        if not files:
+            raise
         own = next((file for file in files if Path(file.name).stem in str(error)), files[0])
         cause = str(error).split(";")[0]
         raise DolmetschError(f"{cause}. This copy of the corpus is damaged. {own.remedy}") from None

@@ -30,7 +30,7 @@ def print_pairs(config: CorpusConfig) -> None:
     """
     read = config.reversed() if config.reverse else config
     named = NAMED_CORPORA.get(config.data)
-    files = Files() if named and named.load else find_files(read)
+    files = Files() if named and not named.is_cleaned else find_files(read)
     if "train" in files:
         pairs = clean(raw_pairs(files["train"], read, Report("")), read, Report(""))
     else:

@@ -1,11 +1,15 @@
-"""Which of a folder's files hold which split."""
+"""Which of a folder's files hold which split, and reading a file for each language."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from config import CorpusConfig
+from data.corpora.corpus import Pair, unequal_files
 from data.formats import CORPORA, format_of
+from data.text import stream_lines
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.languages import Direction, matching_codes
@@ -116,3 +120,18 @@ def both_files(files: dict[str, Path], folder: Path, stem: str, langs: Direction
             "Add it, set --src-lang and --tgt-lang, or give --data one file of pairs."
         )
     return [files[lang] for lang in langs]
+
+
+def read_parallel(src_path: Path, tgt_path: Path, encoding: str) -> Iterator[Pair]:
+    """Pair the lines of two files. Either may have extra blank lines at its end."""
+    sources = targets = 0
+    is_uneven = False
+    lines = zip_longest(stream_lines(src_path, encoding), stream_lines(tgt_path, encoding))
+    for source, target in lines:
+        sources, targets = sources + (source is not None), targets + (target is not None)
+        if sources == targets:
+            yield source, target
+        elif (source or target or "").strip():
+            is_uneven = True
+    if is_uneven:
+        raise unequal_files(src_path, sources, tgt_path, targets)

@@ -1,80 +1,100 @@
-"""The corpora that have names."""
+"""The corpora that have names. published.tsv lists their files, with addresses and checksums."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from config import CorpusConfig
-from data.corpora import low_resource, multi30k
-from data.corpora.corpus import Corpus
-from data.corpora.downloads import PublishedFile
-from data.corpora.sample import load_sample
+from data.corpora.corpus import Corpus, Split
+from data.corpora.downloads import PublishedFile, naming_the_copy, published
 from utils.errors import DolmetschError
 from utils.languages import Direction, fitting_directions
+
+AMERICAS = ("aym", "bzd", "cni", "gn", "hch", "nah", "oto", "shp", "tar")
+MULTI30K_TESTS = {
+    "test2016": "test_2016_flickr",
+    "test2017": "test_2017_flickr",
+    "mscoco2017": "test_2017_mscoco",
+    "test2018": "test_2018_flickr",
+}
+MULTI30K_LINES = (29_000, 1014, 1000, 461, 1071)  # in its splits
 
 
 @dataclass(frozen=True)
 class NamedCorpus:
     directions: list[Direction]  # a run takes those that fit its flags, or else their reverses
-    split_files: Callable[[str, Direction], list[PublishedFile]] | None = None  # source, target
-    load: Callable[[CorpusConfig], Corpus] | None = None  # without it, it is cleaned like a user's
+    path: str = ""  # of a file in published.tsv; a corpus without one is generated
+    stems: dict[str, str] = field(default_factory=lambda: {"val": "dev"})  # unless a split's name
+    is_cleaned: bool = True  # like a user's
     other_directions: list[Direction] = field(default_factory=list)  # only if both flags are given
     test_sets: tuple[str, ...] = ()  # further splits
-    texts: Mapping[str, PublishedFile] = field(default_factory=dict)  # without translations
 
     def directions_for(self, src_lang: str | None, tgt_lang: str | None) -> list[Direction]:
         """Its directions with these languages, in its own codes. None stands for any."""
         own = [*self.directions, *(self.other_directions if src_lang and tgt_lang else [])]
-        reverses = [(target, source) for source, target in own]
         fitting = fitting_directions(dict.fromkeys(own), src_lang, tgt_lang)
-        return fitting or fitting_directions(reverses, src_lang, tgt_lang)
+        return fitting or fitting_directions([(t, s) for s, t in own], src_lang, tgt_lang)
 
 
 NAMED_CORPORA = {
-    "multi30k": NamedCorpus(
+    "multi30k": NamedCorpus(  # Elliott et al., 2016
         [("de", "en")],
-        multi30k.multi30k_split,
-        lambda config: multi30k.load_multi30k(*own_codes(config), config.test_set),
+        "multi30k/{stem}.{lang}.gz",
+        MULTI30K_TESTS,
+        is_cleaned=False,
         other_directions=list(combinations(("de", "en", "fr", "cs"), 2)),
-        test_sets=tuple(name for name in multi30k.SPLITS if name not in ("train", "val")),
+        test_sets=tuple(MULTI30K_TESTS),
     ),
-    "chren": NamedCorpus(
-        [("chr", "en")],
-        low_resource.chren_split,
-        texts={name: low_resource.chren_file(name) for name in low_resource.CHREN_MONOLINGUAL},
+    "chren": NamedCorpus([("chr", "en")], "chren/{stem}.{lang}"),  # Zhang, Frey and Bansal, 2020
+    "americasnlp2021": NamedCorpus(  # Mager et al., 2021
+        [("es", lang) for lang in AMERICAS], "americasnlp2021/{pair}/{stem}.{lang}"
     ),
-    "americasnlp2021": NamedCorpus(
-        [("es", lang) for lang in low_resource.AMERICAS_LANGUAGES], low_resource.americas_split
-    ),
-    "sample": NamedCorpus([("de", "en")], load=lambda config: load_sample(*own_codes(config))),
+    "sample": NamedCorpus([("de", "en")], is_cleaned=False),
 }
-NAMED_TEXTS = {
-    f"{name}/{text}": file
-    for name, corpus in NAMED_CORPORA.items()
-    for text, file in corpus.texts.items()
-}
+NAMED_TEXTS = ("chren/mono.chr", "chren/mono.en")  # without translations
 
 
-def own_codes(config: CorpusConfig) -> Direction:
+def own_codes(name: str, direction: Direction) -> Direction:
     """A named corpus's own codes for the languages that are asked of it."""
-    named = NAMED_CORPORA[config.data]
-    if fitting := named.directions_for(*config.direction):
+    named = NAMED_CORPORA[name]
+    if fitting := named.directions_for(*direction):
         return fitting[0]
-    pairs = named.other_directions or named.directions
+    offered = ", ".join(map("-".join, named.other_directions or named.directions))
     raise DolmetschError(
-        f"{config.data} has no {'-'.join(config.direction)}, but "
-        f"{', '.join(map('-'.join, pairs))}, in either direction; "
+        f"{name} has no {'-'.join(direction)}, but {offered}, in either direction; "
         "set --src-lang and --tgt-lang."
     )
 
 
-def published_files(config: CorpusConfig, split: str) -> list[PublishedFile]:
+def published_files(name: str, direction: Direction, split: str) -> list[PublishedFile]:
     """A named corpus's source file and target file of one split, if it has files."""
-    files = NAMED_CORPORA[config.data].split_files
-    return files(split, own_codes(config)) if files else []
+    named, langs = NAMED_CORPORA[name], own_codes(name, direction)
+    pair = "-".join(langs if langs in named.directions else langs[::-1])
+    stem, files = named.stems.get(split, split), []
+    for lang in langs if named.path else ():
+        if not (file := published().get(named.path.format(pair=pair, stem=stem, lang=lang))):
+            raise DolmetschError(f"{name} has no {lang!r} in {split}; choose another --test-set.")
+        files.append(file)
+    return files
+
+
+def load_multi30k(src_lang: str = "de", tgt_lang: str = "en", test_set: str = "test2016") -> Corpus:
+    """Load Multi30k, task 1, as it stands."""
+
+    def read(files: list[PublishedFile]) -> Split:
+        paths = [file.fetch() for file in files]
+        with naming_the_copy(files):
+            split = Split.read(*paths)
+        if len(split) not in MULTI30K_LINES and paths[0].suffix != ".gz":
+            files[0].warn_of(paths[0])  # an unpacked copy has no checksum to go by
+        return split
+
+    splits = [
+        published_files("multi30k", (src_lang, tgt_lang), s) for s in ("train", "val", test_set)
+    ]
+    train, val, test = map(read, splits)
+    return Corpus(train, val, test)
 
 
 def absolute(name: Any) -> Any:

@@ -13,7 +13,6 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from data.corpora.corpus import Corpus, Split
-from utils.errors import DolmetschError
 
 SEED = 1
 SIZES = (3000, 200, 200)  # training, validation, test
@@ -154,8 +153,6 @@ def sentence(rng: random.Random) -> Phrase:
 
 def load_sample(src_lang: str = "de", tgt_lang: str = "en") -> Corpus:
     """Generate the corpus from a fixed seed. No sentence, in either language, occurs twice."""
-    if {src_lang, tgt_lang} != {"de", "en"}:
-        raise DolmetschError("--data sample has de and en only; use those, or --data multi30k.")
     rng = random.Random(SEED)
     by_english: dict[str, Phrase] = {}
     while len(by_english) < sum(SIZES):

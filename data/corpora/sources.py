@@ -1,6 +1,5 @@
 """The corpus that --data names, with its one split into training, validation and test."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 from config import CorpusConfig, require
@@ -8,8 +7,9 @@ from data.corpora.cleaning import Report, clean
 from data.corpora.corpus import NO_PAIRS, SPLITS, Corpus, Split
 from data.corpora.downloads import naming_the_copy
 from data.corpora.folders import BLIND_TEST
-from data.corpora.named import NAMED_CORPORA, published_files
+from data.corpora.named import NAMED_CORPORA, load_multi30k, own_codes, published_files
 from data.corpora.prepared import REPORT_FILE, prepared_folder, stored_checksums, stored_split
+from data.corpora.sample import load_sample
 from data.corpora.user_files import find_files, read_whole
 from data.text import normalize, read_lines
 from utils.console import log
@@ -21,7 +21,11 @@ def load_corpus(config: CorpusConfig) -> Corpus:
     if config.reverse:
         return load_corpus(config.reversed()).reversed()
     named = NAMED_CORPORA.get(config.data)
-    corpus = named.load(config) if named and named.load else load_files(config)
+    if not named or named.is_cleaned:
+        corpus = load_files(config)
+    else:
+        langs = own_codes(config.data, config.direction)
+        corpus = load_multi30k(*langs, config.test_set) if named.path else load_sample(*langs)
     for split, name in (("val", config.val_data), ("test", config.test_data)):
         if name:
             pairs = load_held_out(replace(config, data=name, val_data=None, test_data=None), split)
@@ -42,8 +46,8 @@ def load_held_out(config: CorpusConfig, split: str) -> Split:
 def load_files(config: CorpusConfig) -> Corpus:
     """Clean the training pairs. Given sets stay whole, and without one, validation is set aside."""
     files, is_named = find_files(config), config.data in NAMED_CORPORA
-    published = [f for split in SPLITS for f in published_files(config, split)] if is_named else []
-    with naming_the_copy(published) if is_named else nullcontext():
+    published = (published_files(config.data, config.direction, s) for s in SPLITS if is_named)
+    with naming_the_copy([file for own in published for file in own]):
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
         if config.splitting == "sources" and not is_named:
             splits["val"] = Split.of(clean(splits["val"].pairs(), config, Report("val")))

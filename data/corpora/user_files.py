@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from config import CORPUS_PATHS, CorpusConfig
 from data.corpora.cleaning import NOT_TEXT, Report, quote
 from data.corpora.corpus import SPLITS, Pair, Split
-from data.corpora.folders import Files, files_by_stem, find_pair, find_splits, listing
+from data.corpora.folders import (
+    Files,
+    files_by_stem,
+    find_pair,
+    find_splits,
+    listing,
+    read_parallel,
+)
 from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.readers.jsonl import read_json_pairs
-from data.corpora.readers.parallel import read_parallel
 from data.corpora.readers.po import read_po
 from data.corpora.readers.table import read_table
 from data.corpora.readers.tmx import read_tmx
@@ -39,7 +44,10 @@ def find_files(config: CorpusConfig) -> Files:
     """Find the files of `config.data`. A lone file, or a lone pair of files, is "train"."""
     path = Path(config.data).expanduser()
     if config.data in NAMED_CORPORA:
-        return {split: [f.fetch() for f in published_files(config, split)] for split in SPLITS}
+        return {
+            split: [f.fetch() for f in published_files(config.data, config.direction, split)]
+            for split in SPLITS
+        }
     if path.is_dir():
         return find_splits(path, config)
     if path.is_file() and format_of(path) in CORPORA:
@@ -65,7 +73,7 @@ def corpus_files(config: CorpusConfig) -> Iterator[Path]:
         if named := NAMED_CORPORA.get(name):
             for split in ("train", "val", *(named.test_sets or ["test"])):
                 with suppress(DolmetschError):  # not every test set has every language
-                    files = published_files(replace(config, data=name), split)
+                    files = published_files(name, config.direction, split)
                     yield from (location for file in files for location in file.locations())
         elif path.is_dir():
             yield from (file for file in listing(path) if format_of(file) in CORPORA)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from config import UNK
 from model import TranslationModel
-from model.interface import Hidden
+from model.layers import Hidden
 from utils.console import log
 
 TOLERANCE = 0.2  # of the log-probabilities' spread; rounding takes a few hundredths

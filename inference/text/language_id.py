@@ -1,24 +1,26 @@
-"""Which language a text is in, by CLD2, which starts in a millisecond and knows about 160."""
+"""Which language a text is in, by py3langid (Lui and Baldwin, 2012), which knows about 140."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-import pycld2
-import regex
-
-from utils.languages import base_language
+from utils.languages import base_language, same_language
 
 LONGEST_SAMPLE = 10_000  # characters
-NOT_TEXT = regex.compile(r"[\p{Cc}\p{Cs}\p{Cn}]")  # CLD2 refuses these
-CLD2_CODES = {"he": "iw", "jv": "jw", "nb": "no"}  # where they differ from today's
-USUAL_CODES = {old: code for code, old in CLD2_CODES.items()}
-KNOWN = {code for name, code in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES}
+FAINT, RELIABLE = 0.1, 0.5  # probabilities; above the second, about 1 sentence in 1,000 is wrong
+CLOSE_CALL = 0.2  # of the likeliest language's probability
 
 
 class Guess(NamedTuple):
     language: str  # a code such as de
-    confidence: float  # the share of the text in it, and half of that if the guess is not reliable
+    confidence: float
     is_reliable: bool  # a guess at a few words is not
+
+
+@cache  # it takes most of a second
+def identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def identify(text: str, expected: str | None = None) -> Guess | None:
@@ -26,24 +28,14 @@ def identify(text: str, expected: str | None = None) -> Guess | None:
 
     A close call goes to the `expected` language.
     """
-    sample = text[:LONGEST_SAMPLE]
-    if not sample.isprintable():
-        sample = NOT_TEXT.sub(" ", sample)
-    hint = {"hintLanguage": cld2_code(expected)} if expected and can_identify(expected) else {}
-    for best_effort in (False, True):
-        is_sure, _, found = pycld2.detect(sample, isPlainText=True, bestEffort=best_effort, **hint)
-        _, code, percent, _ = found[0]
-        if code != "un" and not code.startswith("xx"):
-            is_reliable = is_sure and not best_effort
-            language = USUAL_CODES.get(code, base_language(code))
-            return Guess(language, percent / (100 if is_reliable else 200), is_reliable)
-    return None
+    ranked = identifier().rank(text[:LONGEST_SAMPLE])
+    close = [each for each in ranked if each[1] >= CLOSE_CALL * ranked[0][1]]
+    code, share = next((c for c in close if expected and same_language(c[0], expected)), ranked[0])
+    if ranked[0][1] < FAINT or code == "zxx":  # ISO's code for what is no language
+        return None
+    return Guess(base_language(code), share, share > RELIABLE)
 
 
+@cache
 def can_identify(lang: str) -> bool:
-    return cld2_code(lang) in KNOWN
-
-
-@lru_cache
-def cld2_code(lang: str) -> str:
-    return CLD2_CODES.get(base_language(lang), base_language(lang))
+    return any(same_language(code, lang) for code in identifier().labels)

@@ -206,7 +206,7 @@ def directions_of(corpus: Mapping[str, Any], parent: list[Direction]) -> list[Di
     src_lang, tgt_lang = (corpus.get(n) and str(corpus[n]) for n in ("src_lang", "tgt_lang"))
     usual = [*fitting_directions(parent, src_lang, tgt_lang), *parent, CorpusConfig().direction][0]
     named = NAMED_CORPORA.get(corpus["data"])
-    if named and not named.load and (found := named.directions_for(src_lang, tgt_lang)):
+    if named and named.is_cleaned and (found := named.directions_for(src_lang, tgt_lang)):
         return found
     return [(src_lang or usual[0], tgt_lang or usual[1])]
 

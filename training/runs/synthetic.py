@@ -16,6 +16,7 @@ from tqdm import tqdm
 from config import Config, CorpusConfig, SamplingConfig, require
 from data.corpora.cleaning import reason_to_drop
 from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Split
+from data.corpora.downloads import published
 from data.corpora.mixing import Part, without_held_out
 from data.corpora.named import NAMED_TEXTS
 from data.text import normalize, stream_lines
@@ -64,7 +65,7 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
     transfer, model = config.transfer, str(config.transfer.back_model)
     path, encoding = Path(name), config.settings().get("encoding", "utf-8")
     if name in NAMED_TEXTS:
-        path, encoding = NAMED_TEXTS[name].fetch(), "utf-8"
+        path, encoding = published()[name].fetch(), "utf-8"
     src_lang, tgt_lang = direction_of(path, model, real)
     reverse = replace(config.data.corpora[0], src_lang=tgt_lang, tgt_lang=src_lang)
 
