@@ -4,7 +4,7 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 from pathlib import Path
 from statistics import fmean
@@ -53,10 +53,8 @@ class SeenLines:
         write_atomically(path, content.getbuffer())
 
     def with_splits(self, splits: Iterable[Split]) -> Self:
-        added = hashes(line for split in splits for line in chain(split.sources, split.targets))
-        return type(self)(
-            np.setdiff1d(np.union1d(self.known, added), hashes([""])), self.is_complete
-        )
+        added = hashes(line for split in splits for line in chain(*split.sides))
+        return replace(self, known=np.setdiff1d(np.union1d(self.known, added), hashes([""])))
 
     def rows(self, *sides: Iterable[str]) -> list[bool]:
         """Whether each row has been seen, by any of its sides."""
@@ -95,9 +93,7 @@ def mean_audit(scores: Sequence[Mapping[str, Any]], metrics: Iterable[str]) -> A
     for key in ("unseen", "normalized"):
         if any(key in own for own in scores):
             left = [part for own in scores if (part := own.get(key, own))]
-            found[key] = (
-                {name: fmean(own[name] for own in left) for name in metrics} if left else None
-            )
+            found[key] = {m: fmean(own[m] for own in left) for m in metrics} if left else None
     return found
 
 

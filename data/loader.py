@@ -105,9 +105,8 @@ class CorpusLoader:
             yield own, split
 
     def pairs(self, split: str) -> EncodedPairs:
-        return EncodedPairs(
-            *(Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))
-        )
+        src, tgt = (Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))
+        return EncodedPairs(src, tgt)
 
     def token_pairs(self) -> list[tuple[list[str], list[str]]]:
         """The training pairs as tokens, or an even sample of very many."""

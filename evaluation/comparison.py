@@ -41,9 +41,8 @@ class Scored:
     audit: Audit = field(default_factory=dict)
 
     def untested(self) -> "Scored":
-        return replace(
-            self, estimates={n: replace(e, p_value=None) for n, e in self.estimates.items()}
-        )
+        estimates = {name: replace(own, p_value=None) for name, own in self.estimates.items()}
+        return replace(self, estimates=estimates)
 
     def as_json(self) -> dict[str, Any]:
         """The system's object in --json, whose `signature` and `p_value` are BLEU's."""
@@ -117,10 +116,8 @@ def metrics_for(references: Sentences, moses_lang: str | None = None) -> dict[st
         "chrf++": Metric(CHRF(word_order=2)),
     }
     if moses_lang:
-        bleu, label = (
-            BLEU(tokenize="none", lowercase=True, force=True),
-            f"protocol:moses-{moses_lang}|",
-        )
+        bleu = BLEU(tokenize="none", lowercase=True, force=True)
+        label = f"protocol:moses-{moses_lang}|"
         metrics[MOSES] = Metric(bleu, partial(moses_tokens, lang=moses_lang), label)
     return metrics
 

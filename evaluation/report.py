@@ -13,7 +13,7 @@ from markupsafe import Markup
 from evaluation.analysis import Analysis
 from evaluation.tables import Table
 from utils.languages import UNSPACED_CHARACTER
-from utils.plots import History, overlaid_curves
+from utils.plots import History, draw_curves
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
 SENTENCES = 20
@@ -57,6 +57,6 @@ def report(
         names=names,
         sections=sections,
         summaries=summaries,
-        curves=base64.b64encode(overlaid_curves(histories)).decode() if histories else None,
+        curves=base64.b64encode(draw_curves(histories, "svg")).decode() if histories else None,
         most_sentences=SENTENCES,
     )

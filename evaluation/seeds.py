@@ -109,12 +109,10 @@ def compare_groups(
     for name, metric in metrics.items() if groups[1:] else ():
         errors = []
         for group, own in zip(groups, means, strict=True):
-            runs = np.mean(
-                [resampled(metric, outputs[r], references, draws) for r in group.rows], 0
-            )
+            runs = np.array([resampled(metric, outputs[r], references, draws) for r in group.rows])
             by_seeds = (own[name].margin or 0) / len(group.rows) ** 0.5
             by_seeds *= rng.standard_t(max(len(group.rows) - 1, 1), RESAMPLES)
-            errors.append(runs - runs.mean() + by_seeds)
+            errors.append(runs.mean(0) - runs.mean() + by_seeds)
         for own, error, found in zip(means[1:], errors[1:], p_values[1:], strict=True):
             as_far = abs(error - errors[0]) >= abs(own[name].score - means[0][name].score)
             found[name] = float(as_far.sum() + 1) / (RESAMPLES + 1)

@@ -18,6 +18,8 @@ from utils.files import read_json
 from utils.languages import Direction, describe_directions, fitting_directions
 from utils.run_folder import RunFolder
 
+CURVES = ("step", "train_loss", "val_loss", "val_bleu")
+
 
 @dataclass(frozen=True)
 class System:
@@ -72,7 +74,7 @@ class System:
             return []
         with reading(folder.path, folder.history.name):
             rows = map(json.loads, folder.history.read_bytes().splitlines())
-            return [{name: row[name] for name in ("step", "val_loss", "val_bleu")} for row in rows]
+            return [{name: row[name] for name in CURVES} for row in rows]
 
     def files(self) -> list[Path]:
         """List the files of the system and of its run, except earlier reports."""
@@ -214,9 +216,7 @@ class Selection(Section):
         corpora = {s: own for s in self.systems if (own := self.own_corpora(s, direction))}
         if not corpora:
             if not self.data and any(system.path != PRETRAINED for system in self.systems):
-                log.warning(
-                    "No results.json names a corpus, so multi30k is taken; --data chooses one."
-                )
+                log.warning("No run names a corpus, so multi30k is taken; --data chooses one.")
             config = self.other_corpus(direction)
             whole = self.split in (None, "test") and load_whole(config)
             return whole or load_test_set([config], self.split)

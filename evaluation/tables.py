@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from data.audit import describe_form, describe_seen
@@ -20,13 +20,10 @@ class Table(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def cells(scored: Scored) -> list[str]:
-    return [
-        f"{own.score:.2f}"
-        + ("" if own.margin is None else f" ± {own.margin:.2f}")
-        + "*" * own.is_significant
-        for own in scored.estimates.values()
-    ]
+def cells(scored: Scored) -> Iterator[str]:
+    for own in scored.estimates.values():
+        margin = "" if own.margin is None else f" ± {own.margin:.2f}"
+        yield f"{own.score:.2f}{margin}{'*' if own.is_significant else ''}"
 
 
 def score_table(scored: Sequence[Scored], title: str = "") -> Table:

@@ -15,7 +15,7 @@ import train
 from config import PRESETS
 from data.corpora import sample
 from utils.console import log
-from utils.plots import plot_curves
+from utils.plots import draw_curves
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -81,7 +81,7 @@ def multi30k(monkeypatch):
 @pytest.fixture
 def no_curves(monkeypatch):
     """Drawing them takes longer than a tiny epoch."""
-    monkeypatch.setattr("training.runs.run.plot_curves", lambda *_: None)
+    monkeypatch.setattr("training.runs.run.draw_curves", lambda *_: b"")
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def train_on_sample(preset, folder):
     ):
         patch.setattr(log, "handlers", [])
         patch.setattr(sys, "argv", ["train.py", *flags])
-        patch.setattr("training.runs.run.plot_curves", plot_curves)  # even under no_curves
+        patch.setattr("training.runs.run.draw_curves", draw_curves)  # even under no_curves
         train.main()
     assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
     assert "tokens/s" in err.getvalue()

@@ -27,7 +27,7 @@ def test_the_tutorial_runs_on_the_sample_and_attention_helps(monkeypatch):
     cells = json.loads(page("tutorial.ipynb"))["cells"]
     program = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     program = program.replace('DATA = "multi30k"', 'DATA = "sample"').replace(
-        "EPOCHS = 4", "EPOCHS = 2"
+        "EPOCHS = 3", "EPOCHS = 2"
     )
     monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
     monkeypatch.setattr("sys.path", list(sys.path))

@@ -371,7 +371,9 @@ def test_the_report_is_one_page_in_which_text_stays_text(files, command):
     Path("ref").write_text("\n".join([attack, *REFERENCES[1:]]))
     Path(ODD_NAME).write_text("\n".join([f"{attack} &amp;", *REFERENCES[1:]]))
     run = fake_run("run")
-    (run / "metrics.jsonl").write_text('{"step": 1, "val_loss": 2, "val_bleu": 3}\n')
+    (run / "metrics.jsonl").write_text(
+        '{"step": 1, "train_loss": 2, "val_loss": 2, "val_bleu": 3}\n'
+    )
     flags = "--ref", "ref", "--src", "src", "--hyp", ODD_NAME, "--model", run
     command(evaluate, *flags, "--report", "report.html")
     tags, texts, parser = [], [], HTMLParser()

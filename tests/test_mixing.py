@@ -19,7 +19,7 @@ from data.corpora.mixing import load_parts, sampling_rates
 from inference import Request, Translator, load_model
 from train import fit, train
 from training import resume_run, start_run
-from training.runs.tuning import tune_search
+from training.runs.validation import tune_search
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -80,9 +80,9 @@ def test_a_temperature_favours_the_small_corpus_and_keeps_the_epochs_size(tmp_pa
 
 
 def test_no_corpus_trains_on_what_another_validates_on(tmp_path):
-    backwards = [pair[::-1] for pair in PAIRS[:300]], {"src_lang": "en", "tgt_lang": "de"}
+    backwards = [(en, f"{de}!") for de, en in PAIRS[:300]], {"src_lang": "en", "tgt_lang": "de"}
     forwards, backwards = load_parts(mixed(tmp_path, (PAIRS[:300], {}), backwards).data)
-    assert not set(forwards.corpus.val.sources) & set(backwards.corpus.train.targets)
+    assert not set(forwards.corpus.val.targets) & set(backwards.corpus.train.sources)
     assert not set(backwards.corpus.val.sources) & set(forwards.corpus.train.targets)
     assert 230 < len(forwards.corpus.train) == len(list(forwards.corpus.train.pairs())) < 270
 

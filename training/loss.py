@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from config import PAD, TrainingConfig
-from training.fast.chunked_loss import chunked_loss, has_same_gradients
-from training.fast.sampled_softmax import ALWAYS
+from training.fast.chunked_loss import ALWAYS, chunked_loss, has_same_gradients
 from training.regularizers import symmetric_kl
 from utils.console import log
 

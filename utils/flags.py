@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import fields
-from itertools import pairwise, takewhile, zip_longest
+from itertools import pairwise
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from config import flag, require
@@ -14,8 +14,25 @@ from config import flag, require
 Arguments = TypeVar("Arguments")
 
 
+class Once(argparse.Action):
+    """Refuses a second value, of which argparse would keep only the last."""
+
+    def __call__(self, _: Any, found: Any, value: Any, name: str | None = None) -> None:
+        if self.nargs == 0:
+            value = not str(name).startswith("--no-")
+        first = getattr(found, self.dest, value)
+        require(
+            first == value, f"{flag(self.dest)} is given twice, as {first} and {value}; keep one."
+        )
+        setattr(found, self.dest, value)
+
+
+class OnceOnOrOff(Once, argparse.BooleanOptionalAction):
+    pass
+
+
 class Parser(argparse.ArgumentParser):
-    """Gives only the flags that are there, and refuses one with two values."""
+    """Gives only the flags that are there."""
 
     def __init__(self, description: str | None, argv: Sequence[str]) -> None:
         super().__init__(
@@ -40,8 +57,6 @@ class Parser(argparse.ArgumentParser):
 
     def given(self) -> dict[str, Any]:
         """Return the values by their fields' names."""
-        lists = (a for a in self._actions if isinstance(a, argparse._AppendAction))
-        refuse_repeated_flags(self.argv, [name for each in lists for name in each.option_strings])
         found = vars(self.parse_intermixed_args(self.argv))
         return {name: tuple(v) if isinstance(v, list) else v for name, v in found.items()}
 
@@ -55,12 +70,12 @@ def parse_arguments(kind: type[Arguments]) -> Arguments:
 
 def flag_options(hint: Any) -> dict[str, Any]:
     if hint in (bool, bool | None):
-        return {"action": argparse.BooleanOptionalAction}
+        return {"action": OnceOnOrOff}
     if get_origin(hint) is Literal:
-        return {"metavar": "|".join(get_args(hint))}
+        return {"action": Once, "metavar": "|".join(get_args(hint))}
     kind, *others = get_args(hint) or (hint,)
     options = {"type": or_none(kind) if type(None) in others else kind}
-    many = {"nargs": "+", "action": "extend"} if get_origin(hint) is tuple else {}
+    many = {"nargs": "+", "action": "extend"} if get_origin(hint) is tuple else {"action": Once}
     return options | many | {"metavar": kind.__name__.upper()}
 
 
@@ -79,22 +94,3 @@ def help_texts(section: type) -> Iterator[tuple[str, str]]:
         for above, below in pairwise(getattr(definition, "body", ())):
             if isinstance(above, ast.AnnAssign) and isinstance(below, ast.Expr):
                 yield ast.unparse(above.target), ast.literal_eval(below.value)
-
-
-def refuse_repeated_flags(argv: Sequence[str], repeatable: Container[str]) -> None:
-    """Refuse a flag that is given two values, of which a parser would keep only the last."""
-    words = list(takewhile(lambda word: word != "--", argv))
-    seen: dict[str, tuple[str, str]] = {}
-    for word, following in zip_longest(words, words[1:], fillvalue="--"):
-        if not word.startswith("--"):
-            continue
-        name, has_value, value = word.partition("=")
-        if not has_value and not following.startswith("--"):
-            value = following
-        positive = name.replace("--no-", "--", 1)
-        first = seen.setdefault(positive, (name, value))
-        require(
-            positive in repeatable or first == (name, value),
-            f"{positive} is given twice, as `{' '.join(first).strip()}` and "
-            f"`{f'{name} {value}'.strip()}`; keep one.",
-        )

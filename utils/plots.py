@@ -40,37 +40,22 @@ def label(text: str, longest: int = 24) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
-def plot_curves(history: History, path: Path) -> None:
-    """Draw the losses and validation BLEU."""
-    with drawing(picture := io.BytesIO(), "png", 9, 3.5) as figure:
-        loss, bleu = curve_axes(figure, "smoothed cross-entropy per token")
-        steps = [row["step"] for row in history]
-        loss.plot(steps, [row["train_loss"] for row in history], "o-", label="training")
-        loss.plot(steps, [row["val_loss"] for row in history], "o-", label="validation")
-        loss.legend()
-        bleu.plot(steps, [row["val_bleu"] for row in history], "o-", color="C1")
-    write_atomically(path, picture.getvalue())
-
-
-def overlaid_curves(histories: Sequence[tuple[str, History]]) -> bytes:
-    """Several runs' validation loss and BLEU, as an SVG picture."""
-    with drawing(picture := io.BytesIO(), "svg", 9, 3.5) as figure:
-        panels = curve_axes(figure, "validation loss per token")
-        for axes, figures in zip(panels, ("val_loss", "val_bleu"), strict=True):
-            for _, rows in histories:
-                axes.plot([row["step"] for row in rows], [row[figures] for row in rows], "o-")
-        legend = panels[1].legend(panels[1].lines, ["-"] * len(histories))
+def draw_curves(histories: Sequence[tuple[str, History]], kind: str) -> bytes:
+    """A picture of named runs' losses and validation BLEU."""
+    with drawing(picture := io.BytesIO(), kind, 9, 3.5) as figure:
+        loss, bleu = figure.subplots(1, 2)
+        for number, (_, rows) in enumerate(histories):
+            steps, colour = [row["step"] for row in rows], f"C{number % 10}"
+            loss.plot(steps, [row["train_loss"] for row in rows], f"{colour}:")
+            loss.plot(steps, [row["val_loss"] for row in rows], f"{colour}o-")
+            bleu.plot(steps, [row["val_bleu"] for row in rows], f"{colour}o-")
+        loss.set(xlabel="step", ylabel="loss per token")
+        loss.legend(["training", "validation"])
+        bleu.set(xlabel="step", ylabel="validation BLEU")
+        legend = bleu.legend(["-"] * len(histories))  # it would leave out a name such as _a
         for entry, (name, _) in zip(legend.texts, histories, strict=True):
             entry.set_text(label(name[::-1], 40)[::-1])  # a path's end tells it apart
     return picture.getvalue()
-
-
-def curve_axes(figure: Any, loss_name: str) -> Any:
-    panels = figure.subplots(1, 2)
-    for axes, name in zip(panels, (loss_name, "validation BLEU"), strict=True):
-        axes.set(xlabel="step", ylabel=name)
-        axes.grid(alpha=0.3)
-    return panels
 
 
 def plot_attention(maps: Sequence[AttentionMap], path: Path) -> None:

@@ -1,9 +1,10 @@
 """A parallel corpus, in memory or in files."""
 
 import random
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -66,6 +67,15 @@ class Split:
     def __len__(self) -> int:
         return len(self.sources)
 
+    @property
+    def sides(self) -> tuple[Collection[str], Collection[str]]:
+        return self.sources, self.targets
+
+    def where(self, keep: Sequence[object]) -> Self:
+        """The pairs whose entry in `keep` is true."""
+        count = sum(map(bool, keep))
+        return type(self)(*(Lines(partial(compress, side, keep), count) for side in self.sides))
+
     def pairs(self) -> Iterator[Pair]:
         return zip(self.sources, self.targets, strict=True)
 
@@ -77,8 +87,7 @@ class Split:
         if len(self) <= count:
             return self
         rows = set(random.Random(1).sample(range(len(self)), count))
-        sides = self.sources, self.targets
-        return type(self)(*([line for row, line in enumerate(s) if row in rows] for s in sides))
+        return self.of(pair for row, pair in enumerate(self.pairs()) if row in rows)
 
 
 NO_PAIRS = Split([], [])

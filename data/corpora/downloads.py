@@ -92,12 +92,10 @@ def published() -> dict[str, PublishedFile]:
     for line in read_lines(Path(__file__).with_name("published.tsv"))[1:]:
         name, url, checksum = line.split("\t")
         own = name.removeprefix("multi30k/")  # which has a folder and a variable of its own
-        places = (
-            ("DOLMETSCH_CORPORA", "downloads")
-            if own == name
-            else ("DOLMETSCH_MULTI30K", "multi30k")
-        )
-        files[name] = PublishedFile(own, url, checksum, *places)
+        variable, folder = "DOLMETSCH_MULTI30K", "multi30k"
+        if own == name:
+            variable, folder = "DOLMETSCH_CORPORA", "downloads"
+        files[name] = PublishedFile(own, url, checksum, variable, folder)
     return files
 
 

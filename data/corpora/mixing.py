@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from config import CorpusConfig, CorpusSize, DataConfig, require
 from data.audit import SeenLines
-from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Pair, Split, concatenate
+from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Split, concatenate
 from data.corpora.prepared import TOO_SMALL
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
@@ -103,10 +102,7 @@ def without_held_out(part: Part, others: Sequence[Part]) -> Part:
         "left out, since another corpus validates or tests on one of their sides."
     )
     dropped = [row for row, is_kept in enumerate(keep) if not is_kept]
-    kept = Split(
-        Lines(lambda: compress(train.sources, keep), sum(keep)),
-        Lines(lambda: compress(train.targets, keep), sum(keep)),
-    )
+    kept = train.where(keep)
     return part._replace(corpus=part.corpus.with_split("train", kept, f"less {dropped}"))
 
 
@@ -116,13 +112,10 @@ def without_stock_names(part: Part) -> Part:
     if not names:
         return part
 
-    def pairs() -> Iterator[Pair]:
-        return with_other_names(train.pairs(), names)
+    def side(at: int) -> Lines:
+        return Lines(lambda: with_other_names(train.pairs(), names, at), len(train))
 
-    varied = Split(
-        Lines(lambda: (source for source, _ in pairs()), len(train)),
-        Lines(lambda: (target for _, target in pairs()), len(train)),
-    )
+    varied = Split(side(0), side(1))
     return part._replace(corpus=part.corpus.with_split("train", varied, f"without {names}"))
 
 
@@ -155,9 +148,7 @@ def sampling_rates(parts: Sequence[Part], temperature: float) -> list[float]:
 
 
 def count_bytes(split: Split) -> tuple[int, int]:
-    sources, targets = (
-        sum(len(line.encode()) + 1 for line in side) for side in (split.sources, split.targets)
-    )
+    sources, targets = (sum(len(line.encode()) + 1 for line in side) for side in split.sides)
     return sources, targets
 
 

@@ -90,10 +90,8 @@ def load_multi30k(src_lang: str = "de", tgt_lang: str = "en", test_set: str = "t
             files[0].warn_of(paths[0])  # an unpacked copy has no checksum to go by
         return split
 
-    splits = [
-        published_files("multi30k", (src_lang, tgt_lang), s) for s in ("train", "val", test_set)
-    ]
-    train, val, test = map(read, splits)
+    langs, splits = (src_lang, tgt_lang), ("train", "val", test_set)
+    train, val, test = map(read, [published_files("multi30k", langs, split) for split in splits])
     return Corpus(train, val, test)
 
 

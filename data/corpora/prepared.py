@@ -1,11 +1,11 @@
 """Training pairs are read, cleaned and split once, and then served from the cache."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from functools import partial
-from itertools import compress
 from pathlib import Path
 
-from config import CorpusConfig
+from config import CORPUS_PATHS, CorpusConfig
 from data.corpora.cleaning import Report, clean
 from data.corpora.corpus import Lines, Pair, Split
 from data.corpora.splitting import choose_validation
@@ -16,10 +16,6 @@ from utils.errors import DolmetschError
 from utils.files import cache_dir, read_json, sha256, write_json
 
 READING_VERSION = 3  # raise it when a change to the code changes which pairs are read
-READING_SETTINGS = (
-    *("src_lang", "tgt_lang", "columns", "header", "encoding"),
-    *("max_characters", "max_ratio", "splitting"),
-)
 SIDES = ("src", "tgt")
 REPORT_FILE = "report.json"
 TOO_SMALL = "All pairs of the corpus share a sentence, so none can be set aside for validation"
@@ -28,7 +24,8 @@ TOO_SMALL = "All pairs of the corpus share a sentence, so none can be set aside 
 def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -> Path:
     """Return the cache's folder with these files' splits, which is built if it is not there."""
     files = [(path.name, sha256(path)) for path in paths]
-    key = READING_VERSION, files, [getattr(config, name) for name in READING_SETTINGS], sets_aside
+    unused = *CORPUS_PATHS, "weight", "tag", "both_directions", "stock_names"
+    key = READING_VERSION, files, asdict(config) | dict.fromkeys(unused), sets_aside
     return cached_folder(cache_dir() / "corpora", key, partial(prepare, paths, config, sets_aside))
 
 
@@ -44,7 +41,7 @@ def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: P
         everything = stored_split(folder, "all")
         aside = choose_validation(everything, config.splitting)
         for split, chosen in (("train", ~aside), ("val", aside)):
-            write_split(folder, split, compress(everything.pairs(), chosen.tolist()))
+            write_split(folder, split, everything.where(chosen.tolist()).pairs())
         for path in drafts:
             path.unlink()
         counts = f"{aside.sum():,} set aside for validation, {(~aside).sum():,} to train on."

@@ -57,21 +57,15 @@ def load_files(config: CorpusConfig) -> Corpus:
             folder = prepared_folder(files["train"], config, sets_aside)
             log.info(read_json(folder / REPORT_FILE))
             for name in ("train", "val") if sets_aside else ("train",):
-                splits[name], sums[name] = (
-                    stored_split(folder, name),
-                    stored_checksums(folder, name),
-                )
-    blind = [
-        normalize(x)
-        for path in files.get(BLIND_TEST, ())
-        for x in read_lines(path, config.encoding)
-    ]
-    if blind:
-        name = files[BLIND_TEST][0].name
-        log.info(f"{name}: {len(blind):,} lines without references, so without a score.")
+                splits[name] = stored_split(folder, name)
+                sums[name] = stored_checksums(folder, name)
+    blind = []
+    for path in files.get(BLIND_TEST, ()):
+        blind = list(map(normalize, read_lines(path, config.encoding)))
+        log.info(f"{path.name}: {len(blind):,} lines without references, so without a score.")
     digest = hash_json([own for split in SPLITS for own in sums[split]])
     return Corpus(splits.get("train", NO_PAIRS), splits["val"], splits["test"], digest, blind)
 
 
 def checksums(split: Split) -> list[str]:
-    return [hash_lines(map(normalize, side)) for side in (split.sources, split.targets)]
+    return [hash_lines(map(normalize, side)) for side in split.sides]

@@ -35,7 +35,7 @@ def hashes(lines: Iterable[str]) -> NDArray[np.int64]:
 
 def linked_groups(pairs: Split) -> NDArray[np.int64]:
     """Number each pair by the least hash that it reaches through shared sentences (union-find)."""
-    distinct, sides = np.unique(hashes(chain(pairs.sources, pairs.targets)), return_inverse=True)
+    distinct, sides = np.unique(hashes(chain(*pairs.sides)), return_inverse=True)
     sides, root = sides.reshape(2, -1), np.arange(len(distinct))
     while ((ends := root[sides])[0] != ends[1]).any():
         np.minimum.at(root, ends.max(0), ends.min(0))

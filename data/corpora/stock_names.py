@@ -15,8 +15,8 @@ SEED = 1
 REPLACEMENTS = sorted(name for name in FIRST_NAMES if not name.endswith(("s", "x", "z", "ce")))
 
 
-def with_other_names(pairs: Iterable[Pair], stock_names: str) -> Iterator[Pair]:
-    """Give each person of `stock_names` a random first name, in the pairs with it on both sides.
+def with_other_names(pairs: Iterable[Pair], stock_names: str, side: int) -> Iterator[str]:
+    """Give each person of `stock_names` a random first name, if both sides have it; yield one.
 
     `stock_names` is as in "Tom,Maria/Mary", where a slash joins the spellings of one person's name.
     """
@@ -25,10 +25,9 @@ def with_other_names(pairs: Iterable[Pair], stock_names: str) -> Iterator[Pair]:
         re.compile(rf"\b(?:{spellings.replace('/', '|')})(?=s?\b)")
         for spellings in stock_names.replace(" ", "").split(",")
     ]
-    for source, target in pairs:
-        present = [person for person in people if person.search(source) and person.search(target)]
-        names = rng.sample(REPLACEMENTS, len(present))
-        yield renamed(source, present, names), renamed(target, present, names)
+    for pair in pairs:
+        present = [person for person in people if all(map(person.search, pair))]
+        yield renamed(pair[side], present, rng.sample(REPLACEMENTS, len(present)))
 
 
 def renamed(text: str, people: list[re.Pattern[str]], names: list[str]) -> str:

@@ -44,10 +44,8 @@ def find_files(config: CorpusConfig) -> Files:
     """Find the files of `config.data`. A lone file, or a lone pair of files, is "train"."""
     path = Path(config.data).expanduser()
     if config.data in NAMED_CORPORA:
-        return {
-            split: [f.fetch() for f in published_files(config.data, config.direction, split)]
-            for split in SPLITS
-        }
+        own = partial(published_files, config.data, config.direction)
+        return {split: [file.fetch() for file in own(split)] for split in SPLITS}
     if path.is_dir():
         return find_splits(path, config)
     if path.is_file() and format_of(path) in CORPORA:

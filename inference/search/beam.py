@@ -133,9 +133,8 @@ def with_finished(
 ) -> tuple[Tensor, Tensor]:
     """All continuations, (batch, beam, count). A finished hypothesis repeats <EOS>, at no cost."""
     rows, count = math.prod(shape), gains.size(1)
-    gains = pad(gains.new_zeros(rows, 1), (0, count - 1), value=-math.inf).index_copy(
-        0, growing, gains
-    )
+    free = pad(gains.new_zeros(rows, 1), (0, count - 1), value=-math.inf)
+    gains = free.index_copy(0, growing, gains)
     words = words.new_full((rows, count), end_symbol).index_copy(0, growing, words)
     return gains.unflatten(0, shape), words.unflatten(0, shape)
 

@@ -4,6 +4,7 @@ A batch's logits are by far its largest tensor, and autograd would make several 
 By hand, the gradient is only softmax(logits) minus the smoothed label, and stays in the cache.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,10 +16,10 @@ from torch.nn.functional import linear
 from config import SPECIALS, UNK, TrainingConfig
 from model import TranslationModel
 from model.layers import in_autocast_format
-from training.fast.sampled_softmax import ALWAYS, sample_vocabulary
 from utils.console import log
 
 CHUNK_ROWS = 384
+ALWAYS = 500  # the entries that every sample has; in a vocabulary of words, the commonest
 
 
 def chunked_loss(
@@ -130,3 +131,17 @@ def symmetric_kl_gradients(logits: Tensor, probs: Tensor) -> tuple[Tensor, Tenso
     means = gradients.sum(-1, keepdim=True)
     gradients.addcmul_(probs, means, value=-1).add_(probs[0] - probs[1])
     return means, gradients
+
+
+def sample_vocabulary(size: int, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Return the rows that a step scores, in order, and how many words each stands for.
+
+    The words that a batch lacks enter the loss only through two sums: the softmax's denominator,
+    and the smoothed part of each label. A random share stands for them all (Jean et al., 2015).
+    """
+    counts = (torch.arange(size) < ALWAYS).index_fill(0, labels, True).float()
+    others = (counts == 0).nonzero().flatten()
+    drawn = others[torch.randperm(len(others))[: math.ceil(share * len(others))]]
+    counts[drawn] = len(others) / max(len(drawn), 1)
+    rows = counts.nonzero().flatten()
+    return rows, counts[rows]

@@ -64,9 +64,8 @@ def go_on(fit: Loop, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
     find_checkpoint(folder)  # first, so that no lock is made in another kind of folder
     with held_by_rank_zero(folder.locked()):
         if changes.get("data") or changes.get("corpus"):  # the corpora may have moved
-            changes = with_corpora(
-                changes, [load_checkpoint(folder).config.data.corpora[0].direction]
-            )
+            first, *_ = load_checkpoint(folder).config.data.corpora
+            changes = with_corpora(changes, [first.direction])
         with out_of_memory(TOO_LARGE):
             run = resume_run(folder.path, **changes)
         return fit_and_score(fit, run)

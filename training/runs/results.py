@@ -17,8 +17,7 @@ from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, read_shortlist
 from training import distributed
 from training.runs.run import Run
-from training.runs.tuning import tune_search
-from training.runs.validation import published_bleu
+from training.runs.validation import published_bleu, tune_search
 from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import read_json, write_atomically, write_json
@@ -65,9 +64,7 @@ class FinalScorer:
         for direction in dict.fromkeys(part.direction for part in self.run.loader.parts):
             parts = (part for part in self.run.loader.parts if part.direction == direction)
             blind = [line for part in parts for line in part.corpus.blind_test]
-            lines = self.output["test"].get(direction, []) + (
-                self.translate(direction, blind) if blind else []
-            )
+            lines = self.output["test"].get(direction, []) + self.translate(direction, blind)
             is_default = direction == self.model.text.directions[0]
             path = self.run.folder.test_output(None if is_default else direction)
             if lines:

@@ -21,7 +21,7 @@ from training.step import Trainer
 from utils.devices import describe_hardware
 from utils.files import write_atomically
 from utils.languages import Direction, describe_directions
-from utils.plots import plot_curves
+from utils.plots import draw_curves
 from utils.run_folder import RunFolder
 
 SECONDS_BETWEEN_PLOTS = 60  # drawing can take longer than a small corpus's epoch
@@ -46,9 +46,8 @@ class Run:
     def model(self) -> TrainedModel:
         names = (n if n in NAMED_CORPORA else "a corpus of its own" for n in self.config.data.names)
         corpora = f"{', '.join(dict.fromkeys(names))} ({self.train_pairs:,} pairs)"
-        about = {
-            "trained_on": f"another model's data, and then {corpora}" if self.parent else corpora
-        }
+        before = "another model's data, and then " if self.parent else ""
+        about = {"trained_on": before + corpora}
         return TrainedModel(self.trainer.model, self.loader.text, self.config.search, about=about)
 
     @property
@@ -137,5 +136,6 @@ class Run:
         now = time.monotonic()
         self.last_plot = self.last_plot or now
         if self.is_over or now - self.last_plot >= SECONDS_BETWEEN_PLOTS:
-            plot_curves(self.progress.history, self.folder.curves)
+            picture = draw_curves([(self.folder.path.name, self.progress.history)], "png")
+            write_atomically(self.folder.curves, picture)
             self.last_plot = now

@@ -177,9 +177,8 @@ def with_corpora(given: Mapping[str, Any], parent: list[Direction]) -> dict[str,
             src_lang, tgt_lang = (as_spelled_before(lang, spellings) for lang in direction)
             corpora.append(own | {"src_lang": src_lang, "tgt_lang": tgt_lang})
             spellings += src_lang, tgt_lang
-    return {n: value for n, value in given.items() if n not in CORPUS_SETTINGS} | {
-        "corpus": corpora
-    }
+    others = {name: value for name, value in given.items() if name not in CORPUS_SETTINGS}
+    return others | {"corpus": corpora}
 
 
 def without_held_out(names: Sequence[Any]) -> Sequence[Any]:
