@@ -34,6 +34,15 @@ REAL_ANSWERS = [getattr(*query) for query in GPU_QUERIES]
 HAS_GPU, VISIBLE_GPUS = torch.cuda.is_available(), os.environ.get("CUDA_VISIBLE_DEVICES")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test on all of Multi30k is slow. The longest quick test goes first, to share the cores."""
+    for item in items:
+        if "multi30k" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.name != "test_the_cuda_tests_pass")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def hidden_gpu():
     """No test, nor a process that it starts, sees a GPU unless it asks. Many expect exact bits."""

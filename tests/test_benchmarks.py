@@ -25,6 +25,7 @@ def test_a_peer_that_fails_ends_the_race_with_its_own_words():
         next(log)
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "absent++")
     assert not gpu.run_parts(tmp_path, ["transformer-compiled", "best"], "cpu", True, 5)

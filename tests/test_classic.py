@@ -124,6 +124,7 @@ def test_the_loss_is_summed_and_divided_by_sentences_or_tokens(preset, divisor):
 
 
 @pytest.mark.parametrize("preset", ["classic-lstm", "classic-transformer"])
+@pytest.mark.slow
 def test_every_fiftieth_batch_is_logged(preset, sample_runs):
     log = (sample_runs(preset) / "train.log").read_text(encoding="utf-8")
     pattern = r"batch (\d+)/\d+: loss \S+ a \w+, token accuracy (\S+), teacher-forced BLEU (\S+)"
@@ -133,6 +134,7 @@ def test_every_fiftieth_batch_is_logged(preset, sample_runs):
     assert 0 <= first[2] < last[2] <= 1
 
 
+@pytest.mark.slow
 def test_the_published_figure_keeps_the_end_in_the_references(sample_runs):
     run = sample_runs("classic-lstm")
     model, loader = load_model(run).network, LoadEnglishGermanDataset(1, corpus=load_sample())

@@ -64,6 +64,11 @@ def test_a_fresh_clone_translates_offline_without_spacy_and_writes_nothing(tmp_p
     assert not list(tmp_path.iterdir())
 
 
+def test_a_line_may_begin_with_a_dash(command):
+    flags = "--model", TINY, "--engine", "torch", "--", "--Hund", "-Katze"
+    assert len(command(translate, *flags).out.splitlines()) == 2
+
+
 def test_standard_input_is_utf8_whatever_the_locale(sample_runs, tmp_path):
     lines = "\ufeffDer Mann trägt die Tasche.\r\n\r\nDie Ma\u0308nner sehen den Hund."
     script = ROOT / "translate.py", "--model", sample_runs("lstm") / "model"

@@ -16,6 +16,7 @@ def page(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_library_example_is_short_and_learns(capsys):
     example = re.findall(r"```python\n(.*?)```", page("models.md"), re.DOTALL)[-1]
     assert len(example.splitlines()) < 60

@@ -8,7 +8,7 @@ import ctranslate2
 import pytest
 import sentencepiece
 import torch
-from helpers import FIXTURES, ROOT, run_python, with_text
+from helpers import FIXTURES, ROOT, quick_first, run_python, with_text
 
 import translate
 from config import BOS, PAD, UNK
@@ -20,7 +20,7 @@ from model import TranslationModel
 from utils import score_corpus
 from utils.devices import on_each_core
 
-TRANSFORMERS = ["transformer", "classic-transformer"]
+TRANSFORMERS = quick_first(["transformer", "classic-transformer"], "transformer")
 LINES = [*load_sample().val.sources[:40], "Der quaxige Hund sieht 17 Katzen.", "Der <EOS> Hund."]
 
 

@@ -131,6 +131,7 @@ def test_several_references_and_a_file_from_windows(files, scores):
     assert found["bleu"] == pytest.approx(100) and found["signature"].startswith("nrefs:2")
 
 
+@pytest.mark.slow
 def test_a_model_scores_as_in_its_run_and_keeps_its_place(sample_runs, scores):
     run = sample_runs("classic-lstm")
     output, model = scores("--hyp", run / "test.hyp", "--model", run)

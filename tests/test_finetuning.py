@@ -18,6 +18,7 @@ def fine_tuned(parent, pairs, folder, **settings):
     return results, load_model(folder / "run")
 
 
+@pytest.mark.slow
 def test_a_few_pairs_change_neither_the_longest_sentence_nor_the_shortlist(sample_runs, tmp_path):
     parent = load_model(sample_runs("transformer"))
     pairs = [(de, en.replace(".", " today.")) for de, en in PAIRS if "Hund" not in de]

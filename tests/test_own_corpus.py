@@ -51,6 +51,7 @@ def test_a_changed_file_is_read_anew(tmp_path):
 
 
 @pytest.mark.parametrize("preset", ["gru", "transformer"])
+@pytest.mark.slow
 def test_200_pairs_from_an_unknown_language_into_chinese(preset, command, tmp_path):
     rng, words = random.Random(0), {"wasi": "家", "allqu": "狗", "misi": "猫", "inti": "日"}
     words |= {"yaku": "水", "nina": "火"}

@@ -14,7 +14,10 @@ from torch.testing import assert_close
 import train as script
 from data import load_sample
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface"),
+]
 
 TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
 TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"

@@ -73,6 +73,7 @@ def test_resumed_within_an_epoch_equals_unbroken(preset, tmp_path):
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 
+@pytest.mark.slow
 def test_a_death_before_any_of_a_runs_renames_changes_nothing(tmp_path, monkeypatch):
     """Files change only by rename, so these are all the states that a kill can leave."""
     config = tiny_config("gru", epochs=2, batch_tokens=1000, checkpoint_minutes=0.0)
@@ -95,6 +96,7 @@ def test_a_death_before_any_of_a_runs_renames_changes_nothing(tmp_path, monkeypa
     assert death > 12
 
 
+@pytest.mark.slow
 def test_after_sigkill_the_resume_flag_alone_is_enough(command, tmp_path, monkeypatch):
     write_pairs(tmp_path / "pairs.tsv", load_sample().train.pairs())
     flags = *TINY[:-2], "--data", "pairs.tsv", "--tokens", "subwords", "--epochs", 3
@@ -218,6 +220,7 @@ def test_resuming_removes_its_own_drafts_and_no_file_of_the_users(tmp_path):
     assert sorted(tmp_path.rglob("*.tmp")) == sorted(tmp_path / name for name in users)
 
 
+@pytest.mark.slow
 def test_a_second_process_cannot_take_a_running_run(command, tmp_path, monkeypatch):
     refusals = []
 

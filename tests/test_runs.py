@@ -121,6 +121,18 @@ def test_seeds_give_a_run_each_and_their_mean_and_go_on_together(command, tmp_pa
     assert json.loads((tmp_path / "seeds.json").read_bytes())["test"]["chrf_sd"] > 0
 
 
+def test_seeds_go_on_with_a_corpus_that_has_moved(tmp_path, monkeypatch):
+    def interrupted(run):
+        raise KeyboardInterrupt
+
+    data, out = write_pairs(tmp_path / "a.tsv", load_sample().train.pairs()), tmp_path / "run"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(script, "fit", interrupted)
+        train(data=data, src_lang="en", tgt_lang="de", columns="2,1", out=out, seeds=[1, 2], **TINY)
+    first, second = train(resume=out, data=data.rename(tmp_path / "b.tsv"))["runs"]
+    assert first["corpora"] == second["corpora"] and second["settings"]["columns"] == "2,1"
+
+
 def test_tensorboard_gets_the_curves(tmp_path):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     train(data="sample", out=tmp_path, tensorboard=True, **TINY)

@@ -65,6 +65,7 @@ def test_without_a_compiler_it_is_refused_at_once(tmp_path, monkeypatch):
         start_run(tiny_config("transformer", compile=True), tmp_path)
 
 
+@pytest.mark.slow
 def test_the_compiled_step_gives_the_plain_gradients(graphs, tmp_path):
     runs = both(tmp_path, dropout=0.0, clip_norm=0.0, loss_per="sentence")
     for batches in zip(*(run.rest_of_epoch()[0] for run in runs), strict=True):
@@ -73,6 +74,7 @@ def test_the_compiled_step_gives_the_plain_gradients(graphs, tmp_path):
         assert_close(*([weight.grad for weight in run.trainer.model.parameters()] for run in runs))
 
 
+@pytest.mark.slow
 def test_no_graph_breaks_with_the_regularizers_and_rotary_positions_too(graphs, tmp_path):
     _, run = both(tmp_path, batch_tokens=200, token_dropout=0.1, consistency=2.0, rotary=True)
     batches = padded(run)
@@ -85,6 +87,7 @@ def test_no_graph_breaks_with_the_regularizers_and_rotary_positions_too(graphs, 
     assert len(shapes) < len(batches)
 
 
+@pytest.mark.slow
 def test_compiled_muon_makes_the_plain_update(graphs):
     plain, static = (torch.ones(6, 9, requires_grad=True) for _ in range(2))
     optimizers = Muon([plain], 0.01, 0.1), Muon([static], 0.01, 0.1, compile=True)
@@ -96,6 +99,7 @@ def test_compiled_muon_makes_the_plain_update(graphs):
     assert graphs.frame_count == 1 and torch.equal(plain, static) and (plain != 1).all()
 
 
+@pytest.mark.slow
 def test_an_edit_of_attend_reaches_the_compiled_step(graphs, tmp_path, monkeypatch):
     def gradients(run):
         run.trainer.step(next(run.rest_of_epoch()[0]), 0.0)

@@ -57,7 +57,7 @@ class Parser(argparse.ArgumentParser):
 
     def given(self) -> dict[str, Any]:
         """Return the values by their fields' names."""
-        found = vars(self.parse_intermixed_args(self.argv))
+        found = vars(self.parse_args(self.argv))
         return {name: tuple(v) if isinstance(v, list) else v for name, v in found.items()}
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from config import DataConfig, flag, overlaid, require
+from config import CORPUS_SETTINGS, DataConfig, flag, overlaid, require
 from data.corpora.dry_run import print_pairs
 from inference.upgrade import CHECKPOINT_VERSION, upgrade_seeds
 from training.distributed import held_by_rank_zero, on_rank_zero, rank, world_size
@@ -110,12 +110,23 @@ def each_seed(fit: Loop, folder: RunFolder, changes: Mapping[str, Any]) -> Resul
             if own.checkpoint.exists():
                 runs[seed] = go_on(fit, own, changes)
             else:
-                flags = overlaid(plan["given"], changes, {"seed": seed, "preset": None})
-                del flags["preset"]
-                runs[seed] = start(fit, gather_settings(plan["preset"], None, flags), own.path)
+                settings = planned_settings(plan, {**changes, "seed": seed})
+                runs[seed] = start(fit, settings, own.path)
         results = over_seeds(runs)
         on_rank_zero(lambda: write_json(folder.seeds, plan | results))
     return results
+
+
+def planned_settings(plan: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
+    """The settings of seeds.json, with the changes that a resumed run may have."""
+    others = {n: v for n, v in changes.items() if n not in (*CORPUS_SETTINGS, "corpus", "preset")}
+    settings = gather_settings(plan["preset"], None, overlaid(plan["given"], others))
+    tables = settings.given["corpus"]
+    moved = [{name: changes[name] for name in changes.keys() & CORPUS_SETTINGS}] * len(tables)
+    if changes.get("data") or changes.get("corpus"):
+        moved = with_corpora(changes, [(tables[0]["src_lang"], tables[0]["tgt_lang"])])["corpus"]
+    tables = [old | new for old, new in zip(tables, moved, strict=False)]
+    return replace(settings, given=settings.given | {"corpus": tables})
 
 
 def dry_run(preset: str | None = None, config: Path | None = None, **flags: Any) -> None:
