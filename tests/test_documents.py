@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 import translate
+from data.corpora.user_files import read_pairs
 from inference.documents import formats
 from inference.documents.formats import choose_format, open_document, read_document
 from inference.documents.markdown import OPTIONS
@@ -31,7 +32,7 @@ PAGE = """<!DOCTYPE html>
 </ul>
 <pre>so
   bleibt es</pre><p>Er sagt <span lang="fr">bon jour</span> dazu.</p>
-<svg viewBox="0 0 1 1"><text>Bild</text></svg><input type="submit" value="Senden" name="Feld">
+<svg viewBox="0 0 1 1"><text>Bild</text></svg><input type="submit" value="Senden" id="Feld">
 </body></html>
 """
 NOTES = """---
@@ -115,6 +116,19 @@ steht <i>am</i> Zaun.</font>
 - <i>Der Gärtner</i>
 
 """
+SEGMENT = '<mrk mtype="seg" mid="{}">{}</mrk>'.format
+TRADOS = f"""<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2"
+xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0"><file source-language="de-DE"><body>
+<trans-unit id="a"><source>Eiche. Linde. Buche. Erle. Ulme.</source>
+<seg-source><g id="7">{SEGMENT(1, "Eiche.")}</g> <x id="8"/>{SEGMENT("2_x0020_a", "Linde.")}
+{SEGMENT(3, "Buche.")} {SEGMENT(4, "Erle.")} {SEGMENT(5, "Ulme.")}</seg-source>
+<target><g id="7">{SEGMENT(1, "")}</g> <x id="8"/>{SEGMENT("2_x0020_a", "Linde.")}
+{SEGMENT(3, "Beech.")} {SEGMENT(4, "")} {SEGMENT(5, "Elk.")}</target>
+<sdl:seg-defs><sdl:seg id="1"/><sdl:seg id="2 a"/><sdl:seg id="3" conf="ApprovedSignOff"/>
+<sdl:seg id="4" locked="true"/><sdl:seg id="5" conf="RejectedTranslation"/></sdl:seg-defs>
+</trans-unit></body></file></xliff>
+"""
+DOUBT = {"doubtful": True, "warnings": ("Left out: Baum.",)}
 SAMPLES = {"html": PAGE, "markdown": NOTES, "po": CATALOGUE, "xliff": XLIFF_1, "srt": FILM}
 
 
@@ -122,17 +136,18 @@ def texts(content, format):
     return [request.text for request in open_document(content, format, "de", "en").requests]
 
 
-def translated(content, format, change=str, tgt_lang="en"):
+def translated(content, format, change=str, tgt_lang="en", src_lang="de", warn=print, **fields):
     """Return the document with `change` applied to the text between its marks."""
-    document, translations = open_document(content, format, "de", tgt_lang), []
+    document, translations = open_document(content, format, src_lang, tgt_lang), []
     for request in document.requests:
         text, spans, at = "", [], 0
         for start, end in request.protected:
             text += change(request.text[at:start])
             spans.append((len(text), len(text) + end - start))
             text, at = text + request.text[start:end], end
-        translations.append(Translation(text + change(request.text[at:]), 0, protected=spans))
-    return document.render(translations)
+        text += change(request.text[at:])
+        translations.append(Translation(text, 0, protected=spans, **fields))
+    return document.render(translations, warn)
 
 
 def tree(html):
@@ -192,6 +207,54 @@ def test_a_footnotes_sign_follows_its_word_and_is_no_part_of_it():
     assert translated(html, "html") == html
 
 
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("Trink H<sub>2</sub>O.", "Trink <x1/>."),
+        ("Der CO<sub>2</sub>-Wert von x<sup>n</sup>", "Der <x1/>-Wert von <x2/>"),
+        ("Nur <b>$</b><b>1,299</b><sup>.99</sup> heute", "Nur <g1>$</g1><x3/> heute"),
+        ("Nur 12<small>50</small> heute", "Nur <x1/> heute"),
+        ("Nur <b>1.299,99</b> € <i>I</i>m Mai", "Nur <g1>1.299,99</g1> € <g3>I</g3>m Mai"),
+    ],
+)
+def test_a_formula_or_number_with_markup_in_it_is_copied_whole(html, text):
+    assert texts(html, "html") == texts(html, "markdown") == [text]
+    assert translated(html, "html") == html
+
+
+def test_a_form_submits_what_it_did():
+    html = """<form><select name=a><option selected> Rot &amp; "Blau"\n</select>
+    <select name=b><option value=1>Gelb</option></select>
+    <input type=submit name=c value=Senden><input name=d value=Baum></form>"""
+    left = []
+    before, after = map(
+        lxml.html.fromstring, (html, translated(html, "html", str.upper, warn=left.append))
+    )
+    assert after.form_values() == before.form_values() and "GELB" in after.text_content()
+    assert after.inputs["c"].value == "Senden" and "ROT" in after.text_content()
+    assert left == ["Left as it is (1): the value of a button, which its form submits."]
+
+
+@pytest.mark.parametrize(
+    ("langs", "html", "expected"),
+    [
+        ("he en", "<html lang=he dir=RTL><p dir=auto>", '<html lang="en" dir="ltr"><p dir=auto>'),
+        ("en arb_Arab", "<html><p dir='ltr'>", "<html dir=\"rtl\"><p dir='rtl'>"),
+        ("en he", "<p lang=en><p lang=fr dir=ltr>", '<p dir="rtl" lang="he"><p lang=fr dir=ltr>'),
+        ("deu_Latn zho_Hant", "<p lang=de dir=rtl>", '<p lang="zh-Hant" dir=rtl>'),
+    ],
+)
+def test_lang_and_dir_follow_the_target_language(langs, html, expected):
+    src_lang, tgt_lang = langs.split()
+    assert translated(html, "html", src_lang=src_lang, tgt_lang=tgt_lang) == expected
+
+
+@pytest.mark.parametrize("format", ["html", "markdown"])
+def test_a_huge_character_reference_is_read_as_a_browser_does(format):
+    html = f"<p title='&#{'0' * 5000}228;'>a &#{'9' * 5000}; &#x{'f' * 5000};</p>"
+    assert texts(html, format) == ["ä", "a \ufffd \ufffd"]
+
+
 def test_translate_py_keeps_the_words_of_the_plain_sentence(command, tmp_path):
     (tmp_path / "a.md").write_text("- Ein **Hund** rennt\n  im Park.\n\n```\nHund\n```\n")
     plain = command(translate, "--model", "pretrained", "Ein Hund rennt im Park.").out
@@ -236,8 +299,28 @@ def test_copied_markdown_is_equivalent():
 
 
 def test_a_site_generators_lines_stay_lines():
-    markdown = '::: tip\n{}\n:::\n\n!!! note "a"\n    {}\n\n{{% raw %}}\n{}\n{{{{< end >}}}}\n'
-    assert translated(markdown.format(*"abc"), "markdown", str.upper) == markdown.format(*"ABC")
+    markdown = '::: tip\n{}\n:::\n\n!!! note "{}"\n    {}\n\n{{% raw %}}\n{}\n{{{{< end >}}}}\n'
+    assert translated(markdown.format(*"abcd"), "markdown", str.upper) == markdown.format(*"ABCD")
+
+
+def test_an_admonitions_text_is_no_code():
+    markdown = '??? tip "{}"\n\n    {}\n\n    ```\n    a\n\n    ```\n\n    !!! note\n        {}\n'
+    assert translated(markdown.format(*"äbc"), "markdown", str.upper) == markdown.format(*"ÄBC")
+
+
+def test_a_link_still_leads_to_its_heading():
+    def change(text):
+        return text.replace("Bäume", "Old trees")
+
+    links = "[a](#{0}) [b][1] [c](#fest) [d](b.md#bäume) `[e](#bäume)`\n\n[1]: #{1}\n\n"
+    headings = "# Bäume?\n## *Bäume*\n# Bäume {#fest}\n"
+    markdown = translated(links.format("b%C3%A4ume", "bäume-1") + headings, "markdown", change)
+    assert markdown == links.format("old-trees", "old-trees-1") + change(headings)
+
+
+def test_prices_are_no_formula():
+    prices = "Nur $5-$10, oder 3$/kg und 4$/kg."
+    assert texts(f"{prices}\n\nMit $2x$.", "markdown") == [prices, "Mit <x1/>."]
 
 
 def test_a_link_that_is_its_own_label_keeps_its_address():
@@ -272,7 +355,7 @@ def test_po_fills_only_what_is_empty():
 
 @pytest.mark.parametrize(
     ("tgt_lang", "forms"),
-    [("en", ["ein Baum", "%d Bäume"]), ("ja", ["%d Bäume"]), ("ru", ["%d Bäume"] * 3)],
+    [("en", ["ein Baum", "%d Bäume"]), ("ja", ["%d Bäume"]), ("rus_Cyrl", ["%d Bäume"] * 3)],
 )
 def test_po_has_the_target_languages_plural_forms(tgt_lang, forms):
     content = translated(CATALOGUE, "po", tgt_lang=tgt_lang)
@@ -281,6 +364,88 @@ def test_po_has_the_target_languages_plural_forms(tgt_lang, forms):
         pytest.skip("needs msgfmt")
     command = "msgfmt", "--check-format", "--use-fuzzy", "-o", "-", "-"
     subprocess.run(command, input=content.encode(), check=True, stdout=subprocess.DEVNULL)
+
+
+def message(msgid, **fields):
+    return str(polib.POEntry(msgid=msgid, **fields))
+
+
+def test_a_catalogues_language_goes_by_any_of_its_codes():
+    assert "Language: ru\\n" in translated(message("Baum"), "po", tgt_lang="rus_Cyrl")
+    header = message("", msgstr="Language: ru_RU\n")
+    assert "Language: ru_RU\\n" in translated(header, "po", tgt_lang="rus_Cyrl")
+
+
+def test_a_wrapped_message_is_one_sentence_and_is_wrapped_again():
+    wrapped, table = (
+        "Wenn du einen\nsehr alten Baum hast,\ngieße ihn.\n",
+        "Ein Baum\nalter: %d Jahre\nj - gieße ihn\n",
+    )
+    content = f"{message(wrapped)}\n{message(table, msgctxt='Liste')}"
+    requests = open_document(content, "po", "de", "en").requests
+    assert [(each.text, each.context) for each in requests] == [
+        ("Wenn du einen sehr alten Baum hast, gieße ihn.\n", ""),
+        (table, "Liste"),
+    ]
+    entry = polib.pofile(translated(content, "po"))[0]
+    assert entry.msgstr == "Wenn du einen sehr\nalten Baum hast,\ngieße ihn.\n"
+
+
+def test_po_tells_its_reviewer_what_is_doubtful_and_what_is_approved():
+    first, guess, _, plural, _ = polib.pofile(translated(CATALOGUE, "po", **DOUBT))
+    assert first.tcomment == plural.tcomment == "Doubtful: Left out: Baum." and not guess.tcomment
+    for tgt_lang, is_fuzzy in (("en", False), ("ru", True)):  # Russian's plurals differ
+        first, _, _, plural, _ = polib.pofile(
+            translated(CATALOGUE, "po", str, tgt_lang, from_memory=True)
+        )
+        assert (first.fuzzy, first.tcomment, plural.fuzzy) == (False, "", is_fuzzy)
+
+
+def test_translate_py_takes_a_memorys_entry_by_its_context(command, tmp_path):
+    approved = {"Geld": "bank", "Park": "park\nbench"}
+    for name, targets in (("a.po", dict.fromkeys(approved, "")), ("memory.po", approved)):
+        entries = [message("Bank", msgctxt=key, msgstr=text) for key, text in targets.items()]
+        (tmp_path / name).write_text("\n".join([message("", msgstr="Language: en\n"), *entries]))
+    files = "--input", tmp_path / "a.po", "--memory", tmp_path / "memory.po"
+    catalogue = polib.pofile(command(translate, "--model", "pretrained", *files).out)
+    assert {entry.msgctxt: entry.msgstr for entry in catalogue.translated_entries()} == approved
+
+
+def test_what_only_a_person_can_translate_stays_empty_and_is_reported():
+    icu, left = "Da {n, plural, one {ist # Baum} other {sind # Bäume}}.", []
+    content = f"{message(icu)}\n{message('translator-credits')}"
+    entries = polib.pofile(translated(content, "po", warn=left.append))
+    assert [(entry.msgstr, entry.fuzzy) for entry in entries] == [("", False)] * 2
+    assert "translators' names" in left[0] and "ICU message" in left[1]
+    assert polib.pofile(translated(content, "po", from_memory=True))[0].msgstr == icu
+    xliff = translated(XLIFF_2.replace("Eiche", icu), "xliff", warn=left.append)
+    assert xliff.count("<target") == 1 and left[2] == left[1]
+
+
+def test_xliff_tells_its_reviewer_what_is_doubtful_and_what_is_approved(tmp_path):
+    note = "<note>Doubtful: Left out: Baum.</note>"
+    assert translated(XLIFF_1, "xliff", **DOUBT).count(f"</target>{note}") == 1
+    assert translated(XLIFF_1, "xliff", **DOUBT).count(note) == 2
+    assert f'<unit id="1"><notes>{note}</notes><segment' in translated(XLIFF_2, "xliff", **DOUBT)
+    for content, gaps in ((XLIFF_1, 2), (XLIFF_2, 1), (TRADOS, 2)):
+        for from_memory in (False, True):  # only the memory's count as approved when read back
+            (tmp_path / "a.xlf").write_text(translated(content, "xliff", from_memory=from_memory))
+            assert len(list(read_pairs(tmp_path / "a.xlf", "de", "en"))) == 1 + gaps * from_memory
+
+
+def test_trados_segments_are_filled_one_by_one():
+    left = []
+    root = etree.fromstring(translated(TRADOS, "xliff", str.upper, warn=left.append).encode())
+    targets = [mark.text for mark in root.iterfind(".//{*}target//{*}mrk")]
+    assert targets == ["EICHE.", "LINDE.", "Beech.", None, "Elk."]
+    assert [each.get("origin") for each in root.iter("{*}seg")] == ["mt", "mt", None, None, None]
+    assert len(left) == 1 and "(1): a segment that is locked" in left[0]
+
+
+def test_a_target_that_copies_its_source_is_reported():
+    left = []
+    translated(XLIFF_1.replace(' state="new"', ""), "xliff", warn=left.append)
+    assert "a copy of its source" in left[0]
 
 
 def test_xliff_offers_the_units_without_a_translation():
@@ -295,7 +460,7 @@ def test_xliff_offers_the_units_without_a_translation():
     ("content", "added"),
     [
         (XLIFF_1, ['target-language="en"', 'state="needs-review-translation"']),
-        (XLIFF_2, ['trgLang="en"', '<segment state="translated">']),
+        (XLIFF_2, ['trgLang="en"', 'state="translated" subState="dolmetsch:machine"']),
     ],
 )
 def test_a_copied_xliff_target_is_its_source(content, added):
@@ -312,11 +477,51 @@ def test_a_copied_xliff_target_is_its_source(content, added):
 
 def test_srt_joins_wrapped_lines_and_parts_speakers():
     assert texts(FILM, "srt") == [
-        "Die alte Eiche steht <g1>am</g1> Zaun.",
+        "Die alte Eiche steht <i>am</i> Zaun.",
         "Wer kommt",
         "Der Gärtner",
     ]
     assert translated(FILM, "srt") == FILM
+
+
+def film(*cues, step=1):
+    times = "{0}\n00:00:{1:02},000 --> 00:00:{1:02},900\n{2}\n\n".format
+    return "".join(times(number, number * step, cue) for number, cue in enumerate(cues, 1))
+
+
+@pytest.mark.parametrize(
+    ("cues", "translation", "shared"),
+    [
+        (
+            ["Ich sehe einen", "Baum im Garten."],
+            "I see the tree in a garden.",
+            ["I see the tree", "in a garden."],
+        ),
+        (
+            ["<i>Ich will...</i>", "...nach\nHause."],
+            "I want to go.",
+            ["<i>I want...</i>", "...to\ngo."],
+        ),
+        (["Er ist", "da, <b>ja</b>."], "<b>He is here</b> now.", ["<b>He is here</b>", "now."]),
+        (["Ich sehe", "den Baum."], "我看见树。", ["我看", "见树。"]),
+        (["Na", "also\ngut."], "Fine.", ["Fine.", "Fine."]),
+    ],
+)
+def test_a_sentence_over_two_cues_is_translated_whole_and_shared_out(cues, translation, shared):
+    assert len(texts(film(*cues), "srt")) == 1 and len(texts(film(*cues, step=9), "srt")) == 2
+    assert translated(film(*cues), "srt", lambda _: translation) == film(*shared)
+
+
+def test_cues_that_are_no_sentence_stay_apart():
+    cues = ["Ja.", "nein", "- doch", "[Tür]", "oh", "ANNA: Hallo", "", "♪ la la ♪\n♪"]
+    assert len(texts(film(*cues), "srt")) == len(cues) + 1
+    assert translated(film(*cues), "srt") == film(*cues)
+    assert max(map(len, texts(film(*["und so weiter"] * 50), "srt"))) < 300
+
+
+@pytest.mark.parametrize("times", ["00:03,000 --> 00:04,000", "0:0:05,5 --> 00:00:06.25  X1:1"])
+def test_times_come_back_as_they_are(times):
+    assert translated(f"{times}\nJa.\n\n", "srt", str.upper) == f"{times}\nJA.\n\n"
 
 
 @pytest.mark.parametrize("format", SAMPLES)
@@ -336,6 +541,7 @@ def test_crlf_and_a_byte_order_mark_are_kept(format):
         ("<tmx/>", "xliff", "<tmx>"),
         (XLIFF_2.replace('"de"', '"fr"'), "xliff", "srcLang is fr"),
         ("Ein Satz.", "srt", "line 1"),
+        (FILM.replace("00:00:04,000", "später"), "srt", "line 7"),
         (FILM.replace("Wer", "wer " * 600), "srt", "Cue 8"),
     ],
     ids=lambda value: value[:12],

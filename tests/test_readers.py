@@ -365,6 +365,19 @@ def test_xliffs_segments_states_and_original_data(tmp_path):
         read(write(tmp_path / "a.xlf", as_xliff(PAIRS, state='state="needs-review-translation"')))
 
 
+@pytest.mark.parametrize("conf", ["Draft", "RejectedTranslation", "RejectedSignOff"])
+def test_a_segment_that_trados_has_not_confirmed_is_dropped(conf, tmp_path):
+    mark = '<mrk mtype="seg" mid="1">{}</mrk>'.format
+    status = f'<seg-source>{mark("Eins.")}</seg-source><seg-defs><seg id="1" conf="{conf}"/>'
+    content = as_xliff([("Eins.", mark("Won."))], markup=str)
+    with pytest.raises(DolmetschError, match="1 marked as unfinished, rejected"):
+        read(
+            write(
+                tmp_path / "a.sdlxliff", content.replace("<target ", f"{status}</seg-defs><target ")
+            )
+        )
+
+
 def test_a_plural_entry_gives_the_forms_for_one_and_for_many(tmp_path):
     rule = "nplurals=3; plural=(n==1 ? 0 : n<5 ? 1 : 2);"
     content = as_po([], Language="cs", **{"Plural-Forms": rule}) + (

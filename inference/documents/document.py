@@ -8,29 +8,40 @@ the markup between them, which is written back as it was read.
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from enum import Enum, auto
-from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import lru_cache
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple, TypeAlias
 
 import regex
 
 from inference.request import Request, Translation
-from utils.errors import DolmetschError
-from utils.languages import UNRELATED, closeness
+from utils.console import log
 
 Part: TypeAlias = "str | Segment"
+Run: TypeAlias = "list[Piece]"
 Escape: TypeAlias = Callable[[str], str]
-LAST_WORD = regex.compile(r"(?r)\S{1,40}")  # matched from the end
+
+# Blanks, a character reference, a word or number, or one sign.
+TEXT_PIECE = regex.compile(r"(?s)[ \t\n]+|&#?\w+;?|(?:\w|[.,](?=\d))+|.")
+ORDINARY_WORD = regex.compile(r"\p{Ll}{2}|\p{Lo}")
+# Markup in a word is found by patterns over the pieces, each of which `shape` makes one character.
+FORMULA = regex.compile(r"(?:s|[<^]s>|<[<^]s>>|\^<s>>){2,}")  # H<sub>2</sub>O, 12<sup>.99</sup>
+FOOTNOTE = regex.compile(r"\^(?:[s._]|<[s._]*+>)*+>")  # <sup><a>[1]</a></sup>
+COPIED = regex.compile("xx+")  # <code>, its text and </code> are one word
+AFTER_WORD = regex.compile(r"(?:[ws.]{1,9}+|>)(?:<>)+")
+ICU_MESSAGE = regex.compile(r"\{\s*+\w++\s*+,\s*+(?:plural|select|selectordinal)\s*+,")
 
 
 class Role(Enum):
-    TEXT = auto()
-    OPEN = auto()  # <b>
-    CLOSE = auto()  # </b>
-    WORD = auto()  # copied, and a word of its sentence: `code`
-    BREAK = auto()  # no sentence goes across it: <p>
+    TEXT = "."
+    OPEN = "<"  # <b>
+    CLOSE = ">"  # </b>
+    WORD = "x"  # copied, and a word of its sentence: `code`
+    BREAK = "|"  # no sentence goes across it: <p>
 
 
 class Piece(NamedTuple):
@@ -38,154 +49,135 @@ class Piece(NamedTuple):
     source: Sequence[Part]  # as in the file; a tag may hold a segment, such as an image's alt
     text: str = ""  # unescaped text, or the name by which an OPEN and its CLOSE match
 
+    @classmethod
+    def of_text(cls, source: str, unescape: Escape = str) -> Run:
+        return [cls(Role.TEXT, [each], unescape(each)) for each in TEXT_PIECE.findall(source)]
+
+    @classmethod
+    def empty_pair(cls, source: Sequence[Part]) -> Run:
+        """Return markup that is no word, such as a comment, as a pair that encloses nothing."""
+        return [cls(Role.OPEN, source), cls(Role.CLOSE, [])]
+
     @property
-    def is_blank(self) -> bool:
-        return self.role is Role.TEXT and not self.text.strip()
+    def shape(self) -> str:
+        """Return w for a word, s for a symbol such as H or 2, _ for a blank, and ^ for a script."""
+        if self.role is Role.TEXT:
+            return shape_of_text(self.text)
+        return "^" if self.role is Role.OPEN and self.text in ("sup", "sub") else self.role.value
 
 
-def text_pieces(source: str, unescape: Escape = str) -> list[Piece]:
-    """Return the pieces of a text in which a line break is only a blank."""
-    return [
-        Piece(Role.TEXT, [each], " " if index % 2 else unescape(each))
-        for index, each in enumerate(re.split(r"([ \t\n]+)", source))
-        if each
-    ]
-
-
-def empty_pair(source: Sequence[Part]) -> list[Piece]:
-    """Return markup that is no word, such as a comment, as a pair that encloses nothing."""
-    return [Piece(Role.OPEN, source), Piece(Role.CLOSE, [])]
+@lru_cache(4096)
+def shape_of_text(text: str) -> str:
+    if any(map(str.isalnum, text)):
+        return "w" if ORDINARY_WORD.search(text) else "s"
+    return "." if text.strip() else "_"
 
 
 class Segment:
     """The text of one request, and the markup that stands in it. Its pairs must nest."""
 
-    def __init__(self, pieces: Iterable[Piece], escape: Escape) -> None:
+    translation: Translation
+
+    def __init__(self, pieces: Iterable[Piece], escape: Escape, context: str | None = None) -> None:
         self.escape = escape
         self.marks: list[Sequence[Part]] = []
-        spans: list[tuple[int, int]] = []
-        texts, pairs, opened, at = [], [], [], 0
+        text, spans, pairs, opened = "", list[tuple[int, int]](), [], []
         for piece in pieces:
+            if piece.role is Role.TEXT:
+                text += piece.text
+                continue
             # Markup gets a short stand-in, since it may hold line feeds or a whole image.
-            text, index = piece.text, len(spans)
+            start, index = len(text), len(spans)
             if piece.role is Role.OPEN:
                 opened.append(index)
-                text = f"<g{index + 1}>"
+                text += f"<g{index + 1}>"
             elif piece.role is Role.CLOSE:
                 pairs.append((opened.pop(), index))
-                text = f"</g{pairs[-1][0] + 1}>"
-            elif piece.role is Role.WORD:
-                text = f"<x{index + 1}/>"
-            if piece.role is not Role.TEXT:
-                spans.append((at, at + len(text)))
-                self.marks.append(piece.source)
-            texts.append(text)
-            at += len(text)
-        self.request = Request("".join(texts), protected=tuple(spans), pairs=tuple(sorted(pairs)))
+                text += f"</g{pairs[-1][0] + 1}>"
+            else:
+                text += f"<x{index + 1}/>"
+            spans.append((start, len(text)))
+            self.marks.append(piece.source)
+        self.request = Request(text, None, None, tuple(spans), tuple(sorted(pairs)), context)
 
-    def render(self, translations: Mapping[Segment, Translation]) -> str:
+    def __str__(self) -> str:
         """Return the translation, escaped, with the markup in place of its stand-ins."""
-        translation, written, at = translations[self], [], 0
-        placed = zip(translation.protected, self.marks, strict=True)
+        text, written, at = self.translation.text, "", 0
+        placed = zip(self.translation.protected, self.marks, strict=True)
         for (start, end), mark in sorted(placed, key=lambda each: each[0]):
-            written += [self.escape(translation.text[at:start]), render_parts(mark, translations)]
+            written += self.escape(text[at:start]) + "".join(map(str, mark))
             at = end
-        return "".join(written) + self.escape(translation.text[at:])
+        return written + self.escape(text[at:])
+
+
+def plain_segment(text: str, context: str | None = None) -> list[Part]:
+    """Return a text whose markup, if it has any, is left for the Translator to find."""
+    return [Segment([Piece(Role.TEXT, [], text)], str, context)]
 
 
 def build_parts(pieces: Iterable[Piece], escape: Escape) -> list[Part]:
     """Make a segment of each run of pieces between two breaks, if it has a letter or a digit."""
     parts: list[Part] = []
-    for is_break, group in groupby(pieces, lambda piece: piece.role is Role.BREAK):
-        run = list(group)
-        if is_break or not any(map(has_words, run)):
+    for _, group in groupby(pieces, lambda piece: piece.role is Role.BREAK):
+        run = replaced(balanced(group), FORMULA, copy_formula)
+        run = replaced(run, FOOTNOTE, lambda sign: Piece.empty_pair(sources(sign)))
+        run = replaced(run, COPIED, lambda words: [Piece(Role.WORD, sources(words))])
+        if any(piece.shape in "ws" for piece in run):
+            start, end = inner_range(run)
+            segment = Segment(replaced(run[start:end], AFTER_WORD, tie_to_word), escape)
+            parts += [*sources(run[:start]), segment, *sources(run[end:])]
+        else:
             parts += sources(run)
-            continue
-        run, partners = balance(join_words(run))
-        start, end = inner_range(run, partners)
-        parts += [
-            *sources(run[:start]),
-            Segment(tie_to_words(run[start:end]), escape),
-            *sources(run[end:]),
-        ]
     return parts
-
-
-def has_words(piece: Piece) -> bool:
-    return piece.role is Role.TEXT and any(map(str.isalnum, piece.text))
 
 
 def sources(pieces: Iterable[Piece]) -> list[Part]:
     return [part for piece in pieces for part in piece.source]
 
 
-def join_words(run: Sequence[Piece]) -> list[Piece]:
-    """Make one piece of adjacent ones that are copied, such as <code>, its text and </code>."""
-    joined: list[Piece] = []
-    for role, group in groupby(run, lambda piece: piece.role):
-        pieces = list(group)
-        joined += [Piece(role, sources(pieces))] if role is Role.WORD else pieces
-    return joined
+def replaced(run: Run, pattern: regex.Pattern[str], new: Callable[[Run], Run]) -> Run:
+    """Replace each stretch of pieces whose shapes match the pattern, as re.sub does in a text."""
+    result, at = [], 0
+    for match in pattern.finditer("".join(piece.shape for piece in run)):
+        result += run[at : match.start()] + new(run[match.start() : match.end()])
+        at = match.end()
+    return result + run[at:]
 
 
-def balance(run: Sequence[Piece]) -> tuple[list[Piece], dict[int, int]]:
-    """Return a run whose pairs nest, and the index of each OPEN's CLOSE.
+def copy_formula(run: Run) -> Run:
+    """Make one copied word of symbols with markup between them, if one is a number or a script."""
+    is_formula = any(piece.shape == "^" or regex.search(r"\d", piece.text) for piece in run)
+    return [Piece(Role.WORD, sources(run))] if is_formula else run
 
-    A mark whose partner is missing, or lies beyond a break, gets a partner that writes nothing.
-    """
-    balanced: list[Piece] = []
-    opened: list[int] = []
-    partners: dict[int, int] = {}
+
+def tie_to_word(run: Run) -> Run:
+    """Make empty pairs that touch the end of a word, as a footnote's sign does, follow it."""
+    word = [piece for piece in run if piece.role is Role.TEXT]
+    closing = Piece(Role.CLOSE, sources(run[len(word) :]))
+    return [Piece(Role.OPEN, []), *word, closing] if word else [closing]
+
+
+def balanced(run: Iterable[Piece]) -> Run:
+    """Give a mark whose partner is missing, or lies beyond a break, one that writes nothing."""
+    result, opened = [], []
     for piece in run:
-        if piece.role is Role.CLOSE and not (opened and balanced[opened[-1]].text == piece.text):
-            opened.append(len(balanced))
-            balanced.append(Piece(Role.OPEN, []))
         if piece.role is Role.OPEN:
-            opened.append(len(balanced))
+            opened.append(piece.text)
+        elif piece.role is Role.CLOSE and opened[-1:] == [piece.text]:
+            opened.pop()
         elif piece.role is Role.CLOSE:
-            partners[opened.pop()] = len(balanced)
-        balanced.append(piece)
-    for index in reversed(opened):
-        partners[index] = len(balanced)
-        balanced.append(Piece(Role.CLOSE, []))
-    return balanced, partners
+            result.append(Piece(Role.OPEN, []))
+        result.append(piece)
+    return result + [Piece(Role.CLOSE, [])] * len(opened)
 
 
-def inner_range(run: Sequence[Piece], partners: Mapping[int, int]) -> tuple[int, int]:
-    """Return the range of a run without the blanks and empty pairs at its ends, or pairs around."""
-    start, end = 0, len(run)
-    while True:
-        if run[start].is_blank:
-            start += 1
-        elif run[end - 1].is_blank:
-            end -= 1
-        elif partners.get(start) == end - 1:
-            start, end = start + 1, end - 1
-        elif partners.get(start) == start + 1:
-            start += 2
-        elif partners.get(end - 2) == end - 1:
-            end -= 2
-        else:
-            return start, end
-
-
-def tie_to_words(run: Sequence[Piece]) -> list[Piece]:
-    """Make an empty pair that touches the end of a word, as a footnote's sign does, follow it."""
-    tied: list[Piece] = []
-    for piece in run:
-        tied.append(piece)
-        if [each.role for each in tied[-3:]] == [Role.TEXT, Role.OPEN, Role.CLOSE]:
-            before, opening, closing = tied[-3:]
-            if word := LAST_WORD.match(before.text):
-                tied[-3:] = [
-                    Piece(Role.TEXT, [], before.text[: word.start()]),
-                    Piece(Role.OPEN, []),
-                    Piece(Role.TEXT, [], word[0]),
-                    Piece(Role.CLOSE, sources([opening, closing])),
-                ]
-        elif [each.role for each in tied[-3:]] == [Role.CLOSE, Role.OPEN, Role.CLOSE]:
-            tied[-3:] = [Piece(Role.CLOSE, sources(tied[-3:]))]
-    return tied
+def inner_range(run: Sequence[Piece]) -> tuple[int, int]:
+    """Return the shortest range of a run that holds all of its words and signs, and whole pairs."""
+    content = [at for at, piece in enumerate(run) if piece.shape not in "_<^>"]
+    depths = [0, *accumulate((each.role is Role.OPEN) - (each.role is Role.CLOSE) for each in run)]
+    first, last = content[0], content[-1] + 1
+    lowest = min(depths[first : last + 1])
+    return first - depths[first::-1].index(lowest), depths.index(lowest, last)
 
 
 def find_segments(parts: Iterable[Part]) -> Iterator[Segment]:
@@ -196,40 +188,45 @@ def find_segments(parts: Iterable[Part]) -> Iterator[Segment]:
                 yield from find_segments(mark)
 
 
-def render_parts(parts: Iterable[Part], translations: Mapping[Segment, Translation]) -> str:
-    return "".join(part if isinstance(part, str) else part.render(translations) for part in parts)
+class Filled(NamedTuple):
+    """A field of a document, translated."""
+
+    place: Any  # as its format gave it
+    text: str
+    doubts: list[str]  # a note for each reason, if it is doubtful
+    is_approved: bool  # all of it comes from the memory
 
 
-class Template(NamedTuple):
-    """What a format makes of a file: fields to fill, and how to write the file from them."""
-
-    fields: Sequence[Sequence[Part]]
-    write: Callable[[list[str]], str] = "".join
-
-
+@dataclass
 class Document:
     """A file's `requests`, and the file again with their translations."""
 
-    def __init__(
-        self, template: Template, src_lang: str, tgt_lang: str, newline: str = "\n", bom: str = ""
-    ) -> None:
-        self.template, self.newline, self.bom = template, newline, bom
-        self.segments = [segment for field in template.fields for segment in find_segments(field)]
-        self.requests = [
-            segment.request._replace(src_lang=src_lang, tgt_lang=tgt_lang)
-            for segment in self.segments
-        ]
+    fields: Sequence[tuple[Any, Sequence[Part]]]  # each one's place, and its content
+    write: Callable[[list[Filled]], str]
+    left: Counter[str] = field(default_factory=Counter)  # what is not translated, by reason
+    is_catalogue: bool = False  # its fields are messages, which may stay empty
+    requests: list[Request] = field(default_factory=list)
+    newline: str = "\n"
+    bom: str = ""
 
-    def render(self, translations: Sequence[Translation]) -> str:
-        by_segment = dict(zip(self.segments, translations, strict=True))
-        fields = [render_parts(field, by_segment) for field in self.template.fields]
-        return self.bom + self.template.write(fields).replace("\n", self.newline)
-
-
-def check_language(field: str, declared: str | None, used: str) -> None:
-    """Refuse a file that declares another language than the one that is translated."""
-    if declared and closeness(re.split("[@.]", declared)[0], used) == UNRELATED:
-        raise DolmetschError(
-            f"{field} is {declared}, but this translation's is {used}. "
-            "Use a model for the file's languages, or correct the file."
-        )
+    def render(
+        self, translations: Sequence[Translation], warn: Callable[[str], None] = log.warning
+    ) -> str:
+        """Return the translated file, and `warn` of what has been left untranslated."""
+        remaining, filled, left = iter(translations), [], +self.left
+        for place, parts in self.fields:
+            segments = list(find_segments(parts))
+            own = [next(remaining) for _ in segments]
+            for segment, translation in zip(segments, own, strict=True):
+                segment.translation = translation
+            doubts = [f"Doubtful: {why}" for each in own if each.doubtful for why in each.warnings]
+            is_approved = bool(own) and not doubts and all(each.from_memory for each in own)
+            # Its branches are parts of sentences, and another language may need other ones.
+            is_icu = any(ICU_MESSAGE.search(segment.request.text) for segment in segments)
+            if self.is_catalogue and is_icu and not is_approved:
+                left["an ICU message with plural or select, which a person must translate"] += 1
+            else:
+                filled.append(Filled(place, "".join(map(str, parts)), doubts, is_approved))
+        for reason, count in left.items():
+            warn(f"Left as it is ({count:,}): {reason}.")
+        return self.bom + self.write(filled).replace("\n", self.newline)

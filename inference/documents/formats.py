@@ -1,14 +1,16 @@
-"""Choosing a file's format, reading the file, and opening it as a Document."""
+"""Choosing a file's format, opening the file as a Document, and the languages that it names."""
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 
 from data.formats import DOCUMENTS, format_of, suffix_of
 from data.text import decode_blocks
-from inference.documents.document import Document
+from inference.documents.document import Document, find_segments
 from utils.errors import DolmetschError
+from utils.languages import UNRELATED, base_language, closeness, parse_language
 
 MAX_DOCUMENT_CHARACTERS = 10_000_000
 
@@ -49,8 +51,27 @@ def read_document(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
 
 def open_document(content: str, format: str, src_lang: str, tgt_lang: str) -> Document:
     """Parse a document in one of the formats. It keeps its line ends and byte order mark."""
-    has_bom = content.startswith("\ufeff") and format != "po"  # msgfmt refuses one
-    newline = "\r\n" if "\r\n" in content else "\n"
-    content = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    template = import_module(f"{__package__}.{format}").parse(content, src_lang, tgt_lang)
-    return Document(template, src_lang, tgt_lang, newline, "\ufeff" if has_bom else "")
+    plain = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    document: Document = import_module(f"{__package__}.{format}").parse(plain, src_lang, tgt_lang)
+    for segment in find_segments(part for _, parts in document.fields for part in parts):
+        document.requests.append(segment.request._replace(src_lang=src_lang, tgt_lang=tgt_lang))
+    document.newline = "\r\n" if "\r\n" in content else "\n"
+    if content.startswith("\ufeff") and format != "po":  # msgfmt refuses one
+        document.bom = "\ufeff"
+    return document
+
+
+def language_tag(lang: str) -> str:
+    """Return a code as files write it: de for deu_Latn, and zh-Hant for zho_Hant."""
+    base, rest = base_language(lang), re.split("[-_]", lang)[1:]
+    return "-".join([base, *(tag for tag in rest if tag.lower() != parse_language(base).script)])
+
+
+def check_language(field: str, declared: str | None, used: str) -> str:
+    """Return the language for a file to declare. Refuse a file that declares another one."""
+    if declared and closeness(re.split("[@.]", declared)[0], used) == UNRELATED:
+        raise DolmetschError(
+            f"{field} is {declared}, but this translation's is {used}. "
+            "Use a model for the file's languages, or correct the file."
+        )
+    return declared or language_tag(used)

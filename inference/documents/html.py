@@ -8,26 +8,21 @@ from html import escape, unescape
 from itertools import groupby
 from typing import NamedTuple
 
-from inference.documents.document import (
-    Escape,
-    Part,
-    Piece,
-    Role,
-    Template,
-    build_parts,
-    empty_pair,
-    has_words,
-    sources,
-    text_pieces,
-)
-from inference.documents.html_tokens import Token, Tokenizer, names
-from utils.languages import UNRELATED, closeness
+from inference.documents.document import Document, Filled, Part, Piece, Role, build_parts
+from inference.documents.formats import language_tag
+from utils.languages import UNRELATED, closeness, parse_language
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 INLINE = names(
     "a abbr acronym b bdi bdo big cite code data del dfn em font i img ins kbd mark math nobr q rp "
     "rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
 )
 CODE = names("code kbd math pre rp rt samp script style svg textarea tt var xmp")
+VOID = names("area base br col embed hr img input link meta param source track wbr")
 # End tags that may be left out, and the start tags that imply them.
 ENDED_BY = {
     "p": names("blockquote dd div dl dt form h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul"),
@@ -40,9 +35,20 @@ ENDED_BY = {
 }
 TEXT_ATTRIBUTES = names("alt title placeholder label aria-label aria-description")
 TEXT_META = names("description keywords og:title og:description twitter:title twitter:description")
-ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'/=]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+)""")
+RIGHT_TO_LEFT = names("adlm arab hebr nkoo rohg syrc thaa")  # scripts
+
+# HTML is cut as a browser cuts it. The parsers at hand do not tell where their tokens stand.
+TOKEN = re.compile(
+    r"""(?isx) <(?P<code>script|style)(?=[\s>]) [^>]*+ (?<!/)> (?=.) .*? (?:</(?P=code)[^>]*+>|\Z)
+    | <(?P<end>/?) (?P<tag>[a-z][^\s/>]*+) (?: =\s*+(?:"[^"]*+"|'[^']*+') | [^>] )*+ (?:>|\Z)
+    | (?P<text> (?: [^<] | <(?![a-z/!?]) )++ )
+    | <!(?=--) .*? (?:--!?>|\Z) | <[^>]*+>?  # comments and declarations
+    """
+)
+ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'/=]++)\s*+=\s*+(?:(["'])(?s:(.*?))\2|([^\s>]*+))""")
 CHARSET = re.compile(r"""(?i)(\b(?:charset|encoding)\s*=\s*["']?)(?!utf-8)[\w-]+""")
-LETTER = re.compile(r"[^\W\d]")
+# Python's int refuses thousands of digits. Eight are beyond Unicode as well.
+LONG_REFERENCE = re.compile(r"&#(?=\d{9})0*(\d{1,8})\d*")
 
 
 class Element(NamedTuple):
@@ -57,6 +63,7 @@ class HtmlReader:
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
         self.stack = [Element("", True)]
         self.open_tags = Counter[str]()
+        self.left = Counter[str]()
 
     @property
     def is_translating(self) -> bool:
@@ -64,46 +71,47 @@ class HtmlReader:
 
     def read(self, content: str, source: str | None = None) -> Iterator[Piece]:
         """Yield the pieces of `content`. Those that stay are copied from `source`, if given."""
-        tokens = Tokenizer(content).tokens
-        ends = [token.start for token in tokens[1:]] + [len(content)]
-        for token, end in zip(tokens, ends, strict=True):
-            raw = (source or content)[token.start : end]
-            if token.tag:
-                yield from self.read_tag(token, raw)
-            elif raw and not self.is_translating:
+        source = source or content
+        for token in TOKEN.finditer(content):
+            at, raw = token.start(), source[token.start() : token.end()]
+            if token["tag"] and raw.endswith(">"):
+                yield from self.read_tag(token["tag"].lower(), token, raw)
+            elif not self.is_translating:
                 yield Piece(Role.WORD, [raw])
-            elif token.kind == "text":
-                at = 0
-                for piece in text_pieces(content[token.start : end], unescape):
-                    size = len(str(piece.source[0]))
-                    yield piece._replace(source=[raw[at : at + size]])
-                    at += size
-            elif raw:
-                yield from empty_pair([with_utf8(raw) if raw.startswith("<?xml") else raw])
+            elif token["text"]:
+                for piece in Piece.of_text(token[0], read_text):
+                    start, at = at, at + len(str(piece.source[0]))
+                    yield piece._replace(source=[source[start:at]])
+            elif token["code"]:
+                yield Piece(Role.BREAK, [raw])
+            else:
+                yield from Piece.empty_pair([with_utf8(raw) if raw.startswith("<?xml") else raw])
 
-    def read_tag(self, token: Token, raw: str) -> list[Piece]:
-        is_inline = token.tag in INLINE or self.open_tags["svg"] or self.open_tags["math"]
+    def read_tag(self, tag: str, token: re.Match[str], raw: str) -> list[Piece]:
+        is_inline = tag in INLINE or self.open_tags["svg"] or self.open_tags["math"]
+        is_empty = not token["end"] and (tag in VOID or raw.endswith("/>"))
         source: list[Part] = [raw]
-        if token.kind == "end":
-            is_translated = self.close(token.tag)
+        if token["end"]:
+            is_translated = self.close(tag)
             is_in_kept_text = not self.is_translating
         else:
-            while token.tag in ENDED_BY.get(self.stack[-1].tag, ()):
+            while tag in ENDED_BY.get(self.stack[-1].tag, ()):
                 self.close(self.stack[-1].tag)
-            is_wanted, is_in_kept_text = self.is_wanted(token), not self.is_translating
+            given = {m[1].lower(): m[3] or m[4] or "" for m in ATTRIBUTE.finditer(token[0])}
+            is_wanted, is_in_kept_text = self.is_wanted(tag, given), not self.is_translating
             if is_wanted:
-                source = self.rewrite_tag(token, raw)
-            is_translated = is_wanted and token.tag not in CODE
-            if token.kind == "start":
-                self.stack.append(Element(token.tag, is_translated))
-                self.open_tags[token.tag] += 1
+                source = self.rewrite_tag(tag, given, token, raw)
+            is_translated = is_wanted and tag not in CODE
+            if not is_empty:
+                self.stack.append(Element(tag, is_translated))
+                self.open_tags[tag] += 1
         if not is_inline or (is_translated and is_in_kept_text):
             return [Piece(Role.BREAK, source)]
         if not is_translated:
             return [Piece(Role.WORD, source)]
-        if token.kind == "empty":
-            return empty_pair(source)
-        return [Piece(Role.OPEN if token.kind == "start" else Role.CLOSE, source, token.tag)]
+        if is_empty:
+            return Piece.empty_pair(source)
+        return [Piece(Role.CLOSE if token["end"] else Role.OPEN, source, tag)]
 
     def close(self, tag: str) -> bool:
         """Close an element and those inside it. Return whether its text was translated."""
@@ -114,75 +122,67 @@ class HtmlReader:
             self.open_tags[tag] -= 1
         return element.is_translated
 
-    def close_inline(self) -> None:
-        """Close the inline elements that are still open, as the end of a paragraph does."""
-        while self.stack[-1].tag in INLINE:
-            self.close(self.stack[-1].tag)
-
-    def is_wanted(self, token: Token) -> bool:
+    def is_wanted(self, tag: str, given: dict[str, str]) -> bool:
         """Return whether an element is to be translated, by its attributes or else its parent."""
-        get = token.attributes.get
-        if token.tag in ("html", "body"):  # what they say is meant for browsers' own translators
+        if tag in ("html", "body"):  # what they say is meant for browsers' own translators
             return True
-        if get("translate"):
-            return str(get("translate")).lower() != "no"
-        is_foreign = closeness(get("lang") or self.src_lang, self.src_lang) == UNRELATED
-        if is_foreign or "notranslate" in (get("class") or "").split():
+        if given.get("translate"):
+            return given["translate"].lower() != "no"
+        if closeness(given.get("lang") or self.src_lang, self.src_lang) == UNRELATED:
+            self.left["an element whose lang is another language"] += 1
             return False
-        return self.is_translating
+        return self.is_translating and "notranslate" not in given.get("class", "").split()
 
-    def rewrite_tag(self, token: Token, raw: str) -> list[Part]:
+    def rewrite_tag(
+        self, tag: str, given: dict[str, str], token: re.Match[str], raw: str
+    ) -> list[Part]:
         """Return a start tag with segments for its text, and the new language and encoding."""
-        get, wanted = token.attributes.get, set(TEXT_ATTRIBUTES)
-        if token.tag == "input" and (get("type") or "").lower() in ("button", "submit", "reset"):
-            wanted.add("value")
-        if token.tag == "meta" and (get("name") or get("property") or "").lower() in TEXT_META:
-            wanted.add("content")
-        elif token.tag == "meta":
-            raw = with_utf8(raw)
-        parts, at = list[Part](), 0
-        for match in ATTRIBUTE.finditer(raw):
-            name, value = match[1].lower(), match[2]
-            quote, value = (value[0], value[1:-1]) if value[:1] in ("'", '"') else ('"', value)
-            if name in wanted:
-                new = build_parts(text_pieces(value, unescape), partial(escape_value, quote=quote))
-            elif name in ("lang", "xml:lang"):
-                new = [escape(self.tgt_lang.replace("_", "-"))]
+        wanted, new = set(TEXT_ATTRIBUTES), {}
+        if tag == "input" and given.get("type", "").lower() in ("button", "submit", "reset"):
+            if "name" in given and given["type"].lower() == "submit":
+                self.left["the value of a button, which its form submits"] += 1
             else:
-                continue
-            parts += [raw[at : match.start(2)], quote, *new, quote]
-            at = match.end()
+                wanted.add("value")
+        elif tag == "meta" and given.get("name", given.get("property", "")).lower() in TEXT_META:
+            wanted.add("content")
+        elif tag == "meta":
+            raw = with_utf8(raw)
+        elif tag == "option" and "value" not in given:  # the form would submit the translation
+            following = TOKEN.match(token.string, token.end())
+            if following and following["text"]:
+                new["value"] = read_text(following[0]).strip(" ")
+        new |= {name: language_tag(self.tgt_lang) for name in ("lang", "xml:lang") if name in given}
+        if "dir" in given or "lang" in given or tag == "html":
+            before, after = map(direction_of, (self.src_lang, self.tgt_lang))
+            if before != after and given.get("dir", before).lower() == before:
+                new["dir"] = after
+        at, added = len(tag) + 1, [name for name in new if name not in given]
+        parts: list[Part] = [raw[:at], *(f' {name}="{escape(new[name])}"' for name in added)]
+        for match in ATTRIBUTE.finditer(raw):
+            name, quote, value = match[1].lower(), match[2] or '"', match[3] or match[4] or ""
+            if name in wanted or name in new:
+                pieces, escaped = Piece.of_text(value, read_text), partial(escape_text, quote=quote)
+                written = [escaped(new[name])] if name in new else build_parts(pieces, escaped)
+                parts += [raw[at : match.start(2 if match[2] else 4)], quote, *written, quote]
+                at = match.end()
         return [*parts, raw[at:]]
+
+
+def direction_of(lang: str) -> str:
+    return "rtl" if parse_language(lang).script in RIGHT_TO_LEFT else "ltr"
 
 
 def with_utf8(tag: str) -> str:
     return CHARSET.sub(r"\1utf-8", tag)
 
 
-def escape_text(text: str) -> str:
-    return escape(text, quote=False).replace("\xa0", "&nbsp;")
+def read_text(source: str) -> str:
+    """Return text as a browser shows it."""
+    return unescape(LONG_REFERENCE.sub(r"&#\1", re.sub(r"[ \t\n]+", " ", source)))
 
 
-def escape_value(text: str, quote: str) -> str:
-    return escape_text(text).replace(quote, escape(quote))
-
-
-def join_superscripts(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """Make a <sup> or <sub> without letters an empty pair, lest `Park<sup>1</sup>` be one word."""
-    held: list[Piece] = []
-    for piece in pieces:
-        is_script = piece.text in ("sup", "sub")
-        if held or (piece.role is Role.OPEN and is_script):
-            held.append(piece)
-        else:
-            yield piece
-        if held and piece.role is Role.CLOSE and is_script:
-            yield from empty_pair(sources(held))
-            held = []
-        elif piece.role is Role.BREAK or (piece.role is Role.TEXT and LETTER.search(piece.text)):
-            yield from held
-            held = []
-    yield from held
+def escape_text(text: str, quote: str = "") -> str:
+    return escape(text, quote=False).replace("\xa0", "&nbsp;").replace(quote, escape(quote))
 
 
 def separate_links(pieces: Iterable[Piece]) -> Iterator[Piece]:
@@ -192,19 +192,19 @@ def separate_links(pieces: Iterable[Piece]) -> Iterator[Piece]:
         for piece in run:
             if piece.role is not Role.TEXT and piece.text == "a":
                 is_in_link = piece.role is Role.OPEN
-            is_menu = is_menu and (is_in_link or not has_words(piece))
+            is_menu = is_menu and (is_in_link or piece.shape not in "ws")
         for piece in run:
             is_link = piece.role is not Role.TEXT and piece.text == "a"
             yield piece._replace(role=Role.BREAK) if is_menu and is_link else piece
 
 
-def html_parts(pieces: Iterable[Piece], escape: Escape = escape_text) -> list[Part]:
-    return build_parts(separate_links(join_superscripts(pieces)), escape)
+def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
+    def write(fields: list[Filled]) -> str:
+        if content.isascii() and "<html" in content.lower() and "charset" not in content.lower():
+            # A browser would guess this page's encoding, so it stays ASCII.
+            return fields[0].text.encode("ascii", "xmlcharrefreplace").decode()
+        return fields[0].text
 
-
-def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    fields = [html_parts(HtmlReader(src_lang, tgt_lang).read(content))]
-    if content.isascii() and "<html" in content.lower() and "charset" not in content.lower():
-        # A browser would guess this page's encoding, so it stays ASCII.
-        return Template(fields, lambda page: page[0].encode("ascii", "xmlcharrefreplace").decode())
-    return Template(fields)
+    reader = HtmlReader(src_lang, tgt_lang)
+    parts = build_parts(separate_links(reader.read(content)), escape_text)
+    return Document([(None, parts)], write, reader.left)

@@ -1,16 +1,19 @@
 """CommonMark with GitHub's extensions. pulldown-cmark tells where each of its events stands."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import pyromark
+import regex
 from pyromark import Options
 
-from inference.documents.document import Part, Piece, Role, Template, empty_pair
-from inference.documents.html import HtmlReader, html_parts
+from inference.documents import html
+from inference.documents.document import Document, Filled, Part, Piece, Role, build_parts
 
 OPTIONS = (
     Options.ENABLE_TABLES
@@ -33,7 +36,11 @@ SPECIAL = re.compile(
     | ^(?: [>] | [-+](?=\ |$|-) | \#(?=\#*(?:\ |$)) ) | (?P<bracket>[\[\]])
     """
 )
-DIRECTIVE = re.compile(r"(?::::|!!! |\?\?\?\+? ).*|\{(?:[%:]|\{[<%])[^{}]*\}\}?|\[TOC\]")
+DIRECTIVE = re.compile(r":::.*|\{(?:[%:]|\{[<%])[^{}]*\}\}?|\[TOC\]")
+ADMONITION = re.compile(rb'(?m)^( *+)((?:!!!|\?\?\?\+?|===) [\w -]*+"?)(?:(.*)"(?= *$)|$)')
+HEADING = re.compile(r'(?s)<h[1-6](?: id="([^"]*)")?[^<>]*>(.*?)(?:</h[1-6]>|\Z)')
+# Code is matched first, so that no link is found in it.
+FRAGMENT = regex.compile(r"""(?s)```.*?```|`[^`\n]*+`|(?<=\]\(#|\]: #|href=["']#)[^\s"')]+""")
 LIST_NUMBER = re.compile(r"^(\d{1,9})([.)](?: |$))")
 
 
@@ -54,13 +61,18 @@ def read_events(content: str) -> Iterator[Event]:
         yield Event(kind, *split(value), span["start"], span["end"])
 
 
+def as_list_item(head: re.Match[bytes]) -> bytes:
+    """Overwrite `!!! note "Title"` with `- # Title`, lest its indented text be taken for code."""
+    return (head[1] + b"- #".ljust(len(head[2])) + (head[3] or b"")).ljust(len(head[0]))
+
+
 class MarkdownReader:
     """Walks through the events, and gives every byte of the file to one piece."""
 
     def __init__(self, content: str, src_lang: str, tgt_lang: str) -> None:
         self.data, self.at = content.encode(), 0
-        self.events = read_events(content)
-        self.html = HtmlReader(src_lang, tgt_lang)
+        self.events = read_events(ADMONITION.sub(as_list_item, self.data).decode())
+        self.html = html.HtmlReader(src_lang, tgt_lang)
         self.parts: list[Part] = []
         self.pieces: list[Piece] = []
         self.spans: list[tuple[int, str]] = []  # each open one's first piece, and any label
@@ -111,19 +123,25 @@ class MarkdownReader:
             lines = [(self.take(line.start), self.take(line.end)) for line in self.skip(event)]
             content = "".join(" " * len(prefix) + line for prefix, line in lines)
             pieces = self.html.read(content, "".join(prefix + line for prefix, line in lines))
-            self.parts += html_parts(pieces)
-        elif event.kind == "End":
-            self.html.close_inline()
+            self.parts += build_parts(html.separate_links(pieces), html.escape_text)
+        elif event.kind == "End":  # a paragraph's end closes its inline elements
+            while self.html.stack[-1].tag in html.INLINE:
+                self.html.close(self.html.stack[-1].tag)
 
     def read_inline(self, event: Event) -> None:
-        if event.kind == "Text":
-            self.add(Role.TEXT, self.take(event.end), event.name.replace("\n", " "))
-        elif event.kind == "SoftBreak":
-            self.add(Role.TEXT, self.take(event.end), " ")
+        around = self.data[event.start - 1 : event.start] + self.data[event.end : event.end + 1]
+        if event.kind == "InlineMath" and re.search(rb"\d", around):  # prices, as in $5-$10
+            event = event._replace(kind="Text", name=f"${event.name}$")
+        if event.kind in ("Text", "SoftBreak"):
+            source, text = self.take(event.end), (event.name or " ").replace("\n", " ")
+            if source == text and self.html.is_translating:
+                self.pieces += Piece.of_text(text)
+            else:
+                self.add(Role.TEXT, source, text)
         elif event.kind == "InlineHtml":
             self.pieces += self.html.read(self.take(event.end))
         elif event.kind == "FootnoteReference":
-            self.pieces += empty_pair([self.take(event.end)])
+            self.pieces += Piece.empty_pair([self.take(event.end)])
         elif event.kind == "Start":
             self.open_span(event)
         else:  # code and formulas
@@ -148,7 +166,7 @@ class MarkdownReader:
         source = source.removesuffix("[]") + label if label else source
         self.add(Role.CLOSE, source, INLINE[event.name])
         if event.name == "Image":  # its description is no part of the sentence around it
-            self.pieces[start:] = empty_pair(markdown_parts(self.pieces[start:]))
+            self.pieces[start:] = Piece.empty_pair(markdown_parts(self.pieces[start:]))
 
 
 def keep_directives(pieces: Sequence[Piece]) -> list[Piece]:
@@ -166,7 +184,8 @@ def markdown_parts(pieces: Sequence[Piece]) -> list[Part]:
     texts = "".join(str(piece.source[0]) for piece in pieces if piece.role is Role.TEXT)
     # Brackets that were bare stay bare: other dialects use them, as in [[page]] and [@cite].
     keeps_brackets = "[" in texts and not re.search(r"\\[\[\]]|&#", texts)
-    return html_parts(keep_directives(pieces), partial(escape, keeps_brackets=keeps_brackets))
+    escaped = partial(escape, keeps_brackets=keeps_brackets)
+    return build_parts(html.separate_links(keep_directives(pieces)), escaped)
 
 
 def escape(text: str, keeps_brackets: bool) -> str:
@@ -177,7 +196,25 @@ def escape(text: str, keeps_brackets: bool) -> str:
     return LIST_NUMBER.sub(r"\1\\\2", SPECIAL.sub(replace, text)).replace("\xa0", "&nbsp;")
 
 
-def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    front_matter = FRONT_MATTER.match(content)
-    start = front_matter.end() if front_matter else 0
-    return Template([[content[:start], *MarkdownReader(content[start:], src_lang, tgt_lang).parts]])
+def anchors(content: str) -> Iterator[str]:
+    """Yield each heading's anchor: the one that it states, or else GitHub's, made of its words."""
+    seen = Counter[str]()
+    for stated, text in HEADING.findall(pyromark.html(content, options=OPTIONS)):
+        anchor = regex.sub(r"<[^>]*>|&\w+;|[^\w -]", "", text.lower()).replace(" ", "-")
+        yield stated or (f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor)
+        seen[anchor] += 1
+
+
+def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
+    found = FRONT_MATTER.match(content)
+    front_matter = found[0] if found else ""
+    body = content.removeprefix(front_matter)
+
+    def write(fields: list[Filled]) -> str:
+        """Point the links to the file's own headings at their translations."""
+        new = dict(zip(anchors(body), anchors(fields[0].text), strict=False))
+        text = FRAGMENT.sub(lambda link: new.get(unquote(link[0]), link[0]), fields[0].text)
+        return front_matter + text
+
+    reader = MarkdownReader(body, src_lang, tgt_lang)
+    return Document([(None, reader.parts)], write, reader.html.left)

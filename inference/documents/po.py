@@ -2,19 +2,29 @@
 
 import gettext
 import re
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polib
+import regex
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
-from inference.documents.document import Piece, Role, Segment, Template, check_language
+from inference.documents.document import Document, Filled, plain_segment
+from inference.documents.formats import check_language
 from utils.errors import DolmetschError
 from utils.languages import base_language
 
 ESCAPE = re.compile(r"(?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2}|\\a)+|\\.")
 PLURAL_FORMS = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
+# A line feed within a sentence: between words, and before a small letter or after a long line.
+# A line that begins with a label, as in `q - quit`, is a row of a table.
+WRAP = regex.compile(
+    r"""\n(?:(?<=\p{L} \S*[\w,;)] ?\n)(?=\p{Ll})|(?<=.{50}[\p{Ll},] ?\n)(?=[\w%("']))"""
+    r"(?!\S*(?:: | - |\w  ))"
+)
+CREDITS = re.compile(r"translator[-_ ]credits|(NAME|EMAIL) OF TRANSLATORS")  # GNOME's and KDE's
 
 
 def load(content: str) -> polib.POFile:
@@ -35,9 +45,7 @@ def load(content: str) -> polib.POFile:
             return polib.pofile(str(path), encoding="utf-8")
         except (OSError, ValueError) as error:
             cause = str(error).replace(f"{path} ", "")
-            raise DolmetschError(
-                f"Cannot read the PO file: {cause}. Check it with msgfmt."
-            ) from None
+            raise DolmetschError(f"Cannot read the PO file: {cause}. Run msgfmt on it.") from None
 
 
 def numbers_by_form(header: dict[str, str], tgt_lang: str) -> list[list[int]]:
@@ -63,32 +71,54 @@ def source_of_form(entry: polib.POEntry, numbers: list[int]) -> str:
     return str(entry.msgid if is_singular else entry.msgid_plural)
 
 
-def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    catalogue = load(content)
+def rewrapped(text: str, source: str) -> str:
+    """Break a translation's long lines at the width of the source's."""
+    width = max(map(len, source.split("\n")))
+    return regex.sub(rf"(?m)(?=.{{{width + 1}}})(.{{1,{width}}}) ", "\\1\n", text)
+
+
+def fill(filled: Filled) -> None:
+    """Write one form of an entry, and what its reviewer needs to know."""
+    (entry, form, sources), text = filled.place, filled.text
+    if WRAP.search(sources[form]) and not filled.is_approved:
+        text = rewrapped(text, sources[form])
+    if entry.msgid_plural:
+        entry.msgstr_plural[form] = text
+    else:
+        entry.msgstr = text
+    is_shared = sources.count(sources[form]) > 1  # a memory's one plural cannot be right for two
+    if (is_shared or not filled.is_approved) and not entry.fuzzy:
+        entry.flags.insert(0, "fuzzy")
+    new = [doubt for doubt in filled.doubts if doubt not in entry.tcomment]
+    entry.tcomment = "\n".join([*entry.tcomment.splitlines(), *new])
+
+
+def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
+    catalogue, left = load(content), Counter[str]()
     header = catalogue.metadata
-    check_language("The PO file's Language", header.get("Language"), tgt_lang)
-    header["Language"] = header.get("Language") or tgt_lang.replace("-", "_")
+    language = check_language("The PO file's Language", header.get("Language"), tgt_lang)
+    header["Language"] = header.get("Language") or language.replace("-", "_")
     header["Content-Type"] = "text/plain; charset=UTF-8"
     entries = [entry for entry in catalogue if not entry.obsolete]
     has_plurals = any(entry.msgid_plural for entry in entries)
     forms = numbers_by_form(header, tgt_lang) if has_plurals else []
-    gaps: list[tuple[polib.POEntry, int | None, str]] = []  # an entry, its plural form, the source
+    fields = []
     for entry in entries:
+        sources, targets = [entry.msgid], {0: entry.msgstr}
         if entry.msgid_plural:
-            entry.msgstr_plural = {form: text for form, text in entry.msgstr_plural.items() if text}
-            missing = [form for form in range(len(forms)) if form not in entry.msgstr_plural]
-            gaps += [(entry, form, source_of_form(entry, forms[form])) for form in missing]
-        elif not entry.msgstr:
-            gaps.append((entry, None, entry.msgid))
-
-    def write(texts: list[str]) -> str:
-        for (entry, form, _), text in zip(gaps, texts, strict=True):
-            if form is None:
-                entry.msgstr = text
+            sources = [source_of_form(entry, numbers) for numbers in forms]
+            written = {form: text for form, text in entry.msgstr_plural.items() if text}
+            targets = entry.msgstr_plural = dict.fromkeys(range(len(forms)), "") | written
+        for form in (form for form, text in targets.items() if not text):
+            if any(map(CREDITS.fullmatch, (entry.msgid, entry.msgctxt or ""))):
+                left["the entry for the translators' names"] += 1
             else:
-                entry.msgstr_plural[form] = text
-            if not entry.fuzzy:
-                entry.flags.insert(0, "fuzzy")
+                parts = plain_segment(WRAP.sub(" ", sources[form]), entry.msgctxt or "")
+                fields.append(((entry, form, sources), parts))
+
+    def write(filled: list[Filled]) -> str:
+        for each in filled:
+            fill(each)
         return str(catalogue)
 
-    return Template([[Segment([Piece(Role.TEXT, [], source)], str)] for *_, source in gaps], write)
+    return Document(fields, write, left, is_catalogue=True)

@@ -1,96 +1,123 @@
-"""SubRip subtitles, by the srt package. A cue keeps its times and its number of lines."""
+"""SubRip subtitles. A sentence is translated whole, and shared out among its lines and cues."""
 
-import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from math import inf
 
-import srt
+import regex
 
-from inference.documents.document import (
-    Piece,
-    Role,
-    Template,
-    build_parts,
-    empty_pair,
-    text_pieces,
-)
+from inference.documents.document import Document, Filled, plain_segment
 from utils.errors import DolmetschError
+from utils.languages import UNSPACED
 
 MAX_CUE_CHARACTERS = 2_000
-TAG = re.compile(r"(</?[A-Za-z][^<>]*+>|\{\\[^{}]*+\})")  # <i>, and positions such as {\an8}
-DASH = re.compile(rf"(?:{TAG.pattern}|\s)*+(?:[-–—](?!\d)|>>|[♪♫])\s*")
-SENTENCE_END = re.compile(r"(?:\w{4}\.|[!?♪♫\]。！？])$")  # not "Dr." or "3."
+LONGEST_SENTENCE = 250  # characters, since captions may have no punctuation at all
+LONGEST_PAUSE = 2  # seconds within a sentence
+
+TIME = r"(?:\d{1,4}:){1,2}\d{1,2}(?:[.,:]\d{0,9})?"
+TIMES = rf" *+-?({TIME}) *+-+ ?> *+-?({TIME}).*+"
+HEAD = regex.compile(rf"(?m)^(?: *+\d++ *+\n)?{TIMES}")
+WRONG_TIMES = regex.compile(rf"(?m)^(?!{TIMES}) *+\d[^\n>]*-->")
+TAG = r"</?[A-Za-z][^<>]*+>|\{\\[^{}]*+\}"  # <i>, and positions such as {\an8}
+DASH = r"[-–—](?!\d)|>>|[♪♫]"
+PAIR = r"<(?P<name>\w++)[^<>]*+>(?>.*?</(?P=name)>)"
+# A line's frame stays in its cue: all around the words, but for a pair around only some of them.
+FRAME = regex.compile(
+    rf"(?P<before>(?:(?!{PAIR}(?:{TAG}|\s)*+.)(?:{TAG}|{DASH}|\s))*+)"
+    rf"(?P<text>(?>{PAIR}|\s+|.)*?)(?P<after>(?:{TAG}|\s)*+)$"
+)
+NEW_TURN = regex.compile(rf"(?:{TAG}|\s)*+(?:{DASH}|[\[(]|\p{{Lu}}[\p{{Lu}} ]++:)")
+LINE_END = regex.compile(r"(?r)(?:\w{4}\.|[!?♪♫\]。！？])")  # not "Dr." or "3."
+OPEN_END = regex.compile(rf"(?r)(?:[\w,;%、，]|\b(?:Mrs?|Ms|Dr|Prof)\.)(?:{TAG})*")
+# The dots of `I was going to…` and `…buy milk`, which are no part of the sentence.
+DOTS = regex.compile(r"(?s)(.*?)( *(?:\.\.\.|…))\n(\.\.\.|…|(?=\p{Ll}))(.*)")
+EMPTY_LINE = regex.compile(rf"(?m)(?!\A)\n(?=(?:{TAG}| )*+$)")  # it would end its cue
+# A word with its blanks, between which a line may end. A pair of tags is not parted.
+WORD = regex.compile(rf"(?:{PAIR}|{TAG}|[^\s{UNSPACED}]|\p{{P}})++\s*|\X\p{{P}}*\s*")
 
 
-def split_turns(content: str) -> list[list[str]]:
-    """Group a cue's lines. A dialogue dash begins a new turn, and so does a new sentence."""
-    turns: list[list[str]] = []
-    for line in content.split("\n"):
-        if not turns or DASH.match(line) or SENTENCE_END.search(TAG.sub("", turns[-1][-1]).strip()):
-            turns.append([])
-        turns[-1].append(line)
-    return turns
+@dataclass
+class Line:
+    cue: int
+    before: str
+    text: str
+    after: str
 
 
-def read_turn(text: str) -> Iterator[Piece]:
-    if dash := DASH.match(text):
-        yield Piece(Role.BREAK, [dash[0]])
-        text = text[dash.end() :]
-    for index, each in enumerate(TAG.split(text)):
-        if index % 2 == 0:
-            yield from text_pieces(each)
-        elif each.startswith("{"):
-            yield from empty_pair([each])
-        else:
-            name = re.findall(r"\w+", each)[0].lower()
-            yield Piece(Role.CLOSE if each.startswith("</") else Role.OPEN, [each], name)
+def seconds(time: str) -> float:
+    whole = regex.split("[.,]", time)[0].split(":")[:3]
+    return sum(int(part) * 60.0**power for power, part in enumerate(reversed(whole)))
 
 
-def wrap(text: str, count: int) -> str:
-    """Break a text at blanks into `count` lines of about equal length, or as many as it allows."""
-    if count == 1 or "\n" in text:
-        return text
-    hidden = TAG.sub(lambda tag: "\0" * len(tag[0]), text)  # a tag has no width, and is not cut
-    widths, width = {}, 0
-    for at, character in enumerate(hidden):
-        if character == " " and width > 1 and hidden[at:].strip("\0 "):
-            widths[at] = width
-        if character != "\0":
-            width += 1
-    characters = list(text)
-    for line in range(1, min(count, len(widths) + 1)):
-        at = min(widths, key=lambda blank: abs(widths[blank] - width * line / count))
-        characters[at] = "\n"
-        del widths[at]
-    return re.sub(r"\n\s+", "\n", "".join(characters))  # an empty line would end the cue
+def join(last: Line, line: Line) -> bool:
+    """Return whether a line goes on with the last one's sentence, and move dots to the frames."""
+    if NEW_TURN.match(line.before + line.text) or not (last.text and line.text):
+        return False
+    if dots := DOTS.match(f"{last.text}\n{line.text}"):
+        last.text, last.after = dots[1], dots[2] + last.after
+        line.before, line.text = line.before + dots[3], dots[4]
+        return True
+    if last.cue == line.cue:
+        return not LINE_END.match(last.text)
+    return bool(OPEN_END.match(last.text))
 
 
-def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    # The parser takes quadratic time in a run of white space or digits, and `wrap` in a cue.
-    content = re.sub(r"\n\s{100,}", "\n\n", content.strip())
-    if re.search(r"\s{100}|\d{100}", content):
-        raise DolmetschError("The SRT file has 100 blanks or digits in a row; shorten the run.")
-    try:
-        cues = list(srt.parse(content))
-    except (srt.SRTParseError, srt.TimestampParseError, OverflowError) as error:
-        line = content.count("\n", 0, getattr(error, "expected_start", 0)) + 1
+def share_out(text: str, lines: Sequence[Line]) -> Iterator[Line]:
+    """Give each line the share of a translation's words that it had of the source."""
+    words = [word[0] for word in WORD.finditer(text)]
+    widths = [0, *accumulate(len(regex.sub(TAG, "", word)) for word in words)]
+    shares, start = list(accumulate(len(regex.sub(TAG, "", line.text)) + 1 for line in lines)), 0
+    for number, (line, share) in enumerate(zip(lines, shares, strict=True), 1):
+        # Each line gets a word, as long as there are any.
+        first = min(start + 1, len(words))
+        ends = range(first, max(first, len(words) - len(lines) + number) + 1)
+        end = min(ends, key=lambda at: abs(widths[at] * shares[-1] - widths[-1] * share))
+        yield Line(line.cue, line.before, "".join(words[start:end]).strip(), line.after)
+        start = end
+
+
+def read_sentences(heads: Sequence[regex.Match[str]], texts: Sequence[str]) -> list[list[Line]]:
+    """Group the cues' lines into those that are translated together."""
+    sentences: list[list[Line]] = []
+    for cue, text in enumerate(texts):
+        for source in text.strip("\n").split("\n"):
+            before, _, words, after = FRAME.findall(source)[0]
+            line, earlier = Line(cue, before, words, after), sentences[-1] if sentences else []
+            pause = seconds(heads[cue][1]) - seconds(heads[earlier[-1].cue][2]) if earlier else inf
+            size = sum(len(each.text) for each in [*earlier, line])
+            if pause <= LONGEST_PAUSE and size <= LONGEST_SENTENCE and join(earlier[-1], line):
+                earlier.append(line)
+            else:
+                sentences.append([line])
+    return sentences
+
+
+def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
+    heads = list(HEAD.finditer(content))
+    opening, *texts = HEAD.split(content)[::3]
+    if wrong := regex.match(r"\s*+\S", opening) or WRONG_TIMES.search(content):
+        number = content.count("\n", 0, wrong.end()) + 1
         raise DolmetschError(
-            f"Cannot read the SRT file from line {line:,}. Each cue needs a number, "
+            f"Cannot read line {number:,} of the SRT file. Each cue needs a number, "
             "a line such as 00:00:01,000 --> 00:00:03,500, and its text."
-        ) from None
-    for number, cue in enumerate(cues, 1):
-        cue.index = number if cue.index is None else cue.index
-        if len(cue.content) > MAX_CUE_CHARACTERS:
-            raise DolmetschError(
-                f"Cue {cue.index} is over the limit of {MAX_CUE_CHARACTERS:,} characters; split it."
-            )
-    turns = [split_turns(cue.content.strip("\n")) for cue in cues]
+        )
+    for head, text in zip(heads, texts, strict=True):
+        if len(text.strip("\n")) > MAX_CUE_CHARACTERS:
+            limit = f"the limit of {MAX_CUE_CHARACTERS:,} characters"
+            raise DolmetschError(f"Cue {head[0].split()[0]} is over {limit}; split it.")
 
-    def write(texts: list[str]) -> str:
-        remaining = iter(texts)
-        for cue, own in zip(cues, turns, strict=True):
-            cue.content = "\n".join(map(wrap, islice(remaining, len(own)), map(len, own)))
-        return str(srt.compose(cues, reindex=False))
+    def write(fields: list[Filled]) -> str:
+        cues, shown = [], ""
+        shared = (line for each in fields for line in share_out(each.text, each.place))
+        for cue, group in groupby(shared, lambda line: line.cue):
+            lines = list(group)
+            # A cue for which no word is left goes on showing the last one's.
+            if any(line.text for line in lines) or not any(map(str.isalnum, texts[cue])):
+                shown = "".join(f"\n{line.before}{line.text}{line.after}" for line in lines)
+            cues.append(f"{heads[cue][0]}{EMPTY_LINE.sub('', shown)}\n\n")
+        return "".join(cues)
 
-    fields = [build_parts(read_turn("\n".join(lines)), str) for own in turns for lines in own]
-    return Template(fields, write)
+    sentences = read_sentences(heads, texts)
+    fields = [(own, plain_segment(" ".join(line.text for line in own))) for own in sentences]
+    return Document(fields, write)

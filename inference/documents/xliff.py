@@ -1,26 +1,26 @@
-"""XLIFF 1.2 and 2.x, by lxml. A unit without a translation gets one, marked for review."""
+"""XLIFF 1.2 and 2.x, by lxml. A segment without a translation gets one, marked for review."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, unescape
 
 from lxml import etree
-from lxml.etree import _Element as Element
 
-from inference.documents.document import (
-    Piece,
-    Role,
-    Template,
-    build_parts,
-    check_language,
-    empty_pair,
-)
+from data.corpora.readers.xliff import MACHINE, NEW_STATES, Bitext, inherited, segments_of
+from data.corpora.readers.xml_units import CONTROL, XML, Element, segment_text, tag_of
+from inference.documents.document import Document, Filled, Piece, Role, build_parts
+from inference.documents.formats import check_language
 from utils.errors import DolmetschError
 
-XML = "{http://www.w3.org/XML/1998/namespace}"
 CONTAINERS = ("g", "pc", "mrk")  # these hold text; every other inline element holds code or nothing
 OPENING, CLOSING = ("bpt", "bx", "sc", "sm"), ("ept", "ex", "ec", "em")
-NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# The attributes of a new translation: if it is the model's, and if it is the memory's.
+STATE_1 = (
+    {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
+    {"state": "translated", "state-qualifier": "exact-match"},
+)
+STATE_2 = [{"state": "translated", "subState": name} for name in (MACHINE, "dolmetsch:memory")]
+TRADOS = {"conf": "Draft", "origin": "mt"}, {"conf": "Translated", "origin": "tm", "percent": "100"}
 
 
 def load(content: str) -> Element:
@@ -29,99 +29,113 @@ def load(content: str) -> Element:
         root = etree.fromstring(content.lstrip().encode(), parser)
     except etree.XMLSyntaxError as error:
         raise DolmetschError(f"Cannot read the XLIFF file: {error.msg}. Export it again.") from None
-    if name_of(root) != "xliff":
-        raise DolmetschError(f"The file is no XLIFF: its root is <{name_of(root)}>, not <xliff>.")
+    if tag_of(root) != "xliff":
+        raise DolmetschError(f"The file is no XLIFF: its root is <{tag_of(root)}>, not <xliff>.")
     return root
 
 
-def name_of(element: Element) -> str:
-    return etree.QName(element).localname if isinstance(element.tag, str) else ""
-
-
-def inherited(element: Element, attribute: str) -> str | None:
-    values = (each.get(attribute) for each in (element, *element.iterancestors()))
-    return next(filter(None, values), None)
-
-
-def read_text(text: str | None, keeps_lines: bool) -> Iterator[Piece]:
-    for index, each in enumerate(re.split(r"([ \t\n]+)", text or "")):
-        is_wrap = index % 2 and "\n" in each and not keeps_lines
-        yield Piece(Role.TEXT, [escape(each)], " " if is_wrap else each)
-
-
-def read_inline(parent: Element, keeps_lines: bool) -> Iterator[Piece]:
+def read_inline(parent: Element) -> Iterator[Piece]:
     """Yield the pieces of a <source>, or of an inline element in it."""
-    yield from read_text(parent.text, keeps_lines)
+    keeps_lines = inherited(parent, f"{XML}space") == "preserve"
+
+    def read_text(source: str) -> str:
+        return " " if "\n" in source and not keeps_lines else unescape(source)
+
+    yield from Piece.of_text(escape(parent.text or ""), read_text)
     for child in parent:
-        name, whole = name_of(child), etree.tostring(child, encoding="unicode", with_tail=False)
+        name, whole = tag_of(child), etree.tostring(child, encoding="unicode", with_tail=False)
         key = child.get("startRef") or child.get("rid") or child.get("id") or ""
         is_kept = child.get("translate") == "no" or child.get("mtype") == "protected"
         if name in CONTAINERS and not is_kept and (child.text or len(child)):
             is_segment = child.get("mtype") == "seg"
             start, end = whole[: whole.index(">") + 1], whole[whole.rindex("<") :]
             yield Piece(Role.BREAK if is_segment else Role.OPEN, [start], name)
-            yield from read_inline(child, keeps_lines)
+            yield from read_inline(child)
             yield Piece(Role.BREAK if is_segment else Role.CLOSE, [end], name)
         elif name in OPENING + CLOSING:
             yield Piece(Role.OPEN if name in OPENING else Role.CLOSE, [whole], key)
-        elif name in ("", "it"):  # a comment, or half of a pair
-            yield from empty_pair([whole])
+        elif name == "it" or (name == "mrk" and not is_kept) or callable(child.tag):
+            yield from Piece.empty_pair([whole])  # half of a pair, a bookmark or a comment
         else:
             yield Piece(Role.BREAK if child.get("ctype") == "lb" else Role.WORD, [whole])
-        yield from read_text(child.tail, keeps_lines)
+        yield from Piece.of_text(escape(child.tail or ""), read_text)
 
 
-def needs_target(unit: Element, source: Element) -> bool:
-    """Return whether a unit has no target, an empty one, or a copy that is marked as new."""
-    if inherited(unit, "translate") == "no":
+def escape_text(text: str) -> str:
+    return CONTROL.sub(" ", escape(text))
+
+
+def needs_target(segment: Bitext, left: Counter[str]) -> bool:
+    """Return whether a segment has no translation, or a copy of its source that is marked new."""
+    source, target = segment_text(segment.source).strip(), segment_text(segment.target).strip()
+    if target and target != source:
         return False
-    target = unit.find("{*}target")
-    if target is None:
-        return True
-    text = "".join(target.itertext())
-    is_new = (target.get("state") or unit.get("state")) in ("new", "needs-translation", "initial")
-    is_empty = not text.strip() and all(name_of(each) == "mrk" for each in target)
-    return is_empty or (is_new and text == "".join(source.itertext()))
-
-
-def set_target(source: Element, content: str) -> None:
-    unit = next(source.iterancestors())
-    target = unit.find("{*}target")
-    if target is None:
-        target = etree.SubElement(unit, etree.QName(etree.QName(source).namespace, "target"))
-        source.addnext(target)
-        target.tail, source.tail = source.tail, unit.text  # indented as the source is
-        if space := source.get(f"{XML}space"):
-            target.set(f"{XML}space", space)
-    parsed = etree.fromstring(f"<target>{content}</target>")
-    target.text, target[:] = parsed.text, list(parsed)
-    if name_of(unit) == "segment":
-        unit.set("state", "translated")
+    if segment.is_locked:
+        left['a segment that is locked, or marked translate="no"'] += bool(source)
+    elif target and segment.state not in NEW_STATES:
+        left["a target that is a copy of its source, and not marked as new"] += 1
     else:
-        target.set("state", "needs-review-translation")
-        target.set("state-qualifier", "mt-suggestion")
+        return bool(source) or segment.target is None or not len(segment.target)
+    return False
 
 
-def parse(content: str, src_lang: str, tgt_lang: str) -> Template:
-    root = load(content)
+def add_target(source: Element, holder: Element) -> Element:
+    """Return a new element for the translation of a whole source, or of one of its segments."""
+    if tag_of(source) == "mrk":
+        return etree.SubElement(holder.find("{*}target"), source.tag, source.attrib)
+    target = etree.SubElement(holder, etree.QName(source, "target"))
+    source.addnext(target)
+    target.tail, source.tail = source.tail, holder.text  # indented as the source is
+    if space := source.get(f"{XML}space"):
+        target.set(f"{XML}space", space)
+    return target
+
+
+def add_note(unit: Element, text: str) -> None:
+    """Add a note where the schema of the unit's version wants it."""
+    note = etree.SubElement(unit, etree.QName(unit, "note"))
+    note.text = text
+    if tag_of(unit) == "trans-unit":
+        unit.find("{*}target").addnext(note)
+        return
+    if unit.find("{*}notes") is None:
+        first = next(unit.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
+        first.addprevious(etree.SubElement(unit, etree.QName(unit, "notes")))
+    unit.find("{*}notes").append(note)
+
+
+def fill(filled: Filled) -> None:
+    """Write a segment's translation, its state, and the reasons to doubt it."""
+    unit, source, target, *_, statuses = filled.place
+    holder = next(source.iterancestors("{*}trans-unit", "{*}segment"))
+    target = add_target(source, holder) if target is None else target
+    parsed = etree.fromstring(f"<target>{filled.text}</target>")
+    target.text, target[:] = parsed.text, list(parsed)
+    if holder is not unit:
+        holder.attrib.update(STATE_2[filled.is_approved])
+    elif not filled.is_approved or holder.find("{*}target").get("state") != STATE_1[0]["state"]:
+        holder.find("{*}target").attrib.update(STATE_1[filled.is_approved])
+    for status in statuses:
+        status.attrib.update(TRADOS[filled.is_approved])
+    for doubt in filled.doubts:
+        add_note(unit, CONTROL.sub(" ", doubt))
+
+
+def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
+    root, left = load(content), Counter[str]()
     is_version_2 = root.get("version", "").startswith("2")
     src, tgt = ("srcLang", "trgLang") if is_version_2 else ("source-language", "target-language")
     for element in [root] if is_version_2 else root.iter("{*}file"):
         check_language(f"The XLIFF file's {src}", element.get(src), src_lang)
-        check_language(f"The XLIFF file's {tgt}", element.get(tgt), tgt_lang)
-        element.set(tgt, element.get(tgt) or tgt_lang.replace("_", "-"))
-    sources, fields = [], []
-    for unit in root.iter("{*}segment" if is_version_2 else "{*}trans-unit"):
-        found = unit.findall("{*}seg-source") or unit.findall("{*}source")
-        if found and needs_target(unit, found[0]):
-            pieces = read_inline(found[0], inherited(found[0], f"{XML}space") == "preserve")
-            sources.append(found[0])
-            fields.append(build_parts(pieces, lambda text: escape(NOT_XML.sub("", text))))
+        element.set(tgt, check_language(f"The XLIFF file's {tgt}", element.get(tgt), tgt_lang))
+    units = root.iter("{*}trans-unit", "{*}unit")
+    gaps = [each for unit in units for each in segments_of(unit) if needs_target(each, left)]
 
-    def write(targets: list[str]) -> str:
-        for source, target in zip(sources, targets, strict=True):
-            set_target(source, target)
+    def write(fields: list[Filled]) -> str:
+        for filled in fields:
+            fill(filled)
         body = etree.tostring(root.getroottree(), encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
-    return Template(fields, write)
+    fields = [(each, build_parts(read_inline(each.source), escape_text)) for each in gaps]
+    return Document(fields, write, left, is_catalogue=True)

@@ -7,7 +7,7 @@ from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns
-from data.corpora.readers.xml_units import XML_LANG, read_units, segment_text
+from data.corpora.readers.xml_units import XML, read_units, segment_text
 from utils.languages import matching_codes
 
 
@@ -17,7 +17,7 @@ def read_tmx(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]
     seen: set[str] = set()
     for number, unit in enumerate(read_units(path, config.encoding, "tu"), 1):
         segments = {
-            variant.get(XML_LANG) or variant.get("lang", ""): segment
+            variant.get(f"{XML}lang") or variant.get("lang", ""): segment
             for variant in unit.iterchildren("{*}tuv")
             for segment in variant.iterchildren("{*}seg")
         }

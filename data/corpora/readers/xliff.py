@@ -3,16 +3,31 @@
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns
-from data.corpora.readers.xml_units import XML_LANG, Element, read_units, segment_text
+from data.corpora.readers.xml_units import XML, Element, read_units, segment_text
 from utils.errors import DolmetschError
 
 Languages = tuple[str | None, str | None]
-UNFINISHED_STATES = ("new", "needs-", "initial")  # or their beginnings, as of needs-translation
+MACHINE = "dolmetsch:machine"  # XLIFF 2 has no state for a translation that awaits review
+NEW_STATES = ("new", "needs-translation", "initial")
+# Beginnings of the states of XLIFF, and of those of Trados and memoQ.
+UNFINISHED_STATES = (*NEW_STATES, "needs-", MACHINE, "Draft", "Rejected", "NotStarted", "Partially")
+
+
+class Bitext(NamedTuple):
+    """A segment of a unit."""
+
+    unit: Element
+    source: Element
+    target: Element | None
+    state: str
+    is_locked: bool
+    statuses: list[Element]  # in which Trados keeps its state
 
 
 def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
@@ -23,8 +38,8 @@ def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pai
         seen.add(langs := languages_of(unit))
         order = order_of(*langs)
         originals = {data.get("id"): data.text for data in unit.iterfind("{*}originalData/{*}data")}
-        for source, target, state in segments_of(unit):
-            sides = [segment_text(s, originals) if s is not None else "" for s in (source, target)]
+        for _, source, target, state, *_ in segments_of(unit):
+            sides = segment_text(source, originals), segment_text(target, originals)
             if not order:
                 report.drop("in other languages", f"unit {number:,}")
             elif inherited(unit, "translate") == "no":
@@ -32,7 +47,9 @@ def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pai
             elif not sides[1].strip():
                 report.drop("untranslated", f"unit {number:,}")
             elif state.startswith(UNFINISHED_STATES):
-                report.drop("marked as unfinished or in need of review", f"unit {number:,}")
+                report.drop(
+                    "marked as unfinished, rejected or in need of review", f"unit {number:,}"
+                )
             else:
                 yield sides[order[0]], sides[order[1]]
     if not seen:
@@ -49,24 +66,35 @@ def inherited(element: Element, *names: str) -> str | None:
 
 def languages_of(unit: Element) -> Languages:
     target = unit.find("{*}target")
-    own = None if target is None else target.get(XML_LANG)
+    own = None if target is None else target.get(f"{XML}lang")
     source_lang = inherited(unit, "source-language", "srcLang")
     return source_lang, own or inherited(unit, "target-language", "trgLang")
 
 
-def segments_of(unit: Element) -> Iterator[tuple[Element, Element, str]]:
-    """Yield the source, the target (or None) and the state of each of a unit's segments."""
-    if unit.find("{*}source") is None:  # XLIFF 2
-        for segment in unit.iterchildren("{*}segment"):
-            yield segment.find("{*}source"), segment.find("{*}target"), segment.get("state", "")
-        return
-    target = unit.find("{*}target")
-    state = "" if target is None else target.get("state", "")
-    sources, targets = (
-        {mark.get("mid"): mark for mark in unit.iterfind(f"{{*}}{side}//{{*}}mrk[@mtype='seg']")}
-        for side in ("seg-source", "target")
-    )
-    if sources and targets:
-        yield from ((source, targets.get(name), state) for name, source in sources.items())
-    else:
-        yield unit.find("{*}source"), target, state
+def segments_of(unit: Element) -> Iterator[Bitext]:
+    """Yield the segments of a unit. In XLIFF 1.2 they are its marks, if its target has those."""
+    trados = {each.get("id"): each for each in unit.iterfind("{*}seg-defs/{*}seg")}
+    for holder in unit.findall("{*}segment") or [unit]:
+        whole = holder.findall("{*}seg-source") or holder.findall("{*}source")
+        sources, targets = (
+            {each.get("mid"): each for each in holder.iterfind(f"{{*}}{side}//*[@mtype='seg']")}
+            for side in ("seg-source", "target")
+        )
+        if not (sources and targets):
+            sources, targets = dict.fromkeys([None], *whole), {None: holder.find("{*}target")}
+        for name, source in sources.items():
+            # Trados escapes the blank in a split segment's name, as in 12_x0020_a.
+            own = [trados[key] for key in trados if name in (None, key.replace(" ", "_x0020_"))]
+            is_locked = any(status.get("locked") == "true" for status in own)
+            is_locked |= inherited(unit, "translate") == "no"
+            state = own[0].get("conf", "new") if own else state_of(holder)
+            if source is not None:
+                yield Bitext(unit, source, targets.get(name), state, is_locked, own)
+
+
+def state_of(holder: Element) -> str:
+    """The state of XLIFF 2's <segment>, or of XLIFF 1.2's <trans-unit>."""
+    if holder.get("subState") == MACHINE and holder.get("state") == "translated":
+        return MACHINE
+    states = holder.xpath("@state | *[local-name()='target']/@state") or [""]
+    return str(holder.get("{MQXliff}status") or states[0])

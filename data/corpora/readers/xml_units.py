@@ -11,7 +11,7 @@ from utils.errors import DolmetschError
 
 Element = Any  # lxml has no type annotations
 
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+XML = "{http://www.w3.org/XML/1998/namespace}"
 MAX_UNIT_BYTES = 8_000_000  # below libxml2's own limit for one text
 MAX_DEPTH = 256  # libxml2's limit
 
@@ -107,7 +107,7 @@ def tag_of(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def segment_text(segment: Element, originals: Mapping[str, str] | None = None) -> str:
+def segment_text(segment: Element | None, originals: Mapping[str, str] | None = None) -> str:
     """Return a segment's text, with its variables and without its formatting.
 
     `originals` is XLIFF 2's table of what the inline codes stood for in the original document.
@@ -121,7 +121,7 @@ def segment_text(segment: Element, originals: Mapping[str, str] | None = None) -
         yield element.text or ""
         for child in element:
             tag = tag_of(child)
-            if tag not in CODES:
+            if tag not in CODES and not callable(child.tag):  # as that of a comment is
                 yield from parts(child)
             elif tag in (*STANDALONE_CODES, "ut") and VARIABLE.fullmatch(code_of(child).strip()):
                 yield code_of(child)
@@ -131,4 +131,5 @@ def segment_text(segment: Element, originals: Mapping[str, str] | None = None) -
                 yield " "
             yield child.tail or ""
 
-    return BREAK_BETWEEN_WORDS.sub(" ", "".join(parts(segment))).replace(BREAK, "")
+    text = "" if segment is None else "".join(parts(segment))
+    return BREAK_BETWEEN_WORDS.sub(" ", text).replace(BREAK, "")
