@@ -103,9 +103,33 @@ def test_the_answer_has_the_translators_details(url, bundled):
     assert answer["alternatives"] == [[each.text for each in others], []]
     assert answer["confidence"][0] == pytest.approx(best.translation.confidence, abs=0.01)
     assert answer["warnings"][0] == list(best.translation.warnings)
+    assert answer["doubtful"] == [best.translation.doubtful, False]
     links = list(map(list, best.alignment))
     assert list(answer["alignments"][0].values()) == [best.source_words, best.words, links]
     protocol.Answers.model_validate(answer)
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_a_doubtful_answer_has_its_reasons(format, url):
+    answer = post(url, q=[ASK["q"], FRENCH], format=format).json()
+    assert answer["doubtful"] == list(map(bool, answer["warnings"])) == [False, True]
+
+
+def test_html_with_a_huge_reference_or_another_language(bundled):
+    html = f"<p>{GERMAN}</p><p>&#{'9' * 5000};</p><p lang=fr>Salut</p>"
+    with serving(bundled) as url:
+        answer = post(url, q=html, format="html", source="auto").json()
+    assert bundled.translate(GERMAN) in answer["translatedText"]
+    assert "another language" in answer["warnings"][-1]
+
+
+def test_any_code_of_a_models_languages_will_do():
+    translator = tiny_translator("deu_Latn", "rus_Cyrl")
+    with serving(translator) as url:
+        for source in ("de", "auto"):
+            html = f'<p lang="de">{GERMAN}</p>'
+            answer = post(url, q=html, source=source, target="ru", format="html").json()
+            assert answer["translatedText"] == f'<p lang="ru">{translator.translate(GERMAN)}</p>'
 
 
 def test_each_sentence_has_its_place_alternatives_and_words(url):
@@ -253,6 +277,7 @@ def test_a_stalled_body_is_timed_out(bundled):
             assert client.makefile("rb").read().startswith(b"HTTP/1.1 408")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM")
 def test_it_starts_alone_on_loopback_and_sigterm_finishes_a_request(tmp_path, refusal):
     (tmp_path / "memory.tsv").write_text(f"{ASK['q']}\tApproved.\n")

@@ -1,25 +1,76 @@
-"""One text of a request, from its sentences to its answer."""
+"""A request's work, in three scheduled steps: split the texts, search, and build the answers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+from fastapi import HTTPException
 
 from inference.documents.formats import open_document
 from inference.inspection import Inspection
 from inference.request import Request, Translation
 from inference.service.languages import Route
 from inference.service.protocol import Alignments, Answer, Sentence, SentenceTranslation, Translate
+from inference.service.scheduler import Scheduler
+from inference.text import preparation
 from inference.text.assembly import Candidates
-from inference.text.confidence import COPIED, is_doubtful
-from inference.text.preparation import Prepared
+from inference.text.confidence import COPIED
 from inference.text.traced import Traced
+
+BATCH_COST = 2_400  # about 20 ordinary sentences at beam size 5
+COST_PER_CHARACTER = 2  # for each hypothesis; ordinary text costs half of this or less
+ALIGNMENT_COST = 10  # in hypotheses, to put the marks back into one translation
+SHORT_CHARACTERS = 500  # handling less text than this is faster than handing it to a thread
+
+Result = TypeVar("Result")
+
+
+async def answer_all(
+    asked: Translate, route: Route, scheduler: Scheduler, max_characters: int
+) -> list[Answer]:
+    """Answer each text, unless that costs more than `max_characters` of ordinary text could."""
+    translator, n_best = route.translator, asked.alternatives + 1
+    sizes = [len(content) for content in asked.texts]
+    steps = [partial(Text, content, route, asked) for content in asked.texts]
+    texts = await run_steps(steps, sizes, scheduler)
+
+    sentences = [sentence for text in texts for sentence in text.sentences]
+    beam_size = translator.search.beam_size
+    costs = [search_cost(sentence, beam_size, n_best) for sentence in sentences]
+    if (share := sum(costs) / (COST_PER_CHARACTER * beam_size * max_characters)) > 1:
+        remedy = "Send less text at a time, or ask for fewer alternatives."
+        raise HTTPException(413, f"The request needs {share:.1f} times the allowed work. {remedy}")
+    options = n_best, asked.alignments or asked.sentences
+    found = iter(await scheduler.map(translator.search_sentences, sentences, costs, *options))
+
+    endings = [partial(text.answer, list(islice(found, len(text.sentences)))) for text in texts]
+    return await run_steps(endings, [size * n_best for size in sizes], scheduler)
+
+
+async def run_steps(
+    steps: Sequence[Callable[[], Result]], characters: Sequence[int], scheduler: Scheduler
+) -> list[Result]:
+    """Call each of one request's steps. They share no batch, so an error fails only that one."""
+    if sum(characters) < SHORT_CHARACTERS:
+        return [step() for step in steps]
+    return await scheduler.map(lambda batch: [step() for step in batch], steps, characters)
+
+
+def search_cost(sentence: preparation.Sentence, beam_size: int, n_best: int) -> int:
+    """Estimate the work on a sentence. Attention makes it grow faster than the length."""
+    tokens = len(sentence.tokens)
+    hypotheses = max(beam_size, n_best) + (ALIGNMENT_COST * n_best if sentence.marks else 0)
+    return 1 + hypotheses * (tokens + tokens**2 // 16)
 
 
 class Text:
     """Plain text is one request to the Translator, and HTML is one for each of its segments."""
 
     def __init__(self, content: str, route: Route, asked: Translate) -> None:
-        self.translator, self.asked = route.translator, asked
+        self.translator, self.asked, self.left = route.translator, asked, list[str]()
         if asked.format == "html":
             self.document = open_document(content, "html", route.source, route.target)
             requests = self.document.requests
@@ -38,46 +89,43 @@ class Text:
             self.render([own[min(rank, len(own) - 1)] for own in n_best])
             for rank in range(asked.alternatives + 1)
         )
-        warnings = dict.fromkeys(warning for each in best for warning in each.warnings)
-        answer = Answer(translatedText=text, confidence=mean_confidence(best), warnings=[*warnings])
-        if asked.alternatives:
-            answer.alternatives = others
-        if asked.alignments:
-            inspections = [self.translator.assemble_inspections(*each, 1)[0] for each in found]
-            answer.alignments = join_alignments(inspections)
+        answer = summary(text, best, self.left, asked)
+        answer.alternatives = others if asked.alternatives else None
+        if answer.alignments:
+            for each in found:
+                add_links(answer.alignments, self.translator.assemble_inspections(*each, 1)[0])
         if asked.sentences:
-            answer.sentences = self.describe_sentences(*found[0], best[0])
+            answer.sentences = list(self.describe_sentences(*found[0], best[0]))
         return answer
 
     def render(self, translations: Sequence[Translation]) -> str:
         if self.asked.format == "html":
-            return self.document.render(translations)
+            return self.document.render(translations, warn=self.left.append)
         return translations[0].text
 
     def describe_sentences(
-        self, prepared: Prepared, candidates: Candidates, whole: Translation
-    ) -> list[Sentence]:
-        described = []
+        self, prepared: preparation.Prepared, candidates: Candidates, whole: Translation
+    ) -> Iterator[Sentence]:
         parts = zip(prepared.sentences, candidates, whole.sentence_spans, strict=True)
         for sentence, own, (source, target) in parts:
             alone = replace(prepared, sentences=[sentence], frames=[Traced.written("")] * 2)
             distinct: dict[str, SentenceTranslation] = {}
             for each in self.translator.assemble_inspections(alone, [own], len(own)):
                 distinct.setdefault(each.text, describe_translation(each, source[0]))
-            described.append(
-                Sentence(source=source, target=target, translations=[*distinct.values()])
-            )
-        return described
+            yield Sentence(source=source, target=target, translations=[*distinct.values()])
 
 
-def unchanged(text: str, asked: Translate) -> Answer:
-    """Return the answer for a text that is in the target language already."""
+def summary(text: str, parts: Sequence[Translation], notes: list[str], asked: Translate) -> Answer:
+    """Return a text's answer, with empty details. Its parts' confidences are weighted by length."""
+    size = sum(len(each.text) for each in parts)
+    total = sum(each.confidence * len(each.text) for each in parts)
     return Answer(
         translatedText=text,
-        confidence=COPIED,
-        warnings=["Left as it is: the text seems to be in the target language."],
+        confidence=round(total / size, 3) if size else COPIED,
+        doubtful=any(each.doubtful for each in parts),
+        warnings=list(dict.fromkeys([*(why for each in parts for why in each.warnings), *notes])),
         alternatives=[] if asked.alternatives else None,
-        alignments=join_alignments([]) if asked.alignments else None,
+        alignments=Alignments() if asked.alignments else None,
         sentences=[] if asked.sentences else None,
     )
 
@@ -86,26 +134,16 @@ def describe_translation(found: Inspection, offset: int) -> SentenceTranslation:
     return SentenceTranslation(
         text=found.text,
         confidence=round(found.translation.confidence, 3),
+        doubtful=found.translation.doubtful,
         warnings=list(found.translation.warnings),
-        doubtful=is_doubtful(found.translation),
         sourceWords=[(start - offset, end - offset) for start, end in found.source_spans],
         words=found.spans,
         links=found.alignment,
     )
 
 
-def mean_confidence(translations: Sequence[Translation]) -> float:
-    """Return the mean over the segments, weighted by length."""
-    size = sum(len(each.text) for each in translations)
-    total = sum(each.confidence * len(each.text) for each in translations)
-    return round(total / size, 3) if size else COPIED
-
-
-def join_alignments(inspections: Sequence[Inspection]) -> Alignments:
-    joined = Alignments(sourceWords=[], words=[], links=[])
-    for each in inspections:
-        sources, targets = len(joined.sourceWords), len(joined.words)
-        joined.links += [(sources + i, targets + j) for i, j in each.alignment]
-        joined.sourceWords += each.source_words
-        joined.words += each.words
-    return joined
+def add_links(joined: Alignments, found: Inspection) -> None:
+    sources, targets = len(joined.sourceWords), len(joined.words)
+    joined.links += [(sources + i, targets + j) for i, j in found.alignment]
+    joined.sourceWords += found.source_words
+    joined.words += found.words

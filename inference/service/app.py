@@ -2,11 +2,10 @@
 
 import asyncio
 import hmac
-from collections.abc import Collection, Coroutine, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -14,25 +13,12 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException as StarletteHTTPException
 
 from config import VERSION, ServiceLimits
+from inference.service import protocol
 from inference.service.access import AccessCheck
-from inference.service.answers import unchanged
-from inference.service.body import invalid, read_fields
-from inference.service.languages import Languages, sample_of
-from inference.service.protocol import (
-    Answer,
-    Answers,
-    Detect,
-    Detection,
-    Fields,
-    Language,
-    Named,
-    Settings,
-    Translate,
-    describe_route,
-    validate,
-)
+from inference.service.answers import BATCH_COST, answer_all, summary
+from inference.service.languages import Languages
+from inference.service.protocol import Answer, Detect, Detection, Fields, Language, Translate
 from inference.service.scheduler import Scheduler
-from inference.service.work import BATCH_COST, answer_all
 from inference.translator import Translator
 from utils.cores import count_cores
 
@@ -57,13 +43,13 @@ class Service:
         """Return a request's fields, once its key and size have been checked."""
         limits = self.limits
         max_bytes = BYTES_PER_CHARACTER * (self.max_total + limits.max_texts) + 4096
-        fields = await read_fields(request, max_bytes, limits.body_seconds)
+        fields = await protocol.read_fields(request, max_bytes, limits.body_seconds)
         if self.api_key and "api_key" not in fields:
             raise HTTPException(403, "This server needs an API key; send it as api_key.")
         keys = (str(key).encode(errors="replace") for key in (fields.get("api_key"), self.api_key))
         if self.api_key and not hmac.compare_digest(*keys):
             raise HTTPException(403, "Invalid API key")
-        asked = validate(fields, kind)
+        asked = protocol.validate(fields, kind)
         sizes = list(map(len, asked.texts))
         for what, count, unit, limit in (
             ("The request", len(sizes), "texts", limits.max_texts),
@@ -81,23 +67,31 @@ class Service:
             message = f"Slow down: the queue of {self.limits.max_queue:,} requests is full."
             raise HTTPException(429, message, {"Retry-After": "1"})
         self.in_flight += 1
+        # After the body, the only message that can still come is that the client has hung up.
+        work = asyncio.create_task(self.answer(asked))
+        gone = asyncio.ensure_future(request.receive())
         try:
-            answers = await while_connected(request, self.answer(asked))
+            await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
         finally:
             self.in_flight -= 1
-        rows = [answer.model_dump(exclude_none=True) for answer in answers]
+            gone.cancel()
+            work.cancel()
+        if not work.done():
+            raise protocol.invalid("it was broken off")
+        rows = [answer.model_dump(exclude_none=True) for answer in work.result()]
         columns = {name: [row[name] for row in rows] for name in rows[0]}
         return JSONResponse(rows[0] if isinstance(asked.q, str) else columns)
 
     async def answer(self, asked: Translate) -> list[Answer]:
         if asked.source == "auto":
-            route, detected = self.models.choose(sample_of(asked.texts), asked.target)
+            route, detected = self.models.choose(asked.texts, asked.target)
         else:
             route, detected = self.models.find(asked.source, asked.target), None
         if route:
             answers = await answer_all(asked, route, self.scheduler, self.max_total)
         else:
-            answers = [unchanged(text, asked) for text in asked.texts]
+            note = "Left as it is: the text seems to be in the target language."
+            answers = [summary(text, [], [note], asked) for text in asked.texts]
         for answer in answers:
             answer.detectedLanguage = detected
         return answers
@@ -105,17 +99,16 @@ class Service:
     async def detect(self, request: Request) -> list[Detection]:
         """Tell which language a text is in."""
         asked = await self.read_request(request, Detect)
-        return [self.models.detect(sample_of(asked.texts))]
+        return [self.models.detect(asked.texts)]
 
     async def languages(self) -> list[Language]:
         """List each language, with those that it can be translated into."""
         return self.models.listed
 
-    async def settings(self) -> Settings:
+    async def settings(self) -> protocol.Settings:
         """Give the limit, whether a key is needed, and what is known of each model."""
-        source, target = (Named(**each.model_dump()) for each in self.models.listed[:2])
-        return Settings(
-            language={"source": source, "target": target},
+        return protocol.Settings(
+            language={"source": self.models.listed[0], "target": self.models.listed[1]},
             pairs=self.models.pairs,
             charLimit=self.limits.max_characters,
             apiKeys=bool(self.api_key),
@@ -125,22 +118,6 @@ class Service:
     async def health(self) -> dict[str, str]:
         """Answer once the models are loaded."""
         return {"status": "ok"}
-
-
-async def while_connected(
-    request: Request, work: Coroutine[Any, Any, list[Answer]]
-) -> list[Answer]:
-    """Return the result of `work`, which is cancelled if the client hangs up."""
-    # After the body, the only message that can still come is the disconnect.
-    working, gone = asyncio.create_task(work), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait((working, gone), return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise invalid("it was broken off")
-        return working.result()
-    finally:
-        working.cancel()
-        gone.cancel()
 
 
 async def page() -> FileResponse:
@@ -166,18 +143,18 @@ def create_app(
     hosts: Collection[str] | None = (),
 ) -> FastAPI:
     """Build the application. `origins` and `hosts` are those of `AccessCheck`."""
-    service, routes = Service(translators, limits, api_key), APIRouter()
-    routes.post("/translate", **describe_route(Translate, Answer | Answers))(service.translate)
-    routes.post("/detect", **describe_route(Detect, list[Detection]))(service.detect)
-    routes.get("/languages")(service.languages)
-    routes.get("/frontend/settings")(service.settings)
-    routes.get("/health")(service.health)
-    routes.get("/", include_in_schema=False)(page)
-    routes.post("/languages", include_in_schema=False)(service.languages)  # as older clients ask
-    for path in ("/translate_file", "/suggest"):
-        routes.post(path, include_in_schema=False)(not_offered)
+    service = Service(translators, limits, api_key)
     app = FastAPIOffline(title="dolmetsch", version=VERSION, redoc_url=None)
-    app.include_router(routes)
+    answer = Answer | protocol.Answers
+    app.post("/translate", **protocol.describe_route(Translate, answer))(service.translate)
+    app.post("/detect", **protocol.describe_route(Detect, list[Detection]))(service.detect)
+    app.get("/languages")(service.languages)
+    app.get("/frontend/settings")(service.settings)
+    app.get("/health")(service.health)
+    app.get("/", include_in_schema=False)(page)
+    app.post("/languages", include_in_schema=False)(service.languages)  # as older clients ask
+    for path in ("/translate_file", "/suggest"):
+        app.post(path, include_in_schema=False)(not_offered)
     app.mount("/page", StaticFiles(directory=PAGE))
     app.add_middleware(
         CORSMiddleware, allow_origins=list(origins), allow_methods=["*"], allow_headers=["*"]

@@ -1,15 +1,15 @@
 """Which of the served models and directions a request means."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from html import unescape
 from typing import NamedTuple
 
 from fastapi import HTTPException
 
 from config import require
 from data.masking.lexicon import WORD
+from inference.documents.html import read_text
 from inference.request import Request
 from inference.service.protocol import Detection, Language, ServedDirection
 from inference.text.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
@@ -41,51 +41,39 @@ def routes_of(translators: Sequence[Translator]) -> list[Route]:
 
 class Languages:
     def __init__(self, translators: Sequence[Translator]) -> None:
-        self.routes = routes_of(translators)
-        directions = [route[:2] for route in self.routes]
-        self.pairs = [
-            ServedDirection(
-                source=source,
-                target=target,
-                trainedOn=translator.models[0].about.get("trained_on"),
-                example=translator.models[0].about.get("examples", {}).get(source),
-            )
-            for source, target, translator in self.routes
-        ]
-        self.listed = [
-            Language(
-                code=code,
-                name=english_name(code),
-                targets=[target for source, target in directions if source == code],
-            )
-            for code in dict.fromkeys(code for direction in directions for code in direction)
-        ]
+        self.routes = {route[:2]: route for route in routes_of(translators)}
+        self.pairs, self.listed = list[ServedDirection](), list[Language]()
+        for source, target, translator in self.routes.values():
+            about = translator.models[0].about
+            data, example = about.get("trained_on"), about.get("examples", {}).get(source)
+            pair = ServedDirection(source=source, target=target, trainedOn=data, example=example)
+            self.pairs.append(pair)
+        for code in dict.fromkeys(code for direction in self.routes for code in direction):
+            targets = [target for source, target in self.routes if source == code]
+            self.listed.append(Language(code=code, name=english_name(code), targets=targets))
 
     def find(self, source: str, target: str) -> Route:
         """Return the route whose languages are closest to these."""
-        by_direction = {route[:2]: route for route in self.routes}
-        fitting = fitting_directions(by_direction, source, target, least=OTHER_REGION)
-        if not fitting:
-            raise self.unsupported(f"{source!r:.40} to {target!r:.40}")
-        return by_direction[fitting[0]]
+        if fitting := fitting_directions(self.routes, source, target, least=OTHER_REGION):
+            return self.routes[fitting[0]]
+        raise self.unsupported(f"{source!r:.40} to {target!r:.40}")
 
-    def choose(self, text: str, target: str) -> tuple[Route | None, Detection]:
-        """Return the route for a text of unknown language, or None if it needs no translation."""
-        routes = [route for route in self.routes if closeness(target, route.target)]
+    def choose(self, texts: Sequence[str], target: str) -> tuple[Route | None, Detection]:
+        """Return the route for texts of unknown language, or None if they need no translation."""
+        routes = [route for route in self.routes.values() if closeness(target, route.target)]
         if not routes:
             raise self.unsupported(f"Translating into {target!r:.40}")
-        guess = guess_language(text, routes)
+        guess, known = guess_language(texts, routes)
         if any(closeness(guess.language, route.source) for route in routes):
             return self.find(guess.language, target), self.as_detection(guess)
         if closeness(guess.language, target):
             return None, self.as_detection(guess)
-        known = guess_by_lexicon(text, routes)
         if guess.is_reliable and known.confidence < 0.5:  # the identifier errs on short texts
             raise self.unsupported(f"The text seems to be {english_name(guess.language)}, which")
         return self.find(known.language, target), self.as_detection(known)
 
-    def detect(self, text: str) -> Detection:
-        return self.as_detection(guess_language(text, self.routes))
+    def detect(self, texts: Sequence[str]) -> Detection:
+        return self.as_detection(guess_language(texts, self.routes.values())[0])
 
     def as_detection(self, guess: Guess) -> Detection:
         """Spell a served language as /languages does, since clients look it up there."""
@@ -94,29 +82,24 @@ class Languages:
         return Detection(language=code, confidence=round(100 * guess.confidence, 1))
 
     def unsupported(self, what: str) -> HTTPException:
-        offered = ", ".join(f"{route.source} to {route.target}" for route in self.routes)
+        offered = ", ".join(map(" to ".join, self.routes))
         return HTTPException(400, f"{what} is not supported; there is {offered}.")
 
 
-def sample_of(texts: Sequence[str]) -> str:
-    """Return the start of a request's texts, without HTML's markup, to tell their language by."""
-    return unescape(TAG.sub(" ", " ".join(texts)))[:LONGEST_SAMPLE]
+def guess_language(texts: Sequence[str], routes: Iterable[Route]) -> tuple[Guess, Guess]:
+    """Return the likeliest language, and the source language whose model knows most of the words.
 
-
-def guess_language(text: str, routes: Sequence[Route]) -> Guess:
-    """Ask the identifier, and the models' lexicons where it is unsure or lacks their language."""
-    guess, known = identify(text), guess_by_lexicon(text, routes)
-    if guess and guess.is_reliable and can_identify(known.language):
-        return guess
-    return known if known.is_reliable or not guess else guess
-
-
-def guess_by_lexicon(text: str, routes: Sequence[Route]) -> Guess:
-    """Return the source language whose model knows most of the words, with their share."""
-    words = [word for word in WORD.findall(text) if word.isalpha()]
-    shares = {}
+    The second decides where the identifier is unsure, or lacks that language.
+    """
+    text = read_text(TAG.sub(" ", " ".join(texts)))[:LONGEST_SAMPLE]
+    words, shares = [word for word in WORD.findall(text) if word.isalpha()], {}
     for source, target, translator in routes:
         lexicon = translator.pipeline_for(Request("", source, target)).lexicon
         shares[source] = sum(word in lexicon for word in words) / max(len(words), 1)
-    best = max(shares, key=shares.__getitem__)
-    return Guess(best, shares[best], is_reliable=shares[best] > 0.7)
+    guess = identify(text)
+    guessed = guess.language if guess else ""  # it decides between equal shares
+    best = max(shares, key=lambda code: (shares[code], closeness(guessed, code)))
+    known = Guess(best, shares[best], is_reliable=shares[best] > 0.7)
+    if guess and guess.is_reliable and can_identify(best):
+        return guess, known
+    return known if known.is_reliable or not guess else guess, known

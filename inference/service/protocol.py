@@ -1,13 +1,20 @@
-"""LibreTranslate's requests and answers, and their description for OpenAPI."""
+"""LibreTranslate's requests and answers: their fields, how they are read, and their OpenAPI."""
 
+import asyncio
+import json
+from collections.abc import Iterable
 from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, Field, ValidationError
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, Field, ValidationError, create_model
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
 from data.corpora.cleaning import NOT_TEXT
-from inference.service.body import invalid
 
 MAX_ALTERNATIVES = 10
+MAX_FORM_FIELDS = 100_000
 BODY_TYPES = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 ERRORS = {
     400: "A field is missing or wrong, or the pair of languages is not served.",
@@ -45,19 +52,19 @@ class Detection(BaseModel):
 
 
 class Alignments(BaseModel):
-    sourceWords: list[str]
-    words: list[str]
-    links: list[Span] = Field(description="A position in sourceWords, and one in words.")
+    sourceWords: list[str] = []
+    words: list[str] = []
+    links: list[Span] = Field(default=[], description="Positions in sourceWords and in words.")
 
 
 class SentenceTranslation(BaseModel):
     text: str
     confidence: float
+    doubtful: bool
     warnings: list[str]
-    doubtful: bool = Field(description="Whether it has a warning or a low confidence.")
     sourceWords: list[Span] = Field(description="Each word's start and end in the source sentence.")
     words: list[Span] = Field(description="Each word's start and end in text.")
-    links: list[Span] = Field(description="A position in sourceWords, and one in words.")
+    links: list[Span] = Field(description="Positions in sourceWords and in words.")
 
 
 class Sentence(BaseModel):
@@ -71,6 +78,7 @@ class Answer(BaseModel):
 
     translatedText: str
     confidence: float = Field(description="From 0 to 1.")
+    doubtful: bool = Field(description="Whether a person should check it; warnings says why.")
     warnings: list[str]
     detectedLanguage: Detection | None = None
     alternatives: list[str] | None = None
@@ -78,24 +86,16 @@ class Answer(BaseModel):
     sentences: list[Sentence] | None = None
 
 
-class Answers(BaseModel):
-    """The answer for a list of texts. Each field has an item for each text."""
-
-    translatedText: list[str]
-    confidence: list[float]
-    warnings: list[list[str]]
-    detectedLanguage: list[Detection] | None = None
-    alternatives: list[list[str]] | None = None
-    alignments: list[Alignments] | None = None
-    sentences: list[list[Sentence]] | None = None
+COLUMNS: dict[str, Any] = {
+    name: (list[field.annotation], field.default)  # type: ignore[name-defined]
+    for name, field in Answer.model_fields.items()
+}
+Answers = create_model("Answers", __doc__="For a list, each field has an item a text.", **COLUMNS)
 
 
-class Named(BaseModel):
+class Language(BaseModel):
     code: str
     name: str
-
-
-class Language(Named):
     targets: list[str]
 
 
@@ -107,7 +107,7 @@ class ServedDirection(BaseModel):
 
 
 class Settings(BaseModel):
-    language: dict[Literal["source", "target"], Named] = Field(description="The default pair.")
+    language: dict[Literal["source", "target"], Language] = Field(description="The default pair.")
     pairs: list[ServedDirection]
     charLimit: int = Field(description="For each text.")
     apiKeys: bool
@@ -129,13 +129,59 @@ def describe_route(fields: type[Detect], answer: Any) -> dict[str, Any]:
     """Return the arguments that tell OpenAPI of a route's body, answer and errors."""
     # FastAPI cannot take one body as JSON or as a form, so the body is described by hand.
     content = {kind: {"schema": fields.model_json_schema()} for kind in BODY_TYPES}
-    return {
-        "openapi_extra": {"requestBody": {"required": True, "content": content}},
-        "response_model": answer,
-        "responses": {
-            status: {"model": Error, "description": cause} for status, cause in ERRORS.items()
-        },
-    }
+    errors = {status: {"model": Error, "description": cause} for status, cause in ERRORS.items()}
+    body = {"requestBody": {"required": True, "content": content}}
+    return {"openapi_extra": body, "response_model": answer, "responses": errors}
+
+
+def invalid(cause: str) -> HTTPException:
+    return HTTPException(400, f"Invalid request: {cause}")
+
+
+async def read_fields(request: Request, max_bytes: int, seconds: float) -> dict[str, Any]:
+    """Return the fields of the query string and of the body, which has a limited size and time."""
+    size = 0
+
+    async def receive() -> Message:
+        nonlocal size
+        message = await request.receive()
+        if (size := size + len(message.get("body", b""))) > max_bytes:
+            raise HTTPException(413, f"The request is over the limit of {max_bytes:,} bytes.")
+        return message
+
+    try:
+        pairs = await asyncio.wait_for(read_body(Request(request.scope, receive)), seconds)
+    except TimeoutError:
+        message = f"The request's body did not arrive within {seconds:g} seconds."
+        raise HTTPException(408, message, {"Connection": "close"}) from None
+    except (ValueError, RecursionError, ClientDisconnect) as error:
+        raise invalid(f"not JSON or a form in UTF-8 ({error})") from None
+    return merge([*request.query_params.multi_items(), *pairs])
+
+
+async def read_body(request: Request) -> Iterable[tuple[str, Any]]:
+    """Return the body's names and values, those that are repeated too."""
+    kind = request.headers.get("content-type", "").split(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        return (await request.form(max_files=0)).multi_items()
+    body = await request.body()
+    if not kind.endswith("json"):  # Starlette would read the UTF-8 that curl sends as Latin-1
+        return parse_qsl(body.decode(), True, errors="strict", max_num_fields=MAX_FORM_FIELDS)
+    if not isinstance(pairs := json.loads(body, object_pairs_hook=tuple), tuple):
+        raise invalid("the JSON must be an object")
+    return pairs
+
+
+def merge(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Return the fields that have a value. Several q become a list; others must agree."""
+    fields, texts = dict[str, Any](), []
+    for name, value in pairs:
+        if name == "q":
+            texts.append(value)
+        elif value not in (None, "") and fields.setdefault(name, value) != value:
+            raise invalid(f"{name!r:.40} is given twice, with different values")
+    q = texts[0] if len(texts) == 1 else texts
+    return fields if q in (None, "", [], ()) else fields | {"q": q}
 
 
 def validate(fields: dict[str, Any], kind: type[Fields]) -> Fields:
@@ -144,11 +190,10 @@ def validate(fields: dict[str, Any], kind: type[Fields]) -> Fields:
     except ValidationError as error:
         first = error.errors()[0]
         name = first["loc"][0]
-        if first["type"] == "missing":
-            raise invalid(f"missing {name} parameter") from None
-        if name == "q":
-            raise invalid("q must be a string, or a list of strings") from None
-        raise invalid(f"{name}: {first['msg']}") from None
+        cause = "Input should be a string, or a list of strings" if name == "q" else first["msg"]
+        raise invalid(
+            f"{name}: {cause}" if name in fields else f"missing {name} parameter"
+        ) from None
     if any(map(NOT_TEXT.search, result.texts)):
         raise invalid("q holds a NUL or half of a surrogate pair")
     if isinstance(result, Translate) and result.sentences and result.format != "text":

@@ -9,26 +9,24 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-@dataclass(eq=False)
+class Task(NamedTuple):
+    cost: int
+    item: Any
+    result: asyncio.Future[Any]
+
+
+@dataclass
 class Job:
-    function: Callable[..., Sequence[Any]]
-    arguments: tuple[Hashable, ...]
-    waiting: deque[tuple[int, int, Any]]  # each item's cost, position and value, cheapest first
+    call: tuple[Any, ...]  # a function, and its arguments after the items
+    waiting: deque[Task]  # cheapest first
     cost: int  # of those that wait
-    size: int
-    answer: asyncio.Future[list[Any]]
-    results: dict[int, Any] = field(default_factory=dict)
-
-
-Batch = list[tuple[Job, int, Any]]
 
 
 class Scheduler:
@@ -43,64 +41,55 @@ class Scheduler:
     async def map(
         self,
         function: Callable[..., Sequence[Result]],
-        items: Sequence[Item],
+        items: Sequence[Any],
         costs: Sequence[int],
         *arguments: Hashable,
     ) -> list[Result]:
         """Return `function(items, *arguments)`, computed in batches that other jobs may share.
 
-        If the caller is cancelled, the items that still wait are dropped.
+        If the caller is cancelled, or a batch fails, the items that still wait are dropped.
         """
-        if not items:
-            return []
-        waiting = deque(sorted(zip(costs, range(len(items)), items, strict=True)))
-        answer = asyncio.get_running_loop().create_future()
-        job = Job(function, arguments, waiting, sum(costs), len(items), answer)
-        self.jobs.append(job)
+        results = [asyncio.Future[Result]() for _ in items]
+        waiting = deque(sorted(map(Task, costs, items, results), key=lambda task: task.cost))
+        self.jobs.append(Job((function, *arguments), waiting, sum(costs)))
         self.dispatch()
-        return await job.answer
+        try:
+            return await asyncio.gather(*results)
+        finally:
+            waiting.clear()
 
     def dispatch(self) -> None:
         """Give each idle worker a batch."""
         for worker in sorted(self.idle):
-            self.jobs = [job for job in self.jobs if job.waiting and not job.answer.done()]
-            if batch := self.next_batch(is_express=worker == 0):
-                job, items = batch[0][0], [item for _, _, item in batch]
-                running = self.pool.submit(job.function, items, *job.arguments)
-                asyncio.wrap_future(running).add_done_callback(partial(self.finish, worker, batch))
-                self.idle.remove(worker)
-
-    def next_batch(self, is_express: bool) -> Batch:
-        jobs, room = self.jobs, self.batch_cost
-        if is_express:
-            jobs = [job for job in jobs if job.cost <= room]
-            if not jobs:
+            jobs = self.jobs = [job for job in self.jobs if job.waiting]
+            room = self.batch_cost
+            if worker > 0:
+                self.jobs = jobs[1:] + jobs[:1]
+            elif not (jobs := [job for job in jobs if job.cost <= room]):
                 room //= 4
-                jobs = [job for job in self.jobs if job.waiting[0][0] <= room]
-            jobs.sort(key=lambda job: job.cost)
-        batch: Batch = []
-        for job in jobs:
-            if (job.function, job.arguments) != (jobs[0].function, jobs[0].arguments):
-                continue
-            while job.waiting and (not batch or job.waiting[0][0] <= room):
-                cost, position, item = job.waiting.popleft()
-                batch.append((job, position, item))
-                job.cost -= cost
-                room -= cost
-        if jobs and not is_express:
-            self.jobs.append(self.jobs.pop(0))
-        return batch
+                jobs = [job for job in self.jobs if job.waiting[0].cost <= room]
+            if jobs:
+                self.start(worker, jobs if worker else sorted(jobs, key=lambda job: job.cost), room)
 
-    def finish(self, worker: int, batch: Batch, done: asyncio.Future[Sequence[Any]]) -> None:
+    def start(self, worker: int, jobs: list[Job], room: int) -> None:
+        """Fill a batch from the first job, and from those that make the same call."""
+        batch: list[Task] = []
+        for job in (job for job in jobs if job.call == jobs[0].call):
+            while job.waiting and (not batch or job.waiting[0].cost <= room):
+                batch.append(job.waiting.popleft())
+                job.cost -= batch[-1].cost
+                room -= batch[-1].cost
+        function, *arguments = jobs[0].call
+        running = self.pool.submit(function, [task.item for task in batch], *arguments)
+        asyncio.wrap_future(running).add_done_callback(partial(self.finish, worker, batch))
+        self.idle.remove(worker)
+
+    def finish(self, worker: int, batch: list[Task], done: asyncio.Future[Sequence[Any]]) -> None:
         error = done.exception()
-        for index, (job, position, _) in enumerate(batch):
-            if job.answer.done():  # it was cancelled, or has failed
-                continue
-            if error:
-                job.answer.set_exception(error)
-                continue
-            job.results[position] = done.result()[index]
-            if len(job.results) == job.size:
-                job.answer.set_result([job.results[at] for at in range(job.size)])
+        for index, (_, _, result) in enumerate(batch):
+            if error and not result.cancelled():
+                result.set_exception(error)
+            elif not result.cancelled():
+                result.set_result(done.result()[index])
         self.idle.append(worker)
         self.dispatch()
