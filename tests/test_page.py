@@ -1,5 +1,6 @@
 """The page, in the Chromium that is on the PATH."""
 
+import re
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,13 +10,15 @@ from playwright.sync_api import expect, sync_playwright
 from serving import serving, tiny_translator
 
 from inference import Translator
+from inference.request import Request
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PHONE = {"viewport": {"width": 320, "height": 600}, "has_touch": True, "is_mobile": True}
 DOG, WOMAN = "Ein Hund rennt.", "Eine Frau lacht."
+ENGLISH = "The children are playing in the garden behind our house."
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
 expect.set_options(timeout=30_000)
 
 
@@ -94,9 +97,15 @@ def test_on_a_phone_with_a_key_markup_and_long_texts(browser, bundled):
         sentence, alternative = page.locator(".sentence").nth(9), page.locator("li button").first
         sentence.locator("span").first.tap()
         expect(alternative).to_be_in_viewport()
+        expect(page.locator("#mirror .lit").first).not_to_be_in_viewport()
+        expect(page.locator("#origin mark")).to_be_in_viewport()
+        expect(page.locator("#origin mark")).to_contain_text(
+            page.locator(".lit").first.inner_text()
+        )
         other = alternative.text_content()
         alternative.tap()
         expect(sentence).to_have_text(other)
+        assert page.locator(".sentence").all_text_contents().count(other) == 1  # of 60 alike
         assert page.locator("img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 320
         page.get_by_label("Text").fill("Hund " * 2400)
@@ -123,7 +132,10 @@ def test_waiting_is_shown_and_an_outage_ends_by_itself(browser, bundled):
         expect(alert).to_contain_text("not available (HTTP 502)")
         next_call().abort()
         expect(alert).to_contain_text("does not answer")
-        next_call().continue_()
+        hanging = next_call()
+        page.clock.run_for(10_000)
+        expect(alert).to_contain_text("has not answered for 10 seconds")
+        hanging.continue_()
         expect(page.locator("#translation")).to_have_text(bundled.translate(DOG))
         expect(alert).to_be_empty()
 
@@ -134,9 +146,8 @@ def test_the_example_the_doubt_and_the_swap(browser, bundled, monkeypatch):
     models = bundled, tiny_translator("en", "de"), tiny_translator("fr", "en")
     with serving(*models) as url, opened(browser, url) as page:
         expect(page.locator("#trained")).to_have_text("The model was trained on <b>captions</b>.")
-        english = "The children are playing in the garden behind our house."
-        page.get_by_label("Text").fill(english)
-        (doubtful,) = bundled.translate_n_best([english], 1)[0]
+        page.get_by_label("Text").fill(ENGLISH)
+        (doubtful,) = bundled.translate_n_best([ENGLISH], 1)[0]
         expect(page.locator("#doubt.doubtful")).to_contain_text(doubtful.warnings[0])
         page.get_by_role("button", name="Try an example").click()
         expect(page.locator("#translation")).to_have_text(bundled.translate(DOG))
@@ -145,3 +156,58 @@ def test_the_example_the_doubt_and_the_swap(browser, bundled, monkeypatch):
         expect(page.get_by_label("Languages")).to_have_value("English → German")
         page.get_by_label("Languages").select_option("French → English")
         expect(page.locator("#swap")).to_be_hidden()
+
+
+def test_nothing_overwrites_the_text_for_good_and_the_direction_lasts(browser, bundled):
+    with serving(bundled) as url, opened(browser, url) as page:
+        text, translation = page.get_by_label("Text"), page.locator("#translation")
+        for button in ("Swap", "Try an example"):
+            page.get_by_label("Languages").select_option("German → English")
+            text.fill(f"{WOMAN}\n{DOG}")
+            expect(page.locator("#copy")).to_be_enabled()
+            page.get_by_role("button", name=button).click()
+            expect(text).not_to_have_value(f"{WOMAN}\n{DOG}")
+            page.keyboard.press("Control+z")
+            expect(text).to_have_value(f"{WOMAN}\n{DOG}")
+        text.fill(ENGLISH)
+        expect(translation).to_have_text(bundled.translate(ENGLISH))
+        page.get_by_role("button", name="Swap").click()
+        expect(translation).to_have_text(bundled.translate(Request(ENGLISH, "en", "de")))
+        expect(text).to_have_value(ENGLISH)
+        page.get_by_role("link", name="API").click()
+        for go in (page.go_back, page.reload):
+            go()
+            expect(page.get_by_label("Languages")).to_have_value("English → German")
+
+
+def test_copy_and_the_focus_while_an_answer_is_awaited(browser, bundled):
+    with serving(bundled) as url, opened(browser, url) as page:
+        copy, state, held = page.locator("#copy"), page.locator("#state"), []
+        page.get_by_label("Text").fill(DOG)
+        copy.click()
+        expect(state).to_have_text("Copied.")
+        page.locator("li button").first.click()
+        expect(state).to_be_empty()
+        page.route("**/translate", lambda route: held.append(route))
+        with page.expect_request("**/translate"):
+            page.get_by_label("Text").fill(f"{DOG} {WOMAN}")
+        expect(copy).to_be_disabled()
+        for key in ("Tab", "ArrowRight"):
+            page.keyboard.press(key)
+        held.pop().continue_()
+        expect(copy).to_be_enabled()
+        expect(page.locator(".sentence span").nth(1)).to_be_focused()
+
+
+def test_an_underline_has_its_reason_and_the_text_its_own_confidence(browser, bundled):
+    (good,), (bad,) = bundled.translate_n_best([DOG, ENGLISH], 1)
+    mean = (good.confidence * len(DOG) + bad.confidence * len(ENGLISH)) / len(DOG + ENGLISH)
+    with serving(bundled) as url, opened(browser, url) as page:
+        page.get_by_label("Text").fill(f"{DOG} {ENGLISH}")
+        expect(page.locator(".sentence.doubtful")).to_have_attribute(
+            "title", "\n".join(bad.warnings)
+        )
+        expect(page.locator("#doubt")).to_contain_text("Sentence 2 of 2")
+        expect(page.locator("#doubt")).to_contain_text(bad.warnings[0])
+        shown = re.search(r"(\d+)% · 1 of 2", page.locator("#overall").inner_text())
+        assert int(shown[1]) == pytest.approx(100 * mean, abs=1)

@@ -4,7 +4,7 @@ import { forgetPicks, nodes, show } from "./view.js";
 const { pair, swap, key, trained, example, error, state, source, mirror, count } = nodes;
 const { result, translation, alternatives, copy } = nodes;
 
-const RETRY_MILLISECONDS = 2000;
+const [RETRY_MILLISECONDS, SLOW_MILLISECONDS] = [2000, 10_000];
 let settings, timer, request;
 
 // `canPass` tells whether the same call may succeed later.
@@ -15,11 +15,16 @@ class Failure extends Error {
   }
 }
 
-async function call(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new Failure("The server does not answer.", true);
-  });
-  const answer = await response.json().catch(() => null); // a proxy answers in HTML
+// With `fields`, it is a POST. A slow call is reported and goes on, since a long text takes long.
+async function call(path, fields, signal) {
+  const body = JSON.stringify({ ...fields, api_key: key.value });
+  const post = fields && { method: "POST", headers: { "Content-Type": "application/json" }, body };
+  const notice = "The server has not answered for 10 seconds. Still waiting…";
+  const slow = setTimeout(report, SLOW_MILLISECONDS, notice, { isError: true, isWaiting: true });
+  const response = await fetch(path, { ...post, signal }).catch(() => null);
+  const answer = await response?.json().catch(() => null); // a proxy answers in HTML
+  clearTimeout(slow);
+  if (!response) throw new Failure("The server does not answer.", true);
   if (response.ok && answer) return answer;
   const canPass = [408, 429, 502, 503, 504].includes(response.status);
   const message = `The server is not available (HTTP ${response.status}).`;
@@ -30,19 +35,19 @@ function report(message, { isError = false, isWaiting = false } = {}) {
   error.textContent = isError ? message : "";
   state.textContent = isError ? "" : message;
   result.setAttribute("aria-busy", isWaiting);
+  copy.disabled = isWaiting; // what is shown is the last text's translation
 }
 
 const chosen = () => settings.pairs[pair.selectedIndex];
-const reversed = () =>
-  settings.pairs.findIndex((p) => p.source === chosen().target && p.target === chosen().source);
+const indexOf = (from, to) => settings.pairs.findIndex((p) => p.source === from && p.target === to);
+const reversed = () => indexOf(chosen().target, chosen().source);
 
 async function translate() {
   const [q, { source: from, target }] = [source.value, chosen()];
   const { signal } = (request = new AbortController());
-  const fields = { q, source: from, target, alternatives: 3, sentences: true, api_key: key.value };
-  const [body, headers] = [JSON.stringify(fields), { "Content-Type": "application/json" }];
+  const fields = { q, source: from, target, alternatives: 3, sentences: true };
   try {
-    const answer = await call("translate", { method: "POST", headers, body, signal });
+    const answer = await call("translate", fields, signal);
     if (signal.aborted) return;
     show(q, answer);
     report("");
@@ -80,6 +85,7 @@ function changed() {
 
 function pairChanged() {
   const { source: from, target, trainedOn } = chosen();
+  history.replaceState(null, "", `?${new URLSearchParams({ source: from, target })}`);
   source.lang = mirror.lang = from;
   translation.lang = alternatives.lang = target;
   trained.textContent = trainedOn ? `The model was trained on ${trainedOn}.` : "";
@@ -87,6 +93,26 @@ function pairChanged() {
   swap.hidden = reversed() < 0;
   forgetPicks();
   changed();
+}
+
+// Unlike setting `value`, this is an edit that Ctrl+Z undoes.
+function replaceText(text) {
+  source.focus();
+  source.select();
+  if (!document.execCommand("insertText", false, text)) source.value = text;
+  if (matchMedia("(pointer: coarse)").matches) source.blur(); // or a keyboard would come up
+  changed();
+}
+
+// The translation becomes the text, unless the text is in the target language already.
+async function swapLanguages() {
+  const [q, before, translated] = [source.value, chosen(), !copy.disabled && translation.textContent];
+  const signal = AbortSignal.timeout(RETRY_MILLISECONDS);
+  const [found] = translated ? await call("detect", { q }, signal).catch(() => [{}]) : [];
+  if (chosen() !== before) return;
+  pair.selectedIndex = reversed();
+  if (found && found.language !== before.target && source.value === q) replaceText(translated);
+  pairChanged();
 }
 
 async function copyTranslation() {
@@ -111,20 +137,15 @@ async function start() {
   }
   const names = Object.fromEntries(languages.map(({ code, name }) => [code, name]));
   pair.append(...settings.pairs.map((p) => new Option(`${names[p.source]} → ${names[p.target]}`)));
+  const asked = new URLSearchParams(location.search);
+  pair.selectedIndex = Math.max(indexOf(asked.get("source"), asked.get("target")), 0);
   key.hidden = !settings.keyRequired;
   for (const field of [source, key]) field.addEventListener("input", changed);
   pair.addEventListener("input", pairChanged);
   copy.addEventListener("click", copyTranslation);
-  example.addEventListener("click", () => {
-    source.value = chosen().example;
-    changed();
-  });
-  swap.addEventListener("click", () => {
-    const isCurrent = result.getAttribute("aria-busy") !== "true" && translation.textContent;
-    if (isCurrent) source.value = translation.textContent;
-    pair.selectedIndex = reversed();
-    pairChanged();
-  });
+  alternatives.addEventListener("click", () => copy.disabled || report("")); // no longer "Copied."
+  example.addEventListener("click", () => replaceText(chosen().example));
+  swap.addEventListener("click", swapLanguages);
   pairChanged();
 }
 

@@ -2,11 +2,12 @@
 export const nodes = Object.fromEntries(
   [...document.querySelectorAll("[id]")].map((node) => [node.id, node]),
 );
-const { mirror, translation, details, doubt, more, which, alternatives, hint } = nodes;
+const { mirror, translation, details, overall, doubt, origin } = nodes;
+const { more, which, alternatives, hint } = nodes;
 
 let sentences = []; // the answer's, each with its `text`, two elements and `picked` translation
 let current; // the sentence whose alternatives are listed
-let picks = new Map(); // a source sentence's picked text, which outlasts edits elsewhere
+let picks = new Map(); // each picked text by its sentence's `key`, so that it outlasts edits elsewhere
 const sourcesOf = new WeakMap(); // a word's element, and those of its source words
 
 function element(name, properties) {
@@ -43,6 +44,16 @@ function pick(sentence, picked) {
   sentence.picked = picked;
   sentence.to.classList.add("sentence");
   sentence.to.classList.toggle("doubtful", picked.doubtful);
+  sentence.to.title = picked.warnings.join("\n");
+}
+
+// Describes the whole text. Its confidence is the sentences' mean, weighted by their lengths.
+function summary() {
+  const sum = (of) => sentences.reduce((total, each) => total + of(each), 0);
+  const mean = sum((s) => s.picked.confidence * s.text.length) / sum((s) => s.text.length);
+  const count = sum((s) => s.picked.doubtful);
+  const doubts = count ? ` · ${count} of ${sentences.length} sentences underlined as doubtful` : "";
+  return `Whole text: confidence ${Math.round(100 * mean)}%${doubts}`;
 }
 
 // Lists a sentence's alternatives, and makes one of its words the translation's only tab stop.
@@ -52,10 +63,12 @@ function select(sentence, word = sentence.to.firstElementChild) {
   current?.to.classList.remove("current");
   (current = sentence).to.classList.add("current");
   const { confidence, warnings } = sentence.picked;
-  doubt.textContent = [`Confidence ${Math.round(100 * confidence)}%`, ...warnings].join(" · ");
+  const place = `${sentences.indexOf(sentence) + 1} of ${sentences.length}`;
+  const label = sentences.length > 1 ? `Sentence ${place}: confidence` : "Confidence";
+  overall.textContent = sentences.length > 1 ? summary() : "";
+  doubt.textContent = [`${label} ${Math.round(100 * confidence)}%`, ...warnings].join(" · ");
   doubt.classList.toggle("doubtful", sentence.picked.doubtful);
-  const place = `sentence ${sentences.indexOf(sentence) + 1} of ${sentences.length}`;
-  which.textContent = sentences.length > 1 ? `Alternatives for ${place}` : "Alternatives";
+  which.textContent = sentences.length > 1 ? `Alternatives for sentence ${place}` : "Alternatives";
   const others = sentence.translations.filter((each) => each !== sentence.picked);
   alternatives.replaceChildren(...others.map((other) => alternative(sentence, other)));
   more.hidden = !others.length;
@@ -64,7 +77,7 @@ function select(sentence, word = sentence.to.firstElementChild) {
 function alternative(sentence, other) {
   const [item, button] = [element("li"), element("button", { textContent: other.text })];
   button.addEventListener("click", () => {
-    picks.set(sentence.text, other.text);
+    picks.set(sentence.key, other.text);
     pick(sentence, other);
     select(sentence);
     sentence.to.firstElementChild?.focus();
@@ -74,7 +87,10 @@ function alternative(sentence, other) {
 }
 
 export function show(text, { translatedText = "", sentences: answered = [] } = {}) {
-  const place = sentences.indexOf(current);
+  const [place, focused] = [sentences.indexOf(current), document.activeElement];
+  const hadFocus = focused.matches("#translation *, #alternatives *");
+  const wordAt = [...(current?.to.children ?? [])].indexOf(focused);
+  const seen = new Map(); // how often each source sentence has come so far
   const from = fill(mirror, text, answered.map(({ source }) => source));
   const to = fill(translation, translatedText, answered.map(({ target }) => target));
   sentences = answered
@@ -83,11 +99,17 @@ export function show(text, { translatedText = "", sentences: answered = [] } = {
   for (const sentence of sentences) {
     const { translations } = sentence;
     sentence.text = sentence.from.textContent;
-    const picked = translations.find(({ text }) => text === picks.get(sentence.text));
+    seen.set(sentence.text, (seen.get(sentence.text) ?? 0) + 1);
+    sentence.key = `${seen.get(sentence.text)} ${sentence.text}`;
+    const picked = translations.find(({ text }) => text === picks.get(sentence.key));
     pick(sentence, picked ?? translations[0]);
   }
-  if (sentences.length) select(sentences[place] ?? sentences[0]);
-  else [more.hidden, doubt.textContent] = [true, ""];
+  [more.hidden, overall.textContent, doubt.textContent, origin.textContent] = [true, "", "", ""];
+  // The user's sentence stays chosen. If there is none, the first doubtful one shows its reasons.
+  const doubtful = !hadFocus && sentences.find(({ picked }) => picked.doubtful);
+  if (sentences.length) select(doubtful || sentences[place] || sentences[0]);
+  const words = sentences.length ? current.to.children : [];
+  if (hadFocus) (words[wordAt] ?? words[0] ?? translation).focus({ preventScroll: true });
   details.hidden = !translatedText;
   hint.hidden = !sentences.length;
 }
@@ -106,6 +128,10 @@ function enter({ target }) {
   const sentence = sentences.find(({ to }) => to.contains(target));
   if (sentence) select(sentence, sourcesOf.has(target) ? target : undefined);
   light(target);
+  // The lit source word may be off the screen, so the details name it too.
+  const words = (sourcesOf.get(target) ?? []).map((node) => node?.textContent).join(" ");
+  const source = element("mark", { textContent: words, dir: "auto" });
+  origin.replaceChildren(...(words ? [`“${target.textContent}” translates `, source] : []));
 }
 
 function move(event) {
