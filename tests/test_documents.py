@@ -320,7 +320,7 @@ def test_a_link_still_leads_to_its_heading():
 
 def test_prices_are_no_formula():
     prices = "Nur $5-$10, oder 3$/kg und 4$/kg."
-    assert texts(f"{prices}\n\nMit $2x$.", "markdown") == [prices, "Mit <x1/>."]
+    assert texts(f"{prices}\n\nMit $2x$ 10$^3$.", "markdown") == [prices, "Mit <x1/> 10<x2/>."]
 
 
 def test_a_link_that_is_its_own_label_keeps_its_address():
@@ -427,6 +427,7 @@ def test_xliff_tells_its_reviewer_what_is_doubtful_and_what_is_approved(tmp_path
     assert translated(XLIFF_1, "xliff", **DOUBT).count(f"</target>{note}") == 1
     assert translated(XLIFF_1, "xliff", **DOUBT).count(note) == 2
     assert f'<unit id="1"><notes>{note}</notes><segment' in translated(XLIFF_2, "xliff", **DOUBT)
+    assert "<note>Segment 1. Doubtful" in translated(TRADOS, "xliff", **DOUBT)
     for content, gaps in ((XLIFF_1, 2), (XLIFF_2, 1), (TRADOS, 2)):
         for from_memory in (False, True):  # only the memory's count as approved when read back
             (tmp_path / "a.xlf").write_text(translated(content, "xliff", from_memory=from_memory))
@@ -442,10 +443,17 @@ def test_trados_segments_are_filled_one_by_one():
     assert len(left) == 1 and "(1): a segment that is locked" in left[0]
 
 
-def test_a_target_that_copies_its_source_is_reported():
+@pytest.mark.parametrize("target", ["Baum", '<x id="1"/>'])
+def test_a_target_without_words_of_its_own_is_kept_and_reported(target):
+    content, left = XLIFF_1.replace(' state="new">Baum', f">{target}"), []
+    assert f"<target>{target}</target>" in translated(content, "xliff", warn=left.append)
+    assert "a copy of its source, or mere tags" in left[0]
+
+
+def test_a_catalogue_that_lacks_nothing_says_so():
     left = []
-    translated(XLIFF_1.replace(' state="new"', ""), "xliff", warn=left.append)
-    assert "a copy of its source" in left[0]
+    translated(message("Baum", msgstr="tree"), "po", warn=left.append)
+    assert left == ["Nothing was translated, since no translation is missing."]
 
 
 def test_xliff_offers_the_units_without_a_translation():
@@ -453,6 +461,7 @@ def test_xliff_offers_the_units_without_a_translation():
         "Die <g1>alte</g1> Eiche & <x3/> <g4>Linde</g4>.",
         "Baum",
     ]
+    assert open_document(XLIFF_2, "xliff", "de", "en").requests[0].context == ""
     assert texts(XLIFF_2, "xliff") == ["Die <g1>alte <x2/></g1> Eiche bei <g4>Haus</g4> <x6/>"]
 
 

@@ -341,6 +341,7 @@ def test_one_variant_never_serves_as_both_languages(tmp_path):
         ("Eins.<ph>&lt;br/></ph>Zwei<ph/><ph/>drei<ph/>.", "Eins. Zwei drei."),
         ("Eins<ept>&lt;/p></ept><bpt>&lt;p></bpt>zwei<ut>\\par</ut>drei", "Eins zwei drei"),
         ("<bpt>{\\b </bpt>H<ept>}</ept>und<!-- note -->e", "Hunde"),
+        ('<mrk mtype="x-sdl-deleted">Katze</mrk><mrk mtype="x-sdl-added">Hund</mrk>', "Hund"),
         ("a&#xB;b&#11;c\x0cd&#x1F;e&#x20AC;&amp;#xB;", "a b c d e€&#xB;"),
         ('<g>Hallo</g> <x equiv-text="{{name}}"/><bx/>!', "Hallo {{name}}!"),
     ],

@@ -227,6 +227,8 @@ class Document:
                 left["an ICU message with plural or select, which a person must translate"] += 1
             else:
                 filled.append(Filled(place, "".join(map(str, parts)), doubts, is_approved))
+        if self.is_catalogue and not (self.fields or left):
+            warn("Nothing was translated, since no translation is missing.")
         for reason, count in left.items():
             warn(f"Left as it is ({count:,}): {reason}.")
         return self.bom + self.write(filled).replace("\n", self.newline)

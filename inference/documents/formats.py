@@ -54,7 +54,10 @@ def open_document(content: str, format: str, src_lang: str, tgt_lang: str) -> Do
     plain = content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     document: Document = import_module(f"{__package__}.{format}").parse(plain, src_lang, tgt_lang)
     for segment in find_segments(part for _, parts in document.fields for part in parts):
-        document.requests.append(segment.request._replace(src_lang=src_lang, tgt_lang=tgt_lang))
+        # Only with a context does a memory's match keep its line breaks.
+        context = segment.request.context or ("" if document.is_catalogue else None)
+        request = segment.request._replace(src_lang=src_lang, tgt_lang=tgt_lang, context=context)
+        document.requests.append(request)
     document.newline = "\r\n" if "\r\n" in content else "\n"
     if content.startswith("\ufeff") and format != "po":  # msgfmt refuses one
         document.bom = "\ufeff"

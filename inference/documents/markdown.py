@@ -38,6 +38,7 @@ SPECIAL = re.compile(
 )
 DIRECTIVE = re.compile(r":::.*|\{(?:[%:]|\{[<%])[^{}]*\}\}?|\[TOC\]")
 ADMONITION = re.compile(rb'(?m)^( *+)((?:!!!|\?\?\?\+?|===) [\w -]*+"?)(?:(.*)"(?= *$)|$)')
+PRICES = re.compile(rb"\$[^$]*\$\d|(?<=\d)\$[^$^_\\]*\d\$")  # $5-$10 and 5$-10$ are no formulas
 HEADING = re.compile(r'(?s)<h[1-6](?: id="([^"]*)")?[^<>]*>(.*?)(?:</h[1-6]>|\Z)')
 # Code is matched first, so that no link is found in it.
 FRAGMENT = regex.compile(r"""(?s)```.*?```|`[^`\n]*+`|(?<=\]\(#|\]: #|href=["']#)[^\s"')]+""")
@@ -129,8 +130,7 @@ class MarkdownReader:
                 self.html.close(self.html.stack[-1].tag)
 
     def read_inline(self, event: Event) -> None:
-        around = self.data[event.start - 1 : event.start] + self.data[event.end : event.end + 1]
-        if event.kind == "InlineMath" and re.search(rb"\d", around):  # prices, as in $5-$10
+        if event.kind == "InlineMath" and PRICES.match(self.data, event.start):
             event = event._replace(kind="Text", name=f"${event.name}$")
         if event.kind in ("Text", "SoftBreak"):
             source, text = self.take(event.end), (event.name or " ").replace("\n", " ")

@@ -113,7 +113,7 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
             if any(map(CREDITS.fullmatch, (entry.msgid, entry.msgctxt or ""))):
                 left["the entry for the translators' names"] += 1
             else:
-                parts = plain_segment(WRAP.sub(" ", sources[form]), entry.msgctxt or "")
+                parts = plain_segment(WRAP.sub(" ", sources[form]), entry.msgctxt)
                 fields.append(((entry, form, sources), parts))
 
     def write(filled: list[Filled]) -> str:

@@ -70,12 +70,14 @@ def needs_target(segment: Bitext, left: Counter[str]) -> bool:
     source, target = segment_text(segment.source).strip(), segment_text(segment.target).strip()
     if target and target != source:
         return False
+    inside = () if segment.target is None else segment.target.iterdescendants()
+    is_empty = not target and all(tag_of(each) in CONTAINERS for each in inside)
     if segment.is_locked:
         left['a segment that is locked, or marked translate="no"'] += bool(source)
-    elif target and segment.state not in NEW_STATES:
-        left["a target that is a copy of its source, and not marked as new"] += 1
+    elif is_empty or segment.state in NEW_STATES:
+        return True
     else:
-        return bool(source) or segment.target is None or not len(segment.target)
+        left["a target that is a copy of its source, or mere tags, and is not new"] += bool(source)
     return False
 
 
@@ -94,7 +96,7 @@ def add_target(source: Element, holder: Element) -> Element:
 def add_note(unit: Element, text: str) -> None:
     """Add a note where the schema of the unit's version wants it."""
     note = etree.SubElement(unit, etree.QName(unit, "note"))
-    note.text = text
+    note.text = CONTROL.sub(" ", text)
     if tag_of(unit) == "trans-unit":
         unit.find("{*}target").addnext(note)
         return
@@ -117,8 +119,9 @@ def fill(filled: Filled) -> None:
         holder.find("{*}target").attrib.update(STATE_1[filled.is_approved])
     for status in statuses:
         status.attrib.update(TRADOS[filled.is_approved])
-    for doubt in filled.doubts:
-        add_note(unit, CONTROL.sub(" ", doubt))
+    if filled.doubts:
+        name = source.get("mid") if holder is unit else holder.get("id")
+        add_note(unit, (f"Segment {name}. " if name else "") + "\n".join(filled.doubts))
 
 
 def parse(content: str, src_lang: str, tgt_lang: str) -> Document:

@@ -121,7 +121,9 @@ def segment_text(segment: Element | None, originals: Mapping[str, str] | None = 
         yield element.text or ""
         for child in element:
             tag = tag_of(child)
-            if tag not in CODES and not callable(child.tag):  # as that of a comment is
+            if callable(child.tag) or child.get("mtype") == "x-sdl-deleted":
+                pass  # a comment, or what Trados has tracked as deleted
+            elif tag not in CODES:
                 yield from parts(child)
             elif tag in (*STANDALONE_CODES, "ut") and VARIABLE.fullmatch(code_of(child).strip()):
                 yield code_of(child)

@@ -106,7 +106,8 @@ function replaceText(text) {
 
 // The translation becomes the text, unless the text is in the target language already.
 async function swapLanguages() {
-  const [q, before, translated] = [source.value, chosen(), !copy.disabled && translation.textContent];
+  const [q, before] = [source.value, chosen()];
+  const translated = copy.disabled ? "" : translation.textContent;
   const signal = AbortSignal.timeout(RETRY_MILLISECONDS);
   const [found] = translated ? await call("detect", { q }, signal).catch(() => [{}]) : [];
   if (chosen() !== before) return;

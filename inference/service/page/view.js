@@ -7,7 +7,7 @@ const { more, which, alternatives, hint } = nodes;
 
 let sentences = []; // the answer's, each with its `text`, two elements and `picked` translation
 let current; // the sentence whose alternatives are listed
-let picks = new Map(); // each picked text by its sentence's `key`, so that it outlasts edits elsewhere
+let picks = new Map(); // a picked text by its sentence's `key`, which outlasts edits elsewhere
 const sourcesOf = new WeakMap(); // a word's element, and those of its source words
 
 function element(name, properties) {
