@@ -319,6 +319,8 @@ def test_a_link_still_leads_to_its_heading():
 
 
 def test_prices_are_no_formula():
+    assert texts("Erst **$5** und *$9*.", "markdown") == ["Erst <g1>$5</g1> und <g3>$9</g3>."]
+    assert translated("Erst **$5** und *$9*.", "markdown") == "Erst **$5** und *$9*."
     prices = "Nur $5-$10, oder 3$/kg und 4$/kg."
     assert texts(f"{prices}\n\nMit $2x$ 10$^3$.", "markdown") == [prices, "Mit <x1/> 10<x2/>."]
 
@@ -522,7 +524,7 @@ def test_a_sentence_over_two_cues_is_translated_whole_and_shared_out(cues, trans
 
 
 def test_cues_that_are_no_sentence_stay_apart():
-    cues = ["Ja.", "nein", "- doch", "[Tür]", "oh", "ANNA: Hallo", "", "♪ la la ♪\n♪"]
+    cues = ["Ja.", "nein", "- doch", "[Tür]", "oh", "ANNA: Hallo", "", "<i></i>", "♪ la la ♪\n♪"]
     assert len(texts(film(*cues), "srt")) == len(cues) + 1
     assert translated(film(*cues), "srt") == film(*cues)
     assert max(map(len, texts(film(*["und so weiter"] * 50), "srt"))) < 300

@@ -39,6 +39,8 @@ SPECIAL = re.compile(
 DIRECTIVE = re.compile(r":::.*|\{(?:[%:]|\{[<%])[^{}]*\}\}?|\[TOC\]")
 ADMONITION = re.compile(rb'(?m)^( *+)((?:!!!|\?\?\?\+?|===) [\w -]*+"?)(?:(.*)"(?= *$)|$)')
 PRICES = re.compile(rb"\$[^$]*\$\d|(?<=\d)\$[^$^_\\]*\d\$")  # $5-$10 and 5$-10$ are no formulas
+DOLLAR = "\x01"  # what the parser sees for the $ of a price
+PLAIN = str.maketrans({DOLLAR: "$", "\n": " "})
 HEADING = re.compile(r'(?s)<h[1-6](?: id="([^"]*)")?[^<>]*>(.*?)(?:</h[1-6]>|\Z)')
 # Code is matched first, so that no link is found in it.
 FRAGMENT = regex.compile(r"""(?s)```.*?```|`[^`\n]*+`|(?<=\]\(#|\]: #|href=["']#)[^\s"')]+""")
@@ -62,9 +64,18 @@ def read_events(content: str) -> Iterator[Event]:
         yield Event(kind, *split(value), span["start"], span["end"])
 
 
-def as_list_item(head: re.Match[bytes]) -> bytes:
-    """Overwrite `!!! note "Title"` with `- # Title`, lest its indented text be taken for code."""
-    return (head[1] + b"- #".ljust(len(head[2])) + (head[3] or b"")).ljust(len(head[0]))
+def disguised(data: bytes) -> str:
+    """Return the file for the parser, with what it would misread overwritten, byte for byte."""
+
+    def as_list_item(head: re.Match[bytes]) -> bytes:
+        """Make `- # Title` of `!!! note "Title"`, lest its indented text be taken for code."""
+        return (head[1] + b"- #".ljust(len(head[2])) + (head[3] or b"")).ljust(len(head[0]))
+
+    copy = bytearray(ADMONITION.sub(as_list_item, data))
+    for event in read_events(copy.decode()):
+        if event.kind == "InlineMath" and PRICES.match(data, event.start):
+            copy[event.start] = copy[event.end - 1] = ord(DOLLAR)
+    return copy.decode()
 
 
 class MarkdownReader:
@@ -72,7 +83,7 @@ class MarkdownReader:
 
     def __init__(self, content: str, src_lang: str, tgt_lang: str) -> None:
         self.data, self.at = content.encode(), 0
-        self.events = read_events(ADMONITION.sub(as_list_item, self.data).decode())
+        self.events = read_events(disguised(self.data))
         self.html = html.HtmlReader(src_lang, tgt_lang)
         self.parts: list[Part] = []
         self.pieces: list[Piece] = []
@@ -130,10 +141,8 @@ class MarkdownReader:
                 self.html.close(self.html.stack[-1].tag)
 
     def read_inline(self, event: Event) -> None:
-        if event.kind == "InlineMath" and PRICES.match(self.data, event.start):
-            event = event._replace(kind="Text", name=f"${event.name}$")
         if event.kind in ("Text", "SoftBreak"):
-            source, text = self.take(event.end), (event.name or " ").replace("\n", " ")
+            source, text = self.take(event.end), (event.name or " ").translate(PLAIN)
             if source == text and self.html.is_translating:
                 self.pieces += Piece.of_text(text)
             else:

@@ -31,7 +31,7 @@ NEW_TURN = regex.compile(rf"(?:{TAG}|\s)*+(?:{DASH}|[\[(]|\p{{Lu}}[\p{{Lu}} ]++:
 LINE_END = regex.compile(r"(?r)(?:\w{4}\.|[!?♪♫\]。！？])")  # not "Dr." or "3."
 OPEN_END = regex.compile(rf"(?r)(?:[\w,;%、，]|\b(?:Mrs?|Ms|Dr|Prof)\.)(?:{TAG})*")
 # The dots of `I was going to…` and `…buy milk`, which are no part of the sentence.
-DOTS = regex.compile(r"(?s)(.*?)( *(?:\.\.\.|…))\n(\.\.\.|…|(?=\p{Ll}))(.*)")
+DOTS = regex.compile(r"(.*[^.… ])( *(?:\.{3,}|…))\n(\.\.\.|…|(?=\p{Ll}))(.*)")
 EMPTY_LINE = regex.compile(rf"(?m)(?!\A)\n(?=(?:{TAG}| )*+$)")  # it would end its cue
 # A word with its blanks, between which a line may end. A pair of tags is not parted.
 WORD = regex.compile(rf"(?:{PAIR}|{TAG}|[^\s{UNSPACED}]|\p{{P}})++\s*|\X\p{{P}}*\s*")
@@ -113,11 +113,12 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
         for cue, group in groupby(shared, lambda line: line.cue):
             lines = list(group)
             # A cue for which no word is left goes on showing the last one's.
-            if any(line.text for line in lines) or not any(map(str.isalnum, texts[cue])):
+            if any(line.text for line in lines) or cue not in with_text:
                 shown = "".join(f"\n{line.before}{line.text}{line.after}" for line in lines)
             cues.append(f"{heads[cue][0]}{EMPTY_LINE.sub('', shown)}\n\n")
         return "".join(cues)
 
     sentences = read_sentences(heads, texts)
+    with_text = {line.cue for own in sentences for line in own if line.text}
     fields = [(own, plain_segment(" ".join(line.text for line in own))) for own in sentences]
     return Document(fields, write)
