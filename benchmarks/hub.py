@@ -28,9 +28,8 @@ def generate(lines: list[str]) -> list[str]:
         inputs = tokenizer([PREFIX + line for line in batch], return_tensors="pt", padding=True)
         limit = 2 * inputs["input_ids"].size(1) + 10
         ids = network.generate(**inputs, num_beams=BEAM_SIZE, max_new_tokens=limit)
-        found |= dict(
-            zip(batch, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
-        )
+        written = tokenizer.batch_decode(ids, skip_special_tokens=True)
+        found.update(zip(batch, written, strict=True))
     return [found[line] for line in lines]
 
 
@@ -42,14 +41,7 @@ def main() -> None:
     flags = parser.parse_args()
     if not flags.file:
         return print(*generate(sys.stdin.read().splitlines()), sep="\n")
-    ours: tuple[str, ...] = (
-        sys.executable,
-        "translate.py",
-        "--model",
-        f"hf:{MODEL}",
-        "--device",
-        "cpu",
-    )
+    ours = [sys.executable, "translate.py", "--model", f"hf:{MODEL}", "--device", "cpu"]
     ours += "--beam-size", str(BEAM_SIZE)
     theirs = sys.executable, "-m", "benchmarks.hub"
     with tempfile.TemporaryDirectory() as scratch:

@@ -92,22 +92,18 @@ def as_read(sources: Iterable[str], config: DataConfig) -> Iterable[str]:
 
 
 def learn_words(config: DataConfig, parts: Sequence[Part]) -> list[Vocab]:
-    sources = chain.from_iterable(
-        map(
-            word_tokenizer(p.config.src_lang, config.join_marks),
-            as_read(p.corpus.train.sources, config),
-        )
-        for p in parts
-    )
-    targets = chain.from_iterable(
-        map(word_tokenizer(p.config.tgt_lang, config.join_marks), p.corpus.train.targets)
-        for p in parts
-    )
     vocabs = []
-    for sentences, top_k, specials in (
-        (sources, config.src_top_k, source_specials(config.src_eos)),
-        (targets, config.tgt_top_k, SPECIALS),
+    for side, top_k, specials in (
+        (0, config.src_top_k, source_specials(config.src_eos)),
+        (1, config.tgt_top_k, SPECIALS),
     ):
+        sentences = chain.from_iterable(
+            map(
+                word_tokenizer(part.direction[side], config.join_marks),
+                part.corpus.train.targets if side else as_read(part.corpus.train.sources, config),
+            )
+            for part in parts
+        )
         words = frequent_tokens(sentences, config.min_freq, top_k, specials)
         if not top_k and len(words) > MAX_WORDS:
             log.info(f"Keeping the commonest {MAX_WORDS:,} of {len(words):,} words.")

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
-from inference.hub.download import PREFIX, fetch
+from inference.hub.files import PREFIX, fetch
 from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
 from utils.errors import DolmetschError

@@ -9,17 +9,29 @@ from types import SimpleNamespace
 import pytest
 import requests
 import torch
-from helpers import ROOT, quick_first, results_of, run_python, same_weights, write_pairs
-from open_models import LANGS, LINES, PAIRS, transformers, write_model
+from helpers import ROOT, parse, quick_first, results_of, run_python, same_weights, write_pairs
+from open_models import (
+    FAMILIES,
+    LANGS,
+    LINES,
+    PAIRS,
+    PIECES,
+    assert_as_in_transformers,
+    stock,
+    write_model,
+)
 from serving import serving
 
 import evaluate
 import translate
 from config import SPECIALS, UNK
-from inference import Translator, find_model
+from data.corpora.mixing import load_parts
+from inference import Translator, find_model, load_model, save_model
 from inference.engines.interface import Output
+from inference.folder import read_model
 from train import fit, train
 from training import resume_run
+from training.runs.parent import ParentModel
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -30,57 +42,80 @@ def folders(tmp_path_factory):
     return cache(lambda family: write_model(family, tmp_path_factory.mktemp(family)))
 
 
-@pytest.fixture(params=quick_first(["marian", "t5", "m2m100", "nllb"], "t5"))
+@pytest.fixture(params=quick_first(FAMILIES, "t5"))
 def family(request):
     return request.param
 
 
-def stock(folder, family):
-    """transformers' own network and tokenizer, and what each family is told beside the text."""
-    codes = {"m2m100": ("de", "en", "__en__"), "nllb": ("deu_Latn", "eng_Latn", "eng_Latn")}
-    langs = dict(zip(LANGS, codes.get(family, ()), strict=False))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **langs)
-    return SimpleNamespace(
-        network=transformers.AutoModelForSeq2SeqLM.from_pretrained(folder),
-        tokenizer=tokenizer,
-        prefix="translate German to English: " if family == "t5" else "",
-        forced=[tokenizer.convert_tokens_to_ids(codes[family][2])] if langs else [],
-    )
-
-
-def generated(theirs, line, limit):
-    config, source = (
-        theirs.network.config,
-        theirs.tokenizer(theirs.prefix + line, return_tensors="pt"),
-    )
-    (ids,) = theirs.network.generate(
-        **source,
-        decoder_input_ids=torch.tensor([[config.decoder_start_token_id, *theirs.forced]]),
-        max_new_tokens=limit,
-        min_new_tokens=1,
-        suppress_tokens=[config.pad_token_id],
-    )
-    return " ".join(
-        theirs.tokenizer.decode(ids[1 + len(theirs.forced) :], skip_special_tokens=True).split()
-    )
-
-
-def limit_of(translator, line):
-    text = translator.text
-    return text.length_limit(len(text.encode_source(text.source_tokens(line))))
-
-
-def test_greedy_output_and_forced_scores_are_transformers_own(family, folders):
-    theirs = stock(folders(family), family)
-    ours = Translator(folders(family), engine="torch", raw=True, beam_size=1, **LANGS)
-    assert ours.translate(LINES) == [generated(theirs, x, limit_of(ours, x)) for x in LINES]
-    for (source, target), found in zip(
-        PAIRS, ours.score(*zip(*PAIRS[:3], strict=True)), strict=False
-    ):
-        pair = theirs.tokenizer(theirs.prefix + source, text_target=target, return_tensors="pt")
-        log_probs = theirs.network(**pair).logits[0].log_softmax(-1)
-        expected = log_probs.gather(1, pair["labels"].T).flatten()[len(theirs.forced) :]
+@pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
+def test_ids_greedy_output_and_forced_scores_are_transformers_own(family, engine, folders):
+    theirs, options = stock(folders(family), family), {"precision": "fp32", "beam_size": 1}
+    ours = Translator(folders(family), engine=engine, raw=True, **options, **LANGS)
+    assert_as_in_transformers(ours, theirs, LINES)
+    if engine == "torch":
+        (source, target), (found,) = PAIRS[0], ours.score(*zip(PAIRS[0], strict=True))
+        written = theirs.tokenizer(target, add_special_tokens=False)["input_ids"]
+        labels = torch.tensor([[*theirs.forced, *written, theirs.tokenizer.eos_token_id]])
+        inputs = theirs.tokenizer(theirs.prefix + source, return_tensors="pt")
+        log_probs = theirs.network(**inputs, labels=labels).logits[0].log_softmax(-1)
+        expected = log_probs.gather(1, labels.T).flatten()[len(theirs.forced) :]
         assert found.log_probabilities == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+def test_a_mark_that_the_vocabulary_lacks_is_read_as_a_plain_one(folders):
+    translator = Translator(folders("nllb"), **LANGS, engine="torch")
+    curly, plain = "Der Hund’s «Katze» – rennt…", 'Der Hund\'s "Katze" - rennt...'
+    assert not translator.text.unseen_characters(curly)
+    for tokenize in (translator.text.src_tokenizer, translator.text.tgt_tokenizer):
+        assert tokenize(curly) == tokenize(plain) and SPECIALS[UNK] not in tokenize(curly)
+    of_bytes = read_model(folders("byt5")).text.default.tgt_tokenizer
+    assert of_bytes.detokenize(of_bytes(curly)) == curly
+
+
+def test_a_model_of_bytes_has_room_for_a_script_of_three_bytes(folders):
+    text = read_model(folders("byt5")).text.for_direction("en", "chr")
+    source = text.encode_source(text.source_tokens("a" * 500))
+    assert text.length_limit(len(source)) > len(text.tgt_tokenizer("Ꭰ" * 600))
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "expected"),
+    [
+        (
+            "nllb",
+            {},
+            "de=deu_Latn twi=twi_Latn tw=twi_Latn ak=aka_Latn prs=prs_Arab fa=pes_Arab no=nob_Latn "
+            "qu=quy_Latn ps=pbt_Arab ff=fuv_Latn apc=apc_Arab ajp=ajp_Arab zh=zho_Hans "
+            "zh-TW=zho_Hant hch= sr-Latn=",
+        ),
+        ("mbart", {}, "en-GB=en_XX deu_Latn=de_DE zh=zh_CN yo="),
+        ("marian", {"target": "por", "tags": ("por", "pob")}, "pt-BR=>>pob<< pt=>>por<< fr="),
+    ],
+)
+def test_a_language_gets_the_models_own_tag(family, options, expected, tmp_path):
+    text = read_model(write_model(family, tmp_path, **options)).text
+    for lang, tag in (each.split("=") for each in expected.split()):
+        assert bool(text.offered("de", lang)) == bool(tag), lang
+        assert not tag or text.for_direction("de", lang).tags[0] == tag
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "offered", "refused"),
+    [
+        ("marian", {"source": "mul"}, ("fr", "en"), ("de", "fr")),
+        ("marian", {"target": "mul", "tags": ("fra",)}, ("de", "fr"), ("en", "fr")),
+        ("marian", {"source": "en", "target": "tw"}, ("en", "tw"), ("en", "ee")),
+        ("marian", {"source": "mul", "target": "bcl"}, ("en", "bcl"), ("en", "de")),
+        ("mbart", {"forced_bos_token_id": PIECES + 4}, ("fr", "en"), ("de", "fr")),
+        ("t5", {}, ("deu_Latn", "en"), ("de", "fr")),
+    ],
+)
+def test_a_direction_that_the_model_lacks_is_refused(family, options, offered, refused, tmp_path):
+    text = read_model(write_model(family, tmp_path, **options)).text
+    assert text.for_direction(*offered).tgt_lang == offered[1] and not text.offered(*refused)
+    with pytest.raises(DolmetschError, match="only") as error:
+        text.for_direction(*refused)
+    assert len(str(error.value)) < 300
 
 
 def test_a_character_that_the_model_cannot_write_is_reported(folders, monkeypatch):
@@ -101,39 +136,88 @@ def test_a_beam_scores_as_forced_decoding_does(family, folders):
         assert torch.tensor(step.probabilities).log().mean() == pytest.approx(found.score, abs=1e-3)
 
 
+# A language that no model has, with new letters at a word's start, within it, and side by side.
+NEW_LETTERS = str.maketrans({"T": "Ṣ", "t": "ṣ", "e": "ẹ", "o": "ọ"})
+NEW_PAIRS = [(source.replace("K", "Ḱ"), target.translate(NEW_LETTERS)) for source, target in PAIRS]
+NEW_LINES = [source for source, _ in NEW_PAIRS[:4]]
+TUNING = {"learning_rate": 0.02, "epochs": 2, "beam_size": 1, "select_by": "loss"}
+
+
 @pytest.fixture(scope="module")
 def tuned(folders, tmp_path_factory):
     @cache
     def get(family):
         folder = tmp_path_factory.mktemp("tuned")
-        data = write_pairs(folder / "pairs.tsv", PAIRS)
-        settings = {"learning_rate": 0.02, "epochs": 2, "beam_size": 1, "select_by": "loss"}
-        train(data=data, init_from=folders(family), out=folder / "run", **settings, **LANGS)
+        settings = TUNING | {"data": write_pairs(folder / "pairs.tsv", NEW_PAIRS), "accumulate": 1}
+        train(
+            init_from=folders(family), out=folder / "run", src_lang="de", tgt_lang="hch", **settings
+        )
         return folder / "run"
 
     return get
 
 
-def test_a_fine_tuned_model_is_the_same_on_both_engines_and_in_stock_transformers(family, tuned):
+def test_a_model_with_new_tokens_is_the_same_on_both_engines_and_in_transformers(family, tuned):
     run = tuned(family)
     assert results_of(run)["best_epoch"] == 2 and results_of(run)["parent_revision"]
     ours, fast = (
         Translator(run, engine=engine, precision="fp32", raw=True) for engine in ("torch", "auto")
     )
-    theirs = stock(run / "model", family)
-    expected = [generated(theirs, line, limit_of(ours, line)) for line in LINES]
+    theirs = stock(run / "model", family, "hch")
     assert fast.engine.name == "ctranslate2"
-    assert ours.translate(LINES) == fast.translate(LINES) == expected
+    for translator in (ours, fast):
+        assert_as_in_transformers(translator, theirs, NEW_LINES)
+    for line in (line for pair in NEW_PAIRS[:20] for line in pair):
+        ids = theirs.tokenizer(line)["input_ids"]
+        assert theirs.tokenizer.decode(ids, skip_special_tokens=True) == line
     ((first,),), ((second,),) = ours.inspect(LINES[:1]), fast.inspect(LINES[:1])
     assert first.sentences[0].probabilities == pytest.approx(
         second.sentences[0].probabilities, abs=0.01
     )
 
 
-def test_fine_tuning_resumes_exactly_without_its_parent(folders, tuned, tmp_path, monkeypatch):
-    parent, whole = shutil.copytree(folders("t5"), tmp_path / "parent"), resume_run(tuned("t5"))
-    names = "data", "learning_rate", "epochs", "beam_size", "select_by"
-    settings = {name: whole.config.settings()[name] for name in names}
+def test_new_tokens_leave_the_old_ones_their_rows_and_their_text(family, folders, tmp_path):
+    data = write_pairs(tmp_path / "pairs.tsv", NEW_PAIRS[:30])
+    flags = "--init-from", folders(family), "--data", data, "--src-lang", "de", "--tgt-lang", "hch"
+    config = parse(*flags)
+    save_model(ParentModel(config, load_parts(config.data)).model, tmp_path / "model")
+    old, new = load_model(folders(family)), load_model(tmp_path / "model")
+    before, after = (model.text.for_direction("de", "en") for model in (old, new))
+    assert before.tags == after.tags
+    assert [*map(before.source_tokens, LINES)] == [*map(after.source_tokens, LINES)]
+    kept = [token for token in before.tgt_vocab.itos if not token.startswith("<unused")]
+    added = [token for token in after.tgt_vocab.itos if token not in before.tgt_vocab]
+
+    def rows(model, tokens):
+        indices, layers = [model.text.tgt_vocab[token] for token in tokens], model.network.seq2seq
+        read = layers.network.get_input_embeddings().weight[layers.ids[indices]]
+        return torch.cat([read, model.network.classifier.weight[indices]], dim=1)
+
+    assert rows(old, kept).equal(rows(new, kept))
+    assert len(rows(new, added).unique(dim=0)) == len(added) if added else family == "byt5"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["marian", "m2m100", "nllb"])
+def test_a_model_gains_tokens_a_second_time(family, tuned, tmp_path):
+    pairs = [(source, target.replace("a", "ą")) for source, target in NEW_PAIRS[:30]]
+    data, first = write_pairs(tmp_path / "pairs.tsv", pairs), tuned(family)
+    train(
+        init_from=first, data=data, tgt_lang="oto", out=tmp_path / "run", max_steps=1, beam_size=1
+    )
+    text = read_model(tmp_path / "run").text
+    tags = [text.for_direction("de", lang).tags for lang in ("en", "hch", "oto")]
+    assert len(set(tags)) == 3 and tags[1] == read_model(first).text.for_direction().tags
+    tokenize = text.default.tgt_tokenizer
+    assert tokenize.detokenize(tokenize(pairs[0][1])) == pairs[0][1]
+
+
+@pytest.mark.slow
+def test_fine_tuning_resumes_exactly_without_its_parent(
+    family, folders, tuned, tmp_path, monkeypatch
+):
+    parent, whole = shutil.copytree(folders(family), tmp_path / "old"), resume_run(tuned(family))
+    settings = TUNING | {"data": whole.config.data.names[0], "accumulate": 1, "tgt_lang": "hch"}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         step, calls = type(whole.trainer).step, iter(range(whole.progress.step - 3, -1, -1))
         patch.setattr(type(whole.trainer), "step", lambda *given: 1 / next(calls) and step(*given))
@@ -144,13 +228,14 @@ def test_fine_tuning_resumes_exactly_without_its_parent(folders, tuned, tmp_path
 
 
 @pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
-def test_our_text_handling_applies(family, engine, tuned):
-    translator = Translator(tuned(family), engine=engine, glossary={"Katze": "tabby"})
+def test_our_text_handling_applies(family, engine, folders):
+    translator = Translator(folders(family), engine=engine, glossary={"Katze": "tabby"}, **LANGS)
     ((found,),) = translator.translate_n_best(["- Der <b>Hund</b> sieht 1.500 Katze 🍏."], 1)
     assert found.text.startswith("- ") and 0 < found.confidence < 1
     assert [found.text.count(kept) for kept in ("<b>", "</b>", "1,500", "tabby", "🍏")] == [1] * 5
 
 
+@pytest.mark.slow
 def test_it_is_scored_served_and_teaches(folders, tuned, command, tmp_path):
     model, data = folders("m2m100"), write_pairs(tmp_path / "pairs.tsv", PAIRS[:20])
     flags = "--data", data, "--src-lang", "de", "--tgt-lang", "en", "--beam-size", 1, "--json"
@@ -161,11 +246,13 @@ def test_it_is_scored_served_and_teaches(folders, tuned, command, tmp_path):
         answer = requests.post(f"{url}/translate", json=ask, timeout=60).json()
     assert answer["translatedText"] == translator.translate(LINES[0])
     (tmp_path / "mono.en").write_text("The dog sees the big cat.")
-    others = {"teacher": tuned("t5"), "back_model": model, "back_translate": tmp_path / "mono.en"}
+    others = {"teacher": folders("marian"), "back_model": folders("madlad")}
+    others["back_translate"] = tmp_path / "mono.en"
     results = train(data=data, out=tmp_path / "run", max_steps=1, max_ratio=99.0, **others)
     assert results["train_pairs"] == 18 + 18 + 1
 
 
+@pytest.mark.slow
 def test_after_the_conversion_neither_torch_nor_a_network_is_imported(folders, tmp_path):
     expected = Translator(folders("marian"), device="cpu").translate(LINES[0])
     flags = "--model", folders("marian"), "--device", "cpu", LINES[0]
@@ -203,14 +290,16 @@ def test_mistakes_get_one_message(folders, refusal, tmp_path, monkeypatch):
 
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
     assert "decoder alone" in cause(tmp_path)
+    (tmp_path / "config.json").write_text('{"model_type": "mbart", "is_encoder_decoder": true}')
+    assert "Choose one of" in cause(tmp_path)  # the first mBART, whose tags follow the text
     assert "give --src-lang and --tgt-lang" in cause(folders("nllb"))
     assert "cannot translate de to xx" in cause(
         folders("m2m100"), "--src-lang", "de", "--tgt-lang", "xx"
     )
     assert "only de to en" in cause(folders("marian"), "--tgt-lang", "fr")
-    assert "only 64 positions" in cause(folders("marian"), "Hund " * 70, "--raw")
+    assert "only 128 positions" in cause(folders("marian"), "Hund " * 130, "--raw")
     assert "hf:OWNER/NAME" in cause("hf:t5-small")
-    monkeypatch.setattr("inference.hub.families.find_spec", lambda _: None)
+    monkeypatch.setattr("inference.hub.files.find_spec", lambda _: None)
     assert "[hub]" in cause(folders("t5"))
 
 

@@ -28,6 +28,8 @@ def read(path, src_lang="yor", **settings):
     [
         ("yo=yor yor=Yoruba yo=Yorùbá de=ger de=deu_Latn DE-at=de_AT pt=pt-BR he=iw no=nob", True),
         ("zh-TW=zho_Hant zh=zh-Hant sr=sr-Latn hch=hch_Latn pt-BR=Portuguese", True),
+        ("nor=nb tw=twi tw=ak qu=quy_Latn ps=pbt_Arab pt-BR=pob en-GB=en_XX", True),
+        ("pt-PT=pob no=nno", False),
         ("de=en pt-BR=pt-PT zh-CN=zh-Hant sr-Latn=srp_Cyrl hch=tar yo=Igbo de=", False),
     ],
 )

@@ -15,9 +15,12 @@ UNSPACED = (
 UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 
 # How close two names of a language are. From VARIANT on, they name one language.
-UNRELATED, OTHER_REGION, VARIANT, EQUAL, SAME_SPELLING = range(5)
+UNRELATED, OTHER_REGION, VARIANT, EQUAL, SAME_CODE, SAME_SPELLING = range(6)
 
-NORWEGIAN = {"no": "nb"}  # text that is called Norwegian is in Bokmål
+# Where CLDR's aliases fall short: text that is called Norwegian is in Bokmål, Twi is one variety of
+# Akan, OPUS has a code for Brazil's Portuguese, and NLLB names the variety that it has learned.
+ALIASES = {"no": "nb", "nor": "nb", "tw": "ak_twi", "twi": "ak_twi", "pob": "pt_BR"}
+ALIASES |= {"quy": "qu_quy", "pbt": "ps_pbt", "fuv": "ff_fuv"}
 
 Direction = tuple[str, str]  # the source and the target language
 
@@ -41,7 +44,7 @@ def closeness(first: str, second: str) -> int:
         return UNRELATED
     is_one_script = one.script == other.script or not (one.script and other.script)
     if is_one_script and one.region == other.region:
-        return EQUAL
+        return SAME_CODE if subtags(first)[0] == subtags(second)[0] else EQUAL
     if one.is_bare or other.is_bare:
         return VARIANT
     if not is_one_script:
@@ -97,13 +100,13 @@ def parse_language(text: str) -> Language:
     from babel.core import get_global
 
     code, *stated = subtags((len(text) > 3 and code_of_name(text)) or text)
-    code, *implied = subtags(get_global("language_aliases").get(code, code))
+    code, *implied = subtags(ALIASES.get(code) or get_global("language_aliases").get(code, code))
     parts = [*stated, *implied]
     script = next((part for part in parts if len(part) == 4 and part.isalpha()), "")
-    region = frozenset(parts) - {script}
+    region = frozenset(parts) - {script, "xx"}  # mBART's en_XX has none
     likely = get_global("likely_subtags")
     usual = likely.get("_".join([code, *map(str.upper, region)])) or likely.get(code, "_")
-    return Language(NORWEGIAN.get(code, code), script or subtags(usual)[1], region, not parts)
+    return Language(code, script or subtags(usual)[1], region, not parts)
 
 
 def code_of_name(name: str, *spoken: str) -> str | None:

@@ -169,7 +169,8 @@ def converted(
     if own_way := getattr(model.network, "convert", None):  # another library's
         # It is too large to hash at each start, or to keep in fp32.
         stats = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir())]
-        state = ctranslate2.__version__, str(folder.resolve()), stats, number_format
+        code = ctranslate2.__version__, sha256(HERE.parent / "hub" / "network.py")
+        state = code, str(folder.resolve()), stats, number_format
         return cached_folder(cache, state, partial(own_way, number_format=number_format))
 
     def build(draft: Path) -> None:

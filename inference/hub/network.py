@@ -4,7 +4,6 @@ import copy
 import pickle
 import tempfile
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,16 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-from config import BOS, PAD, ModelConfig
-from inference.hub.families import RUN_FILE, family_of, read_settings
-from inference.hub.tokenizer import HubVocabulary
+from config import BOS, EOS, PAD, SPECIALS, UNK, ModelConfig
+from inference.hub.files import RUN_FILE
+from inference.hub.vocabulary import HubVocabulary
 from model import TranslationModel
+from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import write_json
 
-NEVER = -1e3  # the logit of <BOS>
+NEVER = -1e3  # the logit of a token that is never written
+LEAN = 0.25  # how far a new row lies from its start, beside the spread of the old rows
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ class HubSeq2Seq(nn.Module):
 
     ids: Tensor
 
-    def __init__(self, network: Any, ids: list[int]) -> None:
+    def __init__(self, network: Any, vocabulary: HubVocabulary) -> None:
         super().__init__()
         self.network = network
-        self.register_buffer("ids", torch.tensor(ids), persistent=False)
+        self.register_buffer("ids", torch.tensor(vocabulary.ids), persistent=False)
         config = network.config
         self.scale = config.d_model**-0.5 if getattr(config, "scale_decoder_outputs", 0) else 1.0
-        self.decoder_tags = 1 if config.model_type == "m2m_100" else 0
+        self.decoder_tags = int(vocabulary.family.tags_both)
 
     def start(self, src: Tensor) -> HubState:
         tags, src = self.ids[src[:, : self.decoder_tags]], src[:, self.decoder_tags :]
@@ -81,7 +82,7 @@ class HubSeq2Seq(nn.Module):
             attention = pad(
                 decoded.cross_attentions[-1][:, :, -length:].mean(1), (self.decoder_tags, 0)
             )
-            state = replace(state, cache=decoded.past_key_values, attention=attention)
+            state = replace(state, cache=decoded.cache, attention=attention)
         return self.scale * decoded.last_hidden_state[:, -length:], state
 
     def forward(self, src: Tensor, tgt_in: Tensor) -> Tensor:
@@ -97,11 +98,11 @@ class HubClassifier(nn.Module):
     def __init__(self, network: Any, ids: list[int]) -> None:
         super().__init__()
         self.table = network.get_output_embeddings().weight
-        bias = getattr(network, "final_logits_bias", torch.zeros(len(self.table))).flatten()[ids]
+        bias = output_bias(network)[ids]
         bias[BOS] = NEVER
         self.register_buffer("ids", torch.tensor(ids), persistent=False)
         self.register_buffer("bias", bias, persistent=False)
-        # Marian's decoder starts from the padding's row, which CTranslate2 takes to be zero.
+        # Marian's decoder starts from the padding's row, which other tools take to be zero.
         self.table.register_hook(lambda gradient: gradient.index_fill(0, self.ids[PAD, None], 0))
 
     @property
@@ -117,8 +118,9 @@ class HubModel(TranslationModel):
     def __init__(self, folder: Path, config: ModelConfig, vocabulary: HubVocabulary) -> None:
         nn.Module.__init__(self)
         self.folder, self.config, self.vocabulary = folder, config, vocabulary
-        self.seq2seq: Any = HubSeq2Seq(load_pretrained(folder, config.dropout), vocabulary.ids)
-        self.classifier: Any = HubClassifier(self.seq2seq.network, vocabulary.ids)
+        network = load_pretrained(folder, vocabulary, config.dropout)
+        self.seq2seq: Any = HubSeq2Seq(network, vocabulary)
+        self.classifier: Any = HubClassifier(network, vocabulary.ids)
         self.eval()
 
     def with_config(self, config: ModelConfig) -> "HubModel":
@@ -137,23 +139,23 @@ class HubModel(TranslationModel):
                 path.replace(folder / path.name)  # config.json last, since it marks a model
 
 
-def load_pretrained(folder: Path, dropout: float) -> Any:
+def load_pretrained(folder: Path, vocabulary: HubVocabulary, dropout: float) -> Any:
     """Load the weights in fp32, with no code of the model's, and a pickle only as plain tensors."""
-    family = family_of(read_settings(folder / "config.json"), folder)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    load = partial(
-        getattr(transformers, family.network).from_pretrained,
-        folder,
-        dtype=torch.float32,
-        attn_implementation="eager",  # the one that gives attention weights
-        use_kernels=False,  # which on a GPU would be fetched from the hub, and run
-        weights_only=True,
-        local_files_only=True,
-        output_loading_info=True,
-        **{family.dropout: dropout},
-    )
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    load: Any = transformers.AutoModelForSeq2SeqLM.from_pretrained
     try:
-        network, report = load()
+        network, report = load(
+            folder,
+            dtype=torch.float32,
+            attn_implementation="eager",  # the one that gives attention weights
+            use_kernels=False,  # which on a GPU would be fetched from the hub, and run
+            trust_remote_code=False,
+            weights_only=True,
+            local_files_only=True,
+            output_loading_info=True,
+            **{vocabulary.family.dropout: dropout},
+        )
     except pickle.UnpicklingError:
         raise DolmetschError(
             f"The weights in {folder} are a pickle that holds more than tensors, or is damaged. "
@@ -165,4 +167,56 @@ def load_pretrained(folder: Path, dropout: float) -> Any:
         ) from error
     if missing := report["missing_keys"]:  # which transformers would leave at random
         raise DolmetschError(f"The weights in {folder} lack {min(missing)}; choose another model.")
+    if vocabulary.origins:
+        insert_rows(network, vocabulary.origins)
     return network
+
+
+@torch.no_grad()
+def insert_rows(network: Any, origins: dict[int, tuple[list[int], list[int]]]) -> None:
+    """Give each new id a row: the mean of its starts', moved a little towards its kin's.
+
+    Noise sets tokens of one origin apart, since T5's rows are so long that they hardly learn.
+    """
+    first = min(origins)
+    for table in {network.get_input_embeddings().weight, network.get_output_embeddings().weight}:
+        noise = torch.randn(len(origins), table.size(1), generator=torch.Generator().manual_seed(0))
+        rows, centre = LEAN * table.std(0) * noise, table.mean(0)
+        for row, (starts, kin) in zip(rows, origins.values(), strict=True):
+            row += table[starts].mean(0) + (LEAN * (table[kin].mean(0) - centre) if kin else 0)
+        table.data = torch.cat([table[:first], rows, table[first:]])  # in all that share it
+    if (bias := getattr(network, "final_logits_bias", None)) is not None:  # (1, vocab)
+        new = [bias[:, starts + kin].mean(1, keepdim=True) for starts, kin in origins.values()]
+        network.final_logits_bias = torch.cat([bias[:, :first], *new, bias[:, first:]], dim=1)
+    for name in {"vocab_size", "decoder_vocab_size"} & vars(network.config).keys():
+        setattr(network.config, name, len(table))
+    if (network.generation_config.forced_bos_token_id or 0) >= first:  # a tag that has moved
+        network.generation_config.forced_bos_token_id += len(origins)
+
+
+def convert(folder: Path, vocabulary: HubVocabulary, out: Path, number_format: str) -> None:
+    """Write the network for CTranslate2 by its own loader, with our names for the tokens."""
+    from ctranslate2.converters import transformers as loaders
+
+    log.info(f"Converting {folder} for CTranslate2, once.")
+    network = load_pretrained(folder, vocabulary, dropout=0.0)
+    tokens = [vocabulary.token_of[n] for n in range(vocabulary.size)]
+    loader = getattr(loaders, f"{vocabulary.family.loader}Loader")()
+    # Marian's loader would drop the padding's row, and start the decoder from zeros instead.
+    loader._remove_pad_weights = lambda spec: None
+    spec = loader.get_model_spec(network)
+    spec.decoder.start_from_zero_embedding = False
+    loader.set_vocabulary(spec, tokens)
+    spec.decoder.projection.bias = output_bias(network)
+    spec.decoder.projection.bias[vocabulary.ids[PAD]] = NEVER
+    spec.config.decoder_start_token = tokens[network.config.decoder_start_token_id]
+    spec.config.unk_token, spec.config.eos_token = SPECIALS[UNK], SPECIALS[EOS]
+    spec.config.add_source_eos = True
+    spec.validate()
+    spec.optimize(number_format)
+    spec.save(str(out))
+
+
+def output_bias(network: Any) -> Tensor:
+    zeros = torch.zeros(network.config.vocab_size)
+    return getattr(network, "final_logits_bias", zeros).flatten().clone()

@@ -3,19 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
-from config import BOS, EOS, SPECIALS, UNK, CorpusConfig
+from config import BOS, EOS, CorpusConfig, require
 from data.masking.lexicon import Lexicon
 from data.model_text import ModelText
 from data.pipeline import TextPipeline, indices
 from inference.hub.languages import Languages
 from inference.hub.placeholders import StandInPipeline
-from inference.hub.tokenizer import HubTokenizer, HubVocabulary
+from inference.hub.vocabulary import HubTokenizer, HubVocabulary
 from utils.errors import DolmetschError
-from utils.languages import Direction
+from utils.languages import Direction, fitting_directions
 
 LONGEST_SENTENCE = 500  # characters; these models are trained on up to 512 tokens
+LISTED = 100  # characters of a list in a message
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,7 @@ class HubPipeline(StandInPipeline):
 
     @property
     def tokens(self) -> str:
-        return "subwords"
+        return "chars" if self.languages.family.reads_bytes else "subwords"
 
     @property
     def banned(self) -> list[int]:
@@ -34,11 +36,15 @@ class HubPipeline(StandInPipeline):
 
     @property
     def decoder_tags(self) -> int:
-        return 1 if self.languages.kind == "m2m_100" else 0
+        return int(self.languages.family.tags_both)
+
+    def in_direction(self, src_lang: str, tgt_lang: str) -> "HubPipeline":
+        tags = self.languages.prefix(src_lang, tgt_lang)
+        return replace(self, src_lang=src_lang, tgt_lang=tgt_lang, tags=tags)
 
     def unseen_characters(self, text: str) -> set[str]:
-        others = {char for char in set(text) if char != " " and char not in self.src_vocab}
-        return {char for char in others if SPECIALS[UNK] in self.src_tokenizer(char)}
+        others = {char for char in set(text) if char not in self.src_vocab}
+        return set(filter(self.languages.tokenizer.lacks, others))
 
     def encode_source(self, tokens: Sequence[str]) -> list[int]:
         return self.checked([*indices([*self.tags, *tokens], self.src_vocab), EOS])
@@ -65,7 +71,8 @@ class HubText(ModelText):
     blank: HubPipeline  # without languages
 
     @staticmethod
-    def of(vocabulary: HubVocabulary, config: dict[str, Any]) -> "HubText":
+    def of(vocabulary: HubVocabulary, config: dict[str, Any], own: Mapping[str, Any]) -> "HubText":
+        """The model's text handling, with the directions that `save` has given, if any."""
         blank = HubPipeline(
             "",
             "",
@@ -78,8 +85,8 @@ class HubText(ModelText):
             max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),
             languages=Languages(config, vocabulary),
         )
-        text = HubText((), blank)
-        return HubText(tuple(text.in_direction(*each) for each in blank.languages.stated()), blank)
+        text = HubText(tuple(blank.in_direction(*each) for each in blank.languages.stated), blank)
+        return text.reopen(Path(), own) if own else text
 
     @property
     def default(self) -> TextPipeline:
@@ -96,38 +103,45 @@ class HubText(ModelText):
         )
         return replace(self, pipelines=tuple(pipelines))
 
-    def in_direction(self, src_lang: str, tgt_lang: str) -> HubPipeline:
-        prefix = self.blank.languages.prefix(src_lang, tgt_lang)
-        if prefix is None:
-            raise DolmetschError(
-                f"The model cannot translate {src_lang} to {tgt_lang}. Its languages are "
-                f"{', '.join(self.blank.languages.tokens)}; set --src-lang and --tgt-lang to match."
-            )
-        return replace(self.blank, src_lang=src_lang, tgt_lang=tgt_lang, tags=tuple(prefix))
-
     def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
-        listed, languages = super().offered(src_lang, tgt_lang), self.blank.languages
-        if listed or languages.stated() or not (src_lang and tgt_lang):
+        own = self.blank.languages
+        listed = [  # but a variety that has a tag of its own does not get its language's
+            direction
+            for direction in fitting_directions(self.directions, src_lang, tgt_lang)
+            if own.tag(tgt_lang or direction[1]) == own.tag(direction[1])
+            and own.tag(src_lang or direction[0]) == own.tag(direction[0])
+        ]
+        source, target = src_lang or own.source, tgt_lang or own.target
+        if listed or not (source and target) or (own.is_prompted and self.pipelines):
             return listed
-        return [] if languages.prefix(src_lang, tgt_lang) is None else [(src_lang, tgt_lang)]
+        return [(source, target)] if own.translates(source, target) else []
 
     def for_direction(
         self, src_lang: str | None = None, tgt_lang: str | None = None
     ) -> TextPipeline:
-        is_listed = super().offered(src_lang, tgt_lang) or self.blank.languages.stated()
-        if src_lang and tgt_lang and not is_listed:
-            return self.in_direction(src_lang, tgt_lang)
-        if not self.pipelines:
-            raise DolmetschError(
-                "The model does not name one pair of languages; give --src-lang and --tgt-lang."
-            )
-        return super().for_direction(src_lang, tgt_lang)
+        own = self.blank.languages
+        if offered := self.offered(src_lang, tgt_lang):
+            return self.for_fine_tuning(offered[0])
+        if self.pipelines and not own.tags:
+            return super().for_direction(src_lang, tgt_lang)  # which lists them
+        require(
+            src_lang and tgt_lang,
+            "The model does not name this pair of languages; give --src-lang and --tgt-lang.",
+        )
+        targets = shorten(", ".join(filter(None, [own.target, *own.tags])), LISTED)
+        raise DolmetschError(
+            f"The model cannot translate {src_lang} to {tgt_lang}, only from "
+            f"{own.source or 'its languages'} to {targets}. Check the codes, or teach it a new "
+            "language with train.py --init-from."
+        )
 
     def for_fine_tuning(self, direction: Direction) -> TextPipeline:
         """Its vocabulary is kept for any direction."""
-        return super().for_fine_tuning(direction) or self.in_direction(*direction)
+        listed = (each for each in self.pipelines if each.direction == direction)
+        return next(listed, None) or self.blank.in_direction(*direction)
 
     def tags_for(self, corpus: CorpusConfig) -> tuple[str, ...]:
         """A corpus's tag is spelled in the tokens that the vocabulary has."""
-        spelled = self.blank.src_tokenizer(f"{corpus.tag.strip('<>')}:") if corpus.tag else []
-        return *self.in_direction(*corpus.direction).tags, *spelled
+        own = self.blank.languages
+        spelled = own.tokenizer.prefix(f"{corpus.tag.strip('<>')}:" if corpus.tag else "")
+        return *own.prefix(*corpus.direction), *spelled

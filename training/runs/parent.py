@@ -5,7 +5,9 @@ transferred (Zoph et al., 2016): the vocabulary is learned anew, and shared toke
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 
@@ -13,8 +15,11 @@ from config import UNK, Config
 from data import CorpusLoader, ModelText
 from data.audit import SeenLines
 from data.corpora.corpus import concatenate
+from data.corpora.mixing import Part
 from inference import TrainedModel, save_model
 from inference.folder import read_model
+from inference.hub.new_tokens import with_new_tokens
+from inference.hub.text import HubText
 from inference.weights import with_weights
 from model import TranslationModel
 from training import distributed
@@ -33,13 +38,16 @@ LISTED = 40  # characters
 class ParentModel:
     """The model that a new run starts from."""
 
-    def __init__(self, config: Config) -> None:
-        stored = read_model(config.transfer.init_from)
-        self.model, run = with_weights(stored), RunFolder.around(stored.network.folder)
-        self.seen_lines = SeenLines.load(run.seen_lines if run else None)
+    def __init__(self, config: Config, parts: Sequence[Part]) -> None:
+        stored: TrainedModel[Any] = read_model(config.transfer.init_from)
         is_fine_tuned = is_fine_tuning(config.data.corpora, stored.text)
         self.record = Parent(stored.network.revision(), is_fine_tuned)
-        self.kept_text = stored.text if is_fine_tuned else None
+        run = RunFolder.around(stored.network.folder)
+        self.seen_lines = SeenLines.load(run.seen_lines if run else None)
+        if isinstance(stored.text, HubText):
+            stored = with_new_tokens(stored, stored.text, parts)
+        self.model = with_weights(stored)
+        self.kept_text = self.model.text if is_fine_tuned else None
 
     def child(self, config: Config, text: ModelText) -> TranslationModel:
         """A network of the parent's kind, with its weights."""
@@ -52,7 +60,8 @@ class ParentModel:
         distributed.on_rank_zero(lambda: self.seen_lines.save(run.folder.seen_lines))
         if not self.record.is_fine_tuned:
             return report_shared(self.model.text, run.loader.text)
-        report_unseen(run.loader)
+        if not isinstance(self.model.text, HubText):
+            report_unseen(run.loader)
         scores, self.record.row = distributed.on_rank_zero(lambda: self._score_and_save(run))
         self.record.scores = scores
         log.info(f"Before fine-tuning: validation BLEU {scores['val']['bleu']:.2f}")
