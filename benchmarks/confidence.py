@@ -16,7 +16,7 @@ from sacrebleu.metrics import CHRF
 from data import load_multi30k
 from data.text import read_lines
 from inference import Translator
-from inference.text.confidence import Evidence, Words, evidence, is_doubtful
+from inference.text.confidence import Evidence, Words, evidence
 
 Array = NDArray[np.float64]
 
@@ -47,10 +47,8 @@ def fitted_weights(translator: Translator, sources: list[str], chrf: Array) -> E
     rows = [row for row, own in enumerate(split) if len(own) == 1 and own[0].tokens]
     sentences = [split[row][0] for row in rows]
     inputs = [
-        evidence(sentence, best.output, Words.of(sentence, best), translator.search)
-        for sentence, (best,) in zip(
-            sentences, translator.search_sentences(sentences, 1), strict=True
-        )
+        evidence(best, best.output, Words.of(best), translator.search)
+        for (best,) in translator.search_sentences(sentences, 1)
         if best.output
     ]
     return Evidence(*fit(np.array(inputs), chrf[rows]).round(2).tolist())
@@ -76,11 +74,15 @@ def main() -> None:
             f"{name} ({len(chrf[part]):,}): Spearman {spearman(confidence[part], chrf[part]):.3f}; "
             f"of the search's score, {spearman(scores[part], chrf[part]):.3f}"
         )
-    doubtful = np.array(list(map(is_doubtful, found)))
-    print(
-        f"{doubtful.mean():.0%} are doubtful, with mean chrF {100 * chrf[doubtful].mean():.1f} "
-        f"against {100 * chrf[~doubtful].mean():.1f}"
-    )
+    doubtful = np.array([best.doubtful for best in found])
+    for name in ("all", "odd lines"):
+        good, bad = (doubtful[parts[name]][own[parts[name]]] for own in (chrf > 0.6, chrf < 0.3))
+        print(
+            f"{name}: doubtful are {good.mean():.1%} of {len(good):,} good lines (chrF over 60), "
+            f"and {bad.mean():.1%} of {len(bad):,} bad ones (under 30)"
+        )
+    threshold = np.quantile(confidence[::2][chrf[::2] > 0.6], 0.035)
+    print(f"On the even lines, 3.5% of the good ones have a confidence below {threshold:.3f}")
     print(f"Fitted on the even lines: {fitted_weights(translator, sources[::2], chrf[::2])}")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from config import BOS, EOS, SPECIALS, TEXT_SETTINGS, UNK, length_limit
 from data.masking.lexicon import Lexicon
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
+from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer, WordTokenizer
 from data.vocab import Vocab
@@ -71,21 +71,19 @@ class TextPipeline:
         tokens = self.source_tokens(text) if len(text) < LONGEST_TOKEN else []
         return len(tokens) == 1 and tokens[0] in self.src_vocab
 
-    def reads_unmasked(self, span: str) -> bool:
-        """Whether a model that has not learned placeholders does better with this span itself."""
-        return self.is_one_token(span)
+    def copies(self, text: str) -> bool:
+        """Whether the model is likely to copy this number or acronym if it reads it."""
+        tokens = self.source_tokens(text)
+        return len(tokens) <= 2 and all(token in self.src_vocab for token in tokens)
 
-    def spell_placeholders(self, masked: str) -> str:
-        """Write a source's placeholders as the model can take them.
+    @property
+    def stand_ins(self) -> list[str]:
+        """What the model reads for each placeholder.
 
         A word model that has not learned them reads one as an unknown word, and copies it.
         """
         is_readable = self.tokens == "words" or self.has_placeholders
-        return masked if is_readable else PLACEHOLDER.sub("", masked)
-
-    def find_placeholders(self, written: str, masked: str) -> str:
-        """Undo `spell_placeholders` in the translation of `masked`."""
-        return written
+        return [placeholder if is_readable else "" for placeholder in PLACEHOLDERS]
 
     def unseen_characters(self, text: str) -> set[str]:
         """The characters that subwords would spell in bytes, to which training gave no meaning."""

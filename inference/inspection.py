@@ -6,9 +6,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from config import EOS, SPECIALS
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, unmask
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span
 from inference.engines.interface import AnyEngine, Output
 from inference.request import Translation
+from inference.text.assembly import Candidates
 from inference.text.candidates import Candidate, written_tokens
 from inference.text.preparation import Prepared, Sentence, end_of
 
@@ -38,19 +39,10 @@ class Inspection(NamedTuple):
     translation: Translation  # with the confidence, the warnings and the sentences' spans
 
 
-def with_probabilities(
-    sentences: Sequence[Sentence], candidates: Sequence[Sequence[Candidate]], engine: AnyEngine
-) -> list[list[Candidate]]:
+def with_probabilities(candidates: Candidates, engine: AnyEngine) -> list[list[Candidate]]:
     """Add the log-probabilities of each candidate's tokens."""
-    pairs = [
-        (
-            sentence.text.encode_source(sentence.tokens),
-            sentence.text.encode_target(each.output.tokens),
-        )
-        for sentence, own in zip(sentences, candidates, strict=True)
-        for each in own
-        if each.output
-    ]
+    read = [(each.sentence, each.output) for own in candidates for each in own if each.output]
+    pairs = [(s.text.encode_source(s.tokens), s.text.encode_target(o.tokens)) for s, o in read]
     scored = iter(engine.log_probabilities(pairs))
     return [
         [each._replace(log_probabilities=next(scored)) if each.output else each for each in own]
@@ -64,10 +56,9 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
 
     found = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
     objects = prepared.markup.objects
-    parts = zip(prepared.sentences, chosen, whole.sentence_spans, strict=True)
-    for sentence, candidate, (_, (offset, _)) in parts:
+    for candidate, (_, (offset, _)) in zip(chosen, whole.sentence_spans, strict=True):
+        sentence, links = candidate.sentence, Aligner(candidate)
         source, target = sentence.plain, candidate.plain
-        links = Aligner(sentence, candidate)
         found.alignment.extend(
             (len(found.source_words) + int(weights.argmax()), len(found.words) + row)
             for row, weights in enumerate(links.weights())
@@ -77,7 +68,7 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
             found.source_words.append(source.cut(start, end).full_text(objects))
             last = end_of(source.origins[end - 1], prepared.request, prepared.markup)
             found.source_spans.append((source.origins[start], last))
-        characters = character_spans(sentence, candidate, offset)
+        characters = character_spans(candidate, offset)
         for start, end in links.words:
             found.words.append(target.cut(start, end).full_text(objects))
             found.spans.append((characters[start][0], characters[end - 1][1]))
@@ -87,9 +78,10 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
     return found._replace(alignment=sorted(found.alignment) if attends else [])
 
 
-def character_spans(sentence: Sentence, candidate: Candidate, offset: int) -> list[Span]:
+def character_spans(candidate: Candidate, offset: int) -> list[Span]:
     """Return where each character of a candidate's plain text stands in the whole translation."""
-    marked, marks = candidate.marked, set(sentence.marks)
+    sentence, marked = candidate.sentence, candidate.marked
+    marks = set(sentence.marks)
     edges = list(accumulate(map(len, marked.expanded(sentence.markup.objects)), initial=offset))
     is_mark = (
         origin in marks and char != " "
@@ -101,14 +93,13 @@ def character_spans(sentence: Sentence, candidate: Candidate, offset: int) -> li
 def as_step(sentence: Sentence, output: Output, log_probabilities: Sequence[float]) -> Step:
     text, objects, end = sentence.text, sentence.markup.objects, SPECIALS[EOS]
     kept = [sentence.plain.cut(*span).full_text(objects) for span in sentence.kept]
-    restored = [each.full_text(objects) for each in sentence.restored]
     source_tokens = [shown(token, kept) for token in sentence.tokens]
     columns = text.source_positions(sentence.tokens)
     if text.src_eos:
         source_tokens, columns = [*source_tokens, end], [*columns, -1]
     return Step(
         source_tokens,
-        [*(shown(token, restored) for token in written_tokens(output, sentence)), end],
+        [*(shown(token, sentence.arriving) for token in written_tokens(output, sentence)), end],
         list(map(math.exp, log_probabilities)),
         None if output.attention is None else output.attention[:, columns].tolist(),
     )
@@ -116,4 +107,5 @@ def as_step(sentence: Sentence, output: Output, log_probabilities: Sequence[floa
 
 def shown(token: str, kept: Sequence[str]) -> str:
     """Return a token with its placeholder's text, or with ? for one that the model invented."""
-    return unmask(token, [*kept, *"?" * len(PLACEHOLDERS)]) if PLACEHOLDER.search(token) else token
+    texts = dict(zip(PLACEHOLDERS, kept, strict=False))
+    return PLACEHOLDER.sub(lambda match: texts.get(match[0], "?"), token)

@@ -8,7 +8,7 @@ from typing import Any
 from data.masking.placeholders import OBJECT
 from inference.inspection import Inspection
 from inference.request import Request, Translation
-from inference.text.confidence import CUT_OFF, is_doubtful
+from inference.text.confidence import CUT_OFF
 from inference.text.find_markup import hidden
 from inference.translator import PairScore
 
@@ -42,6 +42,7 @@ def as_json(source: str, found: Found, probabilities: bool, alignments: bool) ->
             "text": each.text,
             "score": each.score,
             "confidence": translation.confidence,
+            "doubtful": translation.doubtful,
             "warnings": translation.warnings,
         }
         if probabilities and isinstance(each, Inspection):
@@ -74,7 +75,7 @@ class Doubts:
     def add(self, name: str, translation: Translation) -> None:
         self.total += 1
         self.cut_off += CUT_OFF in translation.warnings
-        if is_doubtful(translation):
+        if translation.doubtful:
             self.count += 1
             if len(self.names) < MOST_NUMBERS:
                 self.names.append(name)

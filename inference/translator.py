@@ -33,7 +33,18 @@ from inference.folder import check_ensemble, read_model
 from inference.inspection import Inspection, inspect, with_probabilities
 from inference.request import Request, Translation
 from inference.text.assembly import Candidates, best_combinations, drawn_combinations, join
-from inference.text.candidates import Candidate, as_candidates, copied
+from inference.text.candidates import (
+    Candidate,
+    as_candidates,
+    by_agreement,
+    copied,
+    failing,
+    improvements,
+    needs_alignment,
+    ranked,
+)
+from inference.text.check import is_costly, other_readings
+from inference.text.confidence import with_doubt
 from inference.text.masked_sentence import masked_pair
 from inference.text.preparation import MAX_RAW_CHARACTERS, Prepared, Sentence, prepare, prepare_raw
 from inference.text.translation_memory import TranslationMemory, read_glossaries, read_memories
@@ -159,7 +170,7 @@ class Translator:
         """Return the best translation of a text, or of each of many."""
         if isinstance(lines, str | Request):
             return self.translate([lines])[0]
-        found = self._search_texts(lines, 1)
+        found = self._search_texts(lines, 1, finds_left_out=False)
         return [join(prepared, [own[0] for own in each]).text for prepared, each in found]
 
     def translate_n_best(
@@ -187,42 +198,41 @@ class Translator:
         return prepare(request, text, glossary, self.memories.get(text.direction, NO_MEMORY))
 
     def search_sentences(
-        self, sentences: Sequence[Sentence], n_best: int, inspect: bool = False
+        self,
+        sentences: Sequence[Sentence],
+        n_best: int,
+        inspect: bool = False,
+        finds_left_out: bool = True,
     ) -> list[list[Candidate]]:
         """Return up to `n_best` candidates for each sentence, best first (samples as drawn).
 
         The sentences may be of any requests and directions, and threads may call this at once.
         A candidate's `text` can stand in its sentence's place in any translation of the request.
-        With `inspect`, the candidates keep what `assemble_inspections` needs.
+        With `inspect`, the candidates keep what `assemble_inspections` needs. Where all of a
+        sentence's hypotheses fail the check, it is searched again in another reading. Without
+        `finds_left_out`, no passes are spent on naming the words that a translation lacks.
         """
         check_n_best(n_best)
-        wanted = max(n_best, self.mbr or 1)
-        search = replace(self.search, beam_size=max(self.search.beam_size, wanted))
-        # A sentence that recurs in one direction has the same query, and is searched once.
-        rows: dict[Query, list[int]] = defaultdict(list)
-        candidates: list[list[Candidate]] = []
-        for row, sentence in enumerate(sentences):
-            candidates.append([] if sentence.tokens else [copied(sentence)])
-            if sentence.tokens:
-                # Mending placeholders may put any hypothesis of the beam first.
-                hypotheses = search.beam_size if sentence.kept and not self.sampling else wanted
-                source = tuple(sentence.text.encode_source(sentence.tokens))
-                number = next(self._numbers) if self.sampling else 0
-                rows[Query(source, hypotheses, number, inspect or bool(sentence.marks))].append(row)
-        queries = sorted(rows, key=lambda query: len(query.source))
-        engine = self._engines.for_queries(queries)
-        beams = engine.search(queries, search, self.batch_size) if queries else []
-        options = {"mbr": bool(self.mbr), "keep_order": self._gives_samples}
-        for query, beam in zip(queries, beams, strict=True):  # while the engine goes on searching
-            with self._lock:
-                self.cut_short += beam[0].is_cut_short
-            for row in rows[query]:
-                candidates[row] = as_candidates(sentences[row], beam, n_best, **options)
-        if any(sentence.marks for sentence in sentences):
-            from inference.text.restore_markup import with_marks  # it loads numpy
+        found = self._search(sentences, n_best, inspect, is_first=True)
+        if not self._gives_samples:
+            is_wider = self.search.beam_size > n_best and not self.mbr
+            readings = {row: other_readings(sentences[row], is_wider) for row in failing(found)}
+            while again := {
+                row: reading for row in failing(found) if (reading := next(readings[row], None))
+            }:
+                others = self._search(list(again.values()), n_best, inspect)
+                for row, own in zip(again, others, strict=True):
+                    is_same = again[row] is sentences[row]
+                    found[row] = own if is_same else found[row] + improvements(found[row], own)
+            found = [ranked(own, n_best) for own in found]
+        with self._lock:
+            self.cut_short += sum(own[0].is_cut_short for own in found)
+        engine = self._engines.on_gpu or self.engine
+        if any(needs_alignment(each, finds_left_out) for own in found for each in own):
+            from inference.text.restore_markup import aligned  # it loads numpy
 
-            candidates = with_marks(sentences, candidates, engine)
-        return with_probabilities(sentences, candidates, engine) if inspect else candidates
+            found = aligned(found, finds_left_out, engine)
+        return with_probabilities(found, engine) if inspect else found
 
     def assemble(
         self, prepared: Prepared, candidates: Candidates, n_best: int
@@ -259,6 +269,32 @@ class Translator:
             for own, (score, log_probabilities, _) in zip(tokens, forced, strict=True)
         ]
 
+    def _search(
+        self, sentences: Sequence[Sentence], n_best: int, inspect: bool, is_first: bool = False
+    ) -> list[list[Candidate]]:
+        wanted = max(n_best, self.mbr or 1)
+        search = replace(self.search, beam_size=max(self.search.beam_size, wanted))
+        # A sentence that recurs in one direction has the same query, and is searched once.
+        rows: dict[Query, list[int]] = defaultdict(list)
+        candidates: list[list[Candidate]] = []
+        for row, sentence in enumerate(sentences):
+            candidates.append([] if sentence.tokens else [copied(sentence)])
+            if sentence.tokens:
+                # The check may put any hypothesis of the beam first.
+                is_few = self.sampling or self.mbr or (is_first and is_costly(sentence))
+                hypotheses = wanted if is_few else search.beam_size
+                source = tuple(sentence.text.encode_source(sentence.tokens))
+                number = next(self._numbers) if self.sampling else 0
+                rows[Query(source, hypotheses, number, inspect or bool(sentence.marks))].append(row)
+        queries = sorted(rows, key=lambda query: len(query.source))
+        engine = self._engines.for_queries(queries)
+        beams = engine.search(queries, search, self.batch_size) if queries else []
+        for query, beam in zip(queries, beams, strict=True):  # while the engine goes on searching
+            for row in rows[query]:
+                own = as_candidates(sentences[row], beam, wanted)
+                candidates[row] = by_agreement(own) if self.mbr else own
+        return candidates
+
     def _tokenized_pair(
         self, source: str, target: str, text: TextPipeline
     ) -> tuple[list[str], list[str]]:
@@ -285,11 +321,15 @@ class Translator:
         return bool(self.sampling) and not self.mbr
 
     def _search_texts(
-        self, lines: Iterable[str | Request], n_best: int, inspect: bool = False
+        self,
+        lines: Iterable[str | Request],
+        n_best: int,
+        inspect: bool = False,
+        finds_left_out: bool = True,
     ) -> list[tuple[Prepared, Candidates]]:
         prepared = [self.prepare(request) for request in as_requests(lines)]
         sentences = [sentence for each in prepared for sentence in each.sentences]
-        found = iter(self.search_sentences(sentences, n_best, inspect))
+        found = iter(self.search_sentences(sentences, n_best, inspect, finds_left_out))
         return [(each, [next(found) for _ in each.sentences]) for each in prepared]
 
     def _combine(self, candidates: Candidates, n_best: int) -> list[list[Candidate]]:
@@ -297,9 +337,7 @@ class Translator:
         return combine(candidates, n_best)
 
     def _joined(self, prepared: Prepared, chosen: Sequence[Candidate]) -> Translation:
-        from inference.text.confidence import with_doubt  # `translate` needs no language identifier
-
-        return with_doubt(join(prepared, chosen), prepared, chosen, self.search)
+        return with_doubt(join(prepared, chosen), chosen, self.search)
 
 
 def attach(

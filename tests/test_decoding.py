@@ -17,8 +17,9 @@ from config import BOS, EOS, PAD, SamplingConfig, SearchConfig
 from data import load_sample
 from inference import Translator, beam_search, load_model
 from inference.search.forced import force
-from inference.search.mbr import expected_chrf
 from inference.search.sampling import sample, top_k_top_p
+from inference.text.candidates import by_agreement, copied
+from inference.text.traced import Traced
 from model import Ensemble
 from utils import DolmetschError
 
@@ -38,6 +39,7 @@ def test_an_ensemble_of_any_architectures_takes_the_mean_probability():
             assert score == pytest.approx(plain, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_several_model_flags_make_an_ensemble(command, sample_runs):
     runs = [sample_runs("lstm"), sample_runs("gru")]
     line = "Der Hund sieht die Katze."
@@ -60,10 +62,17 @@ def test_models_that_share_no_vocabulary_or_reading_are_refused(refusal):
         Translator([model, with_text(model, src_inverse=True)])
 
 
+@pytest.fixture(scope="module")
+def candidate():
+    return copied(Translator("pretrained").prepare("7").sentences[0])
+
+
 @given(st.lists(st.text("ab c", max_size=12), min_size=1, max_size=4))
-def test_the_expected_chrf_is_sacrebleus(texts):
+def test_the_expected_chrf_is_sacrebleus(candidate, texts):
     totals = [sum(CHRF().sentence_score(a, [b]).score for b in texts) for a in texts]
-    assert expected_chrf(texts) == pytest.approx([total / len(texts) / 100 for total in totals])
+    found = by_agreement([candidate._replace(marked=Traced.written(text)) for text in texts])
+    expected = {text: total / len(texts) / 100 for text, total in zip(texts, totals, strict=True)}
+    assert {each.text: each.score for each in found} == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("sampling", [None, SamplingConfig()])

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import FIXTURES, with_text
+from helpers import FIXTURES, quick_first, with_text
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,7 +42,12 @@ def test_a_pair_changes_no_word_and_encloses_the_right_one(opening, closing, eit
     assert marked == expected != plain
 
 
-@pytest.mark.parametrize("preset", ["classic-lstm", "lstm", "classic-transformer", "transformer"])
+@pytest.mark.parametrize(
+    "preset",
+    quick_first(
+        ["classic-lstm", "lstm", "classic-transformer", "transformer"], "lstm", "transformer"
+    ),
+)
 def test_marks_follow_their_words_across_a_reordering_with_any_model(preset, sample_runs):
     line = "Heute will der alte <i>Mann</i> einen <b>Ball</b> kaufen."
     translator = Translator(sample_runs(preset))
@@ -130,12 +135,16 @@ def test_code_is_one_placeholder(code, bundled):
 
 @pytest.mark.parametrize(
     ("fields", "expected"),
-    [(("%s", "%d"), "%s b %d"), (("{}", "{:d}"), "{} b {:d}"), (("%1$s", "%2$d"), "%2$d b %1$s")],
+    [
+        (("%s", "%d"), "%s and %d"),
+        (("{}", "{:d}"), "{} and {:d}"),
+        (("%1$s", "%2$d"), "%2$d and %1$s"),
+    ],
 )
 def test_only_numbered_fields_may_swap(fields, expected, bundled):
     (sentence,) = bundled.prepare("{} und {}".format(*fields)).sentences
-    swapped = Output(bundled.text.tgt_tokenizer("\ufdd1 b \ufdd0"), 0.0, False)
-    (found,) = as_candidates(sentence, [swapped], 1, mbr=False, keep_order=False)
+    swapped = Output(bundled.text.tgt_tokenizer("\ufdd1 and \ufdd0"), 0.0, False)
+    (found,) = as_candidates(sentence, [swapped], 1)
     assert found.text == expected
 
 

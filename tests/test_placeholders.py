@@ -1,16 +1,14 @@
-"""What is masked, how it comes back, and the extra pairs that teach it."""
+"""What is masked, and the extra pairs that teach it."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from data import load_sample
 from data.alignment import align
 from data.masking.augmentation import augment
 from data.masking.lexicon import Lexicon
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, find_spans, mask, mend, unmask
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, find_spans
 
-A, B, C = PLACEHOLDERS[:3]
+A = PLACEHOLDERS[0]
 LEXICON = Lexicon.learn(
     [
         *[("Da sieht ein Hund die Leine und ruft.", "There a dog sees the leash and calls.")] * 20,
@@ -57,26 +55,6 @@ def test_a_text_in_lower_case_gets_the_capitals_that_are_certain():
     assert lexicon.in_usual_case("Den hund wollen wir essen") == "Den Hund wollen wir essen"
     assert lexicon.in_usual_case("das Essen für den hund") == "das Essen für den hund"
     assert lexicon.merged(Lexicon.learn([("da hund", "")])).in_usual_case("da hund") == "da hund"
-
-
-@given(
-    st.lists(st.sampled_from(["Hund", "sieht", "7", "{x}", "Zorblix", "🍏", ",", A]), max_size=8)
-)
-def test_unmasking_undoes_masking(words):
-    text = " ".join(words)
-    spans = find_spans(text, LEXICON)
-    assert unmask(mask(text, spans), [text[start:end] for start, end in spans]) == text
-
-
-@given(st.text(f"ab .{A}{B}{C}", max_size=12))
-def test_a_mended_translation_has_each_placeholder_once(translation):
-    mended, faults = mend(translation, f"{A} sieht {B} an.")
-    assert sorted(PLACEHOLDER.findall(mended)) == [A, B]
-    assert (faults == 0) == (sorted(PLACEHOLDER.findall(translation)) == [A, B])
-
-
-def test_a_lost_placeholder_returns_near_its_place():
-    assert mend("He has apples here.", f"Er hat {A} Äpfel hier.")[0] == f"He has {A} apples here."
 
 
 def test_alignment_follows_the_words_against_the_diagonal():

@@ -3,7 +3,7 @@
 import unicodedata
 
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, quick_first
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -152,12 +152,22 @@ def test_where_sentences_end(line, count, bundled):
         ("de-CH de", "1’500.25", "1.500,25"),
         ("de en", "3.10.2 192.168.100.200 3.10.2024 12.30 1,2,3 Version 1.500 A-1.500", None),
         ("en de", "use Python 3.10 or version 2.5 or v1.2", None),
+        ("en de", "add .25 or $.5 to Anna 1.250 kg", "add 0,25 or $0,5 to Anna 1,250 kg"),
+        (
+            "en de",
+            "use Ruby 2.7, 3.1 or 3.2 for 1.5 hours",
+            "use Ruby 2.7, 3.1 or 3.2 for 1,5 hours",
+        ),
+        ("en de", "at 7.45 pm, 12 a.m. or 12:30PM", "at 19:45, 0:00 or 12:30"),
+        ("en de", "from 8 to 10.30 pm", None),
+        ("de en", "um 5 am Tor für 8,– oder 1.200,-", "um 5 am Tor für 8 oder 1,200"),
         ("es hch", "1.500 y 3,5", None),
     ],
 )
 def test_numbers_keep_their_value(langs, source, expected):
     written = list(source)
-    for (start, end), number in find_numbers(source, *langs.split(), Lexicon()).items():
+    found = find_numbers(source, *langs.split(), Lexicon())
+    for (start, end), number in sorted(found.items(), reverse=True):
         written[start:end] = number
     assert "".join(written) == (expected or source)
 
@@ -203,7 +213,9 @@ def test_one_line_in_gives_one_line_out_whatever_the_model_makes_of_it(name, lin
         assert len(PLACEHOLDER.findall(text)) == len(PLACEHOLDER.findall(line))
 
 
-@pytest.mark.parametrize("preset", ["lstm", "transformer", "gnmt"])
+@pytest.mark.parametrize(
+    "preset", quick_first(["lstm", "transformer", "gnmt"], "lstm", "transformer")
+)
 def test_any_model_keeps_numbers_and_names_and_reads_capitals(preset, sample_runs):
     lines = "Der Mann kauft 48817 Bälle.", "Der Hund sieht Quorvax.", "DER HUND SIEHT DIE KATZE."
     number, name, capitals = Translator(sample_runs(preset)).translate(lines)

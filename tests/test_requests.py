@@ -164,9 +164,15 @@ def test_warnings_name_their_causes(bundled):
     assert "English, not German" in warnings("The children are playing with their dog.")[0]
     prepared = bundled.prepare("Ein Hund rennt.")
     ((found,),) = bundled.search_sentences(prepared.sentences, 1)
-    faulty = found._replace(faults=1, output=found.output._replace(is_cut_short=True))
-    cut_off, mended = bundled.assemble(prepared, [[faulty]], 1)[0].warnings
-    assert cut_off == CUT_OFF and "placeholder" in mended
+    faulty = found._replace(output=found.output._replace(is_cut_short=True))
+    assert bundled.assemble(prepared, [[faulty]], 1)[0].warnings[0] == CUT_OFF
+
+
+def test_doubt_has_a_reason_and_a_copied_name_is_none(bundled):
+    lines = "Ein Hund namens Quorvax rennt im Park.", "Er blorkt schnurpfig.", "12345", "Ein Hund."
+    name, strange, number, plain = (best for (best,) in bundled.translate_n_best(lines, 1))
+    assert not (name.doubtful or number.doubtful or plain.doubtful)
+    assert strange.doubtful and "never seen blorkt, schnurpfig." in strange.warnings[0]
 
 
 def test_plain_translating_identifies_no_language(bundled, monkeypatch):
@@ -186,4 +192,5 @@ def test_the_command_names_doubtful_lines_once(command, bundled):
     assert done.err.count("Doubtful") == 1 and "(2 of 4): 2, 4." in done.err
     for row, (own,) in zip(done.out.splitlines(), bundled.translate_n_best(lines, 1), strict=True):
         (found,) = json.loads(row)["translations"]
+        assert found["doubtful"] is own.doubtful
         assert (found["confidence"], found["warnings"]) == (own.confidence, list(own.warnings))

@@ -8,7 +8,7 @@ import string
 import pytest
 import safetensors.torch
 import torch
-from helpers import FIXTURES, tiny_config
+from helpers import FIXTURES, quick_first, tiny_config
 
 from config import MAX_LINE_CHARACTERS, PRESETS, SAMPLE_SETTINGS, UNK
 from data import Corpus, CorpusLoader, Split, load_multi30k, load_sample
@@ -19,7 +19,10 @@ from training.runs.setup import new_trainer
 from utils import DolmetschError, score_corpus
 
 
-@pytest.mark.parametrize("preset", [name for name in PRESETS if not name.startswith("classic")])
+@pytest.mark.parametrize(
+    "preset",
+    quick_first([name for name in PRESETS if "classic" not in name], "lstm", "transformer"),
+)
 def test_each_tuned_preset_has_learned_to_reorder_and_agree(preset, sample_runs):
     pairs = {
         "Heute will der alte Mann einen Ball kaufen.": "The old man wants to buy a ball today.",
@@ -108,6 +111,7 @@ def test_the_bundled_model_is_small_and_in_fp16():
     assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 12_000_000
 
 
+@pytest.mark.slow
 def test_the_bundled_model_scores_what_its_card_says(multi30k):
     val = load_multi30k().val
     translations = Translator("pretrained", device="cpu").translate(val.sources)

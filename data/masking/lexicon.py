@@ -28,6 +28,7 @@ SHORTEST_BOUND_FORM = 4
 ENDINGS = 4
 ENDING_EXAMPLES = 20_000  # the commonest words, from which the endings are learned
 COMMONEST = 50  # words, among which a script with capitals has some without
+COMMON = 3000  # words, beyond which a model has seen little of each
 TYPOS = 0.002  # the share of a word's occurrences that may lack their capital by mistake
 HEADLINES = 0.05  # and the share that may have one only for being in a title
 LONG_EXAMPLES = 25  # sentences of about a length that it takes to teach a model that length
@@ -103,6 +104,11 @@ class Lexicon:
     def has_case(self) -> bool:
         """Whether capitals say anything. Unicode counts all of ordinary Cherokee as capitals."""
         return any(map(str.islower, self.words[:COMMONEST]))
+
+    @cached_property
+    def common(self) -> dict[str, int]:
+        """The rank of each of the commonest words, by its key."""
+        return {key(word): rank for rank, word in enumerate(self.words[:COMMON])}
 
     @cached_property
     def characters(self) -> frozenset[str]:

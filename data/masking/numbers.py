@@ -1,65 +1,142 @@
-"""Numbers keep their value: German 1.234,5 is English 1,234.5, by Babel's locale data."""
+"""Numbers keep their value, sign, currency and unit, by Babel's locale data.
+
+German 1.234,5 is English 1,234.5, and 3 Billionen is 3 trillion.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 import regex
 
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import Span
+from utils.languages import base_language
 
-SEPARATED_DIGITS = regex.compile(r"\d[.,'’ ]\d")
+if TYPE_CHECKING:  # a sentence without digits never loads it
+    from babel import Locale
+
 OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 IP_ADDRESS = regex.compile(rf"{OCTET}(?:\.{OCTET}){{3}}")
 WORD_BEFORE = regex.compile(r"(?r)(\p{L}{1,40})\.? ?")
 VERSION = regex.compile(r"(?i)\w*versi[oó]\w*|v|ver|release|build|rev|section|chapter|figure")
-# The symbols of units are the same in all languages, and a model seldom knows them.
-UNIT = regex.compile(
-    r"(?<=\d )(?:km/h|m/s|[kcmµn]?m[²³]?|[km]?g|ml|[kKMGT]i?B|[kMG]?Hz|[kMG]?Wh?|ms|px|°[CF]|[€£])"
+IN_A_LIST = regex.compile(r",? (?:(?:and|or|to) )?|[-–/]")  # what parts 3.8, 3.9 and 3.10
+# What belongs to a number, and is the same in all languages: a currency, a sign or a unit's symbol.
+SYMBOL = regex.compile(
+    r"(?:\b[A-Z]{1,3})?\p{Sc}|\bRs\.?(?= ?\d)|(?<![^\s(])[-+−±.](?=\p{Sc}?\d)|(?<=\d ?)°"
+    r"|(?<=\d )(?:km/h|m/s|mph|[kcmµn]?m[²³]?|[km]?g|ml|[kKMGT]i?B|[kMG]?Hz|[kMG]?Wh?|ms|px|°[CF])"
     r"(?![\w'’+-])"
 )
-
-
-def find_units(text: str) -> list[Span]:
-    return [match.span() for match in UNIT.finditer(text)]
+TIME = regex.compile(  # in English
+    r"(?i)(?<![\w.,:])(1[0-2]|0?[1-9])(?:[.:]([0-5]\d))? ?([ap])\.?m\b(?:(?<=\.m)\.(?=.))?"
+)
+RANGE = regex.compile(r"(?r)\d(?: ?[-–] ?| \p{L}{2,7} )")  # in 9 to 11 pm, the pm is that of both
+WORD_AFTER_NUMBER = regex.compile(r"(?<=\d )\p{L}{3,20}\b")
+PERCENT = regex.compile(r"(?<=\d ?)[%‰]")
+LENGTHS = "mile", "kilometer", "meter", "foot", "inch"
 
 
 def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> dict[Span, str]:
     """Return each number that the target language writes differently, as it writes it.
 
-    Only separators change, so the length stays. A language without locale data changes nothing.
+    A language without locale data changes nothing.
     """
-    if not SEPARATED_DIGITS.search(text):
-        return {}
+    found = dict(times(text, tgt_lang)) if base_language(src_lang) == "en" else {}
+    if not regex.search(r"\d[.,'’ ]\d|\.\d|\d[.,][-–]", text):
+        return found
     source, target = separators(src_lang), separators(tgt_lang)
-    if not source or not target or source == target:
-        return {}
-    table = str.maketrans(dict.fromkeys(f" '’{source[1]}", target[1]) | {source[0]: target[0]})
-    return {match.span(): match[0].translate(table) for match in quantities(text, source, lexicon)}
+    if source and target and source != target:
+        table = str.maketrans(dict.fromkeys(f" '’{source[1]}", target[1]) | {source[0]: target[0]})
+        for match in quantities(text, source, lexicon):
+            if not any(start <= match.start() < end for start, end in found):
+                number = match[0].rstrip(".,-–").translate(table)
+                found[match.span()] = "0" * match[0].startswith(".") + number
+    return found
+
+
+def times(text: str, tgt_lang: str) -> Iterator[tuple[Span, str]]:
+    """Find each time such as 9.15 pm, which is 21:15 where the clock has 24 hours."""
+    for match in TIME.finditer(text):
+        locale, time = locale_of(tgt_lang), match[0]
+        has_24_hours = locale and "H" in locale.time_formats["short"].pattern
+        if has_24_hours and not RANGE.match(text, 0, match.start()):
+            time = f"{int(match[1]) % 12 + 12 * (match[3] in 'pP')}:{match[2] or '00'}"
+        yield match.span(), time
+
+
+def find_unit_words(text: str, src_lang: str, tgt_lang: str) -> dict[Span, str]:
+    """Return the translation of what follows a number and sets its value, as % or billion does."""
+    found = {match.span(): match[0] for match in PERCENT.finditer(text)}
+    for match in WORD_AFTER_NUMBER.finditer(text):
+        source, target = unit_words(src_lang), unit_words(tgt_lang)
+        is_one = regex.search(r"(?<![\d.,])1 $", text[max(match.start() - 3, 0) : match.start()])
+        for unit in source.keys() & target.keys():
+            if match[0] in source[unit]:
+                found[match.span()] = target[unit][0 if is_one else 1]
+    return found
+
+
+@cache
+def locale_of(lang: str) -> Locale | None:
+    from babel import Locale, UnknownLocaleError
+
+    for code in (lang.replace("-", "_"), base_language(lang)):
+        try:
+            return Locale.parse(code)
+        except (UnknownLocaleError, ValueError):
+            continue
+    return None
 
 
 @cache
 def separators(lang: str) -> str | None:
     """Return a language's decimal separator and its group separator."""
-    from babel import Locale, UnknownLocaleError, numbers
+    from babel.numbers import get_decimal_symbol, get_group_symbol
 
-    for code in (lang.replace("-", "_"), regex.split("[-_]", lang)[0]):
-        try:
-            locale = Locale.parse(code)
-        except (UnknownLocaleError, ValueError):
-            continue
-        return numbers.get_decimal_symbol(locale) + numbers.get_group_symbol(locale)
-    return None
+    locale = locale_of(lang)
+    return get_decimal_symbol(locale) + get_group_symbol(locale) if locale else None
+
+
+@cache
+def unit_words(lang: str) -> dict[str | int, list[str]]:
+    """Return the singular and plural of lengths, and of a million, a billion and a trillion."""
+    from babel.numbers import format_compact_decimal
+    from babel.units import format_unit
+
+    found: dict[str | int, list[str]] = {}
+    for count in (1, 5) if (locale := locale_of(lang)) else ():
+        phrases: dict[str | int, str] = {
+            unit: format_unit(count, f"length-{unit}", locale=locale) for unit in LENGTHS
+        }
+        for power in (6, 9, 12):
+            size = count * 10**power
+            phrases[power] = format_compact_decimal(size, format_type="long", locale=locale)
+        for unit, phrase in phrases.items():
+            if word := regex.fullmatch(rf"{count}\s(\p{{L}}{{3,}})", phrase):
+                found.setdefault(unit, []).append(word[1])
+    return {unit: words for unit, words in found.items() if len(words) == 2}
 
 
 def quantities(text: str, symbols: str, lexicon: Lexicon) -> Iterator[regex.Match[str]]:
     """Find well-formed numbers, but no part of a version, an address, a date or a code."""
     decimal = regex.escape(symbols[0])
     group = " " if symbols[1].isspace() else "['’]" if symbols[1] in "'’" else f"[{symbols[1]}]"
-    number = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})++(?:{decimal}\d++)?|\d++{decimal}\d++"
+    fraction = rf"{decimal}(?:\d++|[-–]{{1,2}}(?!\w))"  # 12,- is a round price
+    number = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})++(?:{fraction})?|\d++{fraction}"
+    number += r"|(?<![^\s(\p{Sc}])\.\d++" if symbols[0] == "." else ""
     alone = rf"(?<![\w#§]|\w[.,:]|\p{{L}}[-/]|§ )(?:{number})(?![.,:]?\d|[-_.]?\p{{L}}+\d)"
+    version_end = None
     for match in regex.finditer(alone, text):
-        if not IP_ADDRESS.fullmatch(match[0]) and not is_version(match, symbols[0], lexicon):
+        after = match.end() + text.startswith(" ", match.end())
+        if IP_ADDRESS.fullmatch(match[0]):
+            continue
+        is_listed = version_end and IN_A_LIST.fullmatch(text, version_end, match.start())
+        has_unit = SYMBOL.match(text, after) or PERCENT.match(text, after)
+        if not has_unit and (is_listed or is_version(match, symbols[0], lexicon)):
+            version_end = match.end()
+        else:
             yield match
 
 
@@ -69,7 +146,7 @@ def is_version(number: regex.Match[str], decimal: str, lexicon: Lexicon) -> bool
     if not before or not regex.fullmatch(r"[\d.]+", number[0]):
         return False
     word = before[1]
-    is_currency = len(word) == 3 and word.isupper()
+    is_currency = (len(word) == 3 and word.isupper()) or SYMBOL.match(number.string, before.start())
     is_name = not word.islower() and (before.start() > 0 or bool(lexicon.words))
     is_product = decimal == "." and is_name and not is_currency and not lexicon.is_lower(word)
     return is_product or bool(VERSION.fullmatch(word))

@@ -15,7 +15,6 @@ from utils.languages import UNSPACED, UNSPACED_CHARACTER
 # Unicode keeps these noncharacters for a program's own use. One in a user's text is kept too.
 PLACEHOLDERS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
 PLACEHOLDER = regex.compile(f"[{PLACEHOLDERS}]")
-WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
 
 OBJECT = "\ufffc"  # Unicode's stand-in for something that is not text; it is always masked
 
@@ -59,12 +58,6 @@ VERBATIM = regex.compile(
 )
 NUMBER_BEFORE_WORD = regex.compile(r"\d+(?=\p{Ll}{4,}$)")  # 10jähriger
 GAP = regex.compile(r",? |\S?")  # spans as close as this become one: 3,5 and Anna Schmidt
-
-
-def code_spans(text: str) -> Iterator[Span]:
-    """Find markup, template variables, options, addresses, paths and identifiers."""
-    yield from (match.span() for match in MARKUP_OR_SIGNS.finditer(text))
-    yield from address_spans(text)
 
 
 def address_spans(text: str) -> Iterator[Span]:
@@ -121,7 +114,9 @@ def find_spans(
 
     Each of a glossary's `terms` is a span by itself, unless it is a part of an address or code.
     """
-    code = list(code_spans(text)) if ANY_SIGN.search(text) else []
+    code = []
+    if ANY_SIGN.search(text):
+        code = [*(match.span() for match in MARKUP_OR_SIGNS.finditer(text)), *address_spans(text)]
     found = [*code, *word_spans(text, lexicon, unseen)]
     if terms:
         in_code = {at for start, end in code for at in range(start + 1, end)}
@@ -144,54 +139,3 @@ def mask(text: str, spans: Sequence[Span], placeholders: Sequence[str] = PLACEHO
     for (start, end), placeholder in sorted(zip(spans, placeholders, strict=False), reverse=True):
         text = text[:start] + placeholder + text[end:]
     return text
-
-
-def mend(translation: str, source: str) -> tuple[str, int]:
-    """Give a translation each of its source's placeholders once, and count the faults."""
-    missing, surplus = PLACEHOLDER.findall(source), []
-
-    def keep_first(match: regex.Match[str]) -> str:
-        if match[1] in missing:
-            missing.remove(match[1])
-            return match[0]
-        surplus.append(match[1])
-        return ""
-
-    translation = WITH_ITS_BLANK.sub(keep_first, translation).strip()
-    for placeholder in missing:
-        translation = insert(placeholder, translation, source)
-    return translation, len(missing) + len(surplus)
-
-
-def insert(placeholder: str, translation: str, source: str) -> str:
-    """Put a placeholder as far into the translation as it is into the source."""
-    before, _, after = source.partition(placeholder)
-    blank = " " if before.endswith(" ") else ""
-    if not before:
-        return placeholder + (" " if after.startswith(" ") else "") + translation
-    if not after:
-        return translation.removesuffix(".") + blank + placeholder
-    ends = [word.end() for word in regex.finditer(r"\w(?![\w'’-])|\p{Han}", translation)]
-    goal = len(translation) * len(before) / len(source)
-    at = min(ends or [len(translation)], key=lambda end: abs(end - goal))
-    return f"{translation[:at]} {placeholder}{translation[at:]}".strip()
-
-
-def spaced(translation: str, kept: Sequence[str]) -> str:
-    """Add a blank where the text of a placeholder would run into its neighbour."""
-    letter, placeholder = r"[\p{LC}\d]", f"[{PLACEHOLDERS}]"
-
-    def with_blanks(match: regex.Match[str]) -> str:
-        text, (start, end) = kept[PLACEHOLDERS.index(match[0])], match.span()
-        left, right = translation[max(start - 1, 0) : start], translation[end : end + 1]
-        before = regex.fullmatch(f"(?:{letter}|{placeholder}){letter}", left + text[0])
-        after = regex.fullmatch(f"{letter}{letter}", text[-1] + right)
-        return (" " if before else "") + match[0] + (" " if after else "")
-
-    return PLACEHOLDER.sub(with_blanks, translation)
-
-
-def unmask(translation: str, kept: Sequence[str]) -> str:
-    """Put the nth text of `kept` in place of the nth placeholder."""
-    texts = dict(zip(PLACEHOLDERS, kept, strict=False))
-    return PLACEHOLDER.sub(lambda match: texts[match[0]], spaced(translation, kept))

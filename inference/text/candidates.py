@@ -1,58 +1,114 @@
-"""From an engine's outputs to a sentence's candidates: mended, ranked and unmasked."""
+"""From an engine's outputs to a sentence's candidates: checked, ranked and unmasked."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import regex
 
 from config import SPECIALS, UNK
-from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, mend, spaced
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference.engines.interface import Output
 from inference.engines.unknowns import with_unknowns_copied
+from inference.text.check import RAMBLES, TOO_SHORT, Fault, checked
 from inference.text.find_markup import DOUBLE_QUOTE
 from inference.text.preparation import Sentence
 from inference.text.traced import Traced
 
-FAULT_PENALTY = 1.0  # off the score, for each placeholder that is lost, repeated or invented
-UNNUMBERED = regex.compile(r"%(?!\d+\$|\(|%|\d+(?![\d.a-zA-Z]))|\{(?:[:!][^{}]*)?\}")  # %s and {}
+FAULT_PENALTY = 1.0  # off the score, for each placeholder or number that is lost or invented
 LABEL_END = regex.compile(r"(?r)(?:\.\.\.|…|:)")
 
 
 class Candidate(NamedTuple):
     """One translation of a sentence."""
 
-    text: str  # as it stands in the whole translation
+    sentence: Sentence  # as the model read it for this translation
     score: float
     plain: Traced  # without its marks
-    marked: Traced  # with them, once `marks.with_marks` has put them in
-    faults: int = 0  # placeholders that had to be mended
+    marked: Traced  # with them, once `restore_markup.aligned` has put them in
+    faults: Sequence[Fault] = ()
     output: Output | None = None  # None if the sentence was copied, or the memory holds it
     log_probabilities: Sequence[float] = ()  # of the output's tokens, if it is to be inspected
+    left_out: Sequence[str] = ()  # source words that were found to have no counterpart
+
+    @property
+    def text(self) -> str:
+        """As it stands in the whole translation."""
+        return self.marked.full_text(self.sentence.markup.objects)
+
+    @property
+    def is_cut_short(self) -> bool:
+        return bool(self.output and self.output.is_cut_short)
+
+    @property
+    def weight(self) -> int:
+        return sum(fault.weight for fault in self.faults)
 
 
-def as_candidates(
-    sentence: Sentence, outputs: Sequence[Output], n_best: int, *, mbr: bool, keep_order: bool
-) -> list[Candidate]:
-    """Return the `n_best` best of a sentence's outputs, or with `keep_order` the first."""
-    texts, faults = zip(*(mended(output, sentence) for output in outputs), strict=True)
-    scores = [o.score - FAULT_PENALTY * count for o, count in zip(outputs, faults, strict=True)]
-    order = list(range(len(outputs)))
-    if mbr:
-        from inference.search.mbr import expected_chrf
+def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) -> list[Candidate]:
+    """Check a sentence's outputs in order, until `enough` of them have passed."""
+    found, passed = list[Candidate](), 0
+    has_placeholders = any(map(PLACEHOLDER.match, sentence.stand_ins))
+    for output in outputs:
+        written, faults = finished(output, sentence)
+        if found and found[0].faults and output.is_cut_short > outputs[0].is_cut_short:
+            faults.append(RAMBLES)
+        plain = unmasked(written, sentence)
+        score = output.score - FAULT_PENALTY * sum(fault.weight == 1 for fault in faults)
+        found.append(Candidate(sentence, score, plain, plain, faults, output))
+        passed += not faults
+        # Where a placeholder has taken a word along, the beam's others fill the gap at random.
+        is_lost = has_placeholders and found[0].weight >= TOO_SHORT.weight
+        if (len(found) if is_lost else passed) == enough:
+            break
+    return found
 
-        scores, order = expected_chrf(texts), [texts.index(text) for text in dict.fromkeys(texts)]
-    if not keep_order:
-        order.sort(key=lambda at: -scores[at])
+
+def by_agreement(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Score the different candidates for minimum Bayes risk (Kumar and Byrne, 2004).
+
+    The likeliest translation is not always a typical one. So each gets its mean chrF (Popović,
+    2015) against them all, from 0 to 1, as if each of them were the reference.
+    """
+    from fastchrf import pairwise_chrf
+
+    texts = [each.text for each in candidates]
+    (rows,) = pairwise_chrf([texts], [texts])
     return [
-        as_candidate(sentence, unmasked(texts[at], sentence), scores[at], faults[at], outputs[at])
-        for at in order[:n_best]
+        candidates[at]._replace(score=sum(rows[at]) / len(texts) / 100)
+        for at in map(texts.index, dict.fromkeys(texts))
     ]
+
+
+def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
+    """Return the best candidates, first by their faults. Scores are lowered to fit the order."""
+    best = sorted(candidates, key=lambda each: (each.weight, -each.score))[:n_best]
+    for at in range(1, len(best)):
+        excess = max(math.ceil(best[at].score - best[at - 1].score), 0)
+        best[at] = best[at]._replace(score=best[at].score - excess)
+    return best
+
+
+def failing(candidates: Sequence[Sequence[Candidate]]) -> list[int]:
+    """Return the rows in which no candidate has passed the check."""
+    return [row for row, own in enumerate(candidates) if all(each.faults for each in own)]
+
+
+def improvements(found: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
+    """Return those of another reading's candidates that have lighter faults than any so far."""
+    lightest = min(each.weight for each in found)
+    return [each for each in others if each.weight < lightest and not each.is_cut_short]
+
+
+def needs_alignment(candidate: Candidate, finds_left_out: bool) -> bool:
+    """Whether it has marks to place, or is so short that words may be missing."""
+    return bool(candidate.sentence.marks) or (finds_left_out and TOO_SHORT in candidate.faults)
 
 
 def copied(sentence: Sentence) -> Candidate:
     """Return the one candidate of a sentence that has no words, or an approved translation."""
-    edits = [(*span, new) for span, new in zip(sentence.kept, sentence.restored, strict=True)]
-    return as_candidate(sentence, sentence.approved or sentence.plain.replaced(edits), 0.0)
+    plain = sentence.approved or unmasked(sentence.masked, sentence)
+    return Candidate(sentence, 0.0, plain, plain)
 
 
 def written_tokens(output: Output, sentence: Sentence) -> list[str]:
@@ -66,62 +122,26 @@ def written_tokens(output: Output, sentence: Sentence) -> list[str]:
     return with_unknowns_copied(output.tokens, sentence.tokens, attention, sentence.text)
 
 
-def mended(output: Output, sentence: Sentence) -> tuple[str, int]:
-    """Return an output's text with each placeholder once, and the number of faults that it had."""
+def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
+    """Return an output's text with each placeholder once, and the faults that it had."""
     text, source = sentence.text, sentence.masked
     written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
-    if text.capitalizes and (text.src_fold_case or not sentence.is_raw):
-        written = with_capital(written, source)
+    # A model that folds case cannot see the first capital, and one that reads Hund writes dog.
+    is_lower = source[0].isupper() and written[:2].islower()  # unlike iPhone
+    if is_lower and text.capitalizes and (text.src_fold_case or not sentence.is_raw):
+        written = written[0].title() + written[1:]
     if sentence.is_raw:
-        return PLACEHOLDER.sub("", written), 0
-    written = text.find_placeholders(written, source)
+        return PLACEHOLDER.sub("", written), []
     if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
         written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks
-    written, faults = mend(with_ending(written, source), source)
-    if len(sentence.kept) > 1:
-        ordered = in_format_order(written, sentence)
-        return ordered, faults + (ordered != written)
-    return written, faults
-
-
-def with_capital(translation: str, source: str) -> str:
-    """Begin with a capital if the source does, as the corpus does.
-
-    A model that folds case cannot see it, and one that reads Hund alone writes dog.
-    """
-    if source[0].isupper() and translation[:2].islower():  # unlike iPhone
-        return translation[0].title() + translation[1:]
-    return translation
-
-
-def with_ending(translation: str, source: str) -> str:
-    """Give a label the colon or ellipsis of its source, which models of sentences tend to drop."""
-    ending = LABEL_END.match(source)
-    if not ending or translation.endswith((ending[0], ":")):
-        return translation
-    return translation.rstrip(" .,;:…") + ending[0]
-
-
-def in_format_order(translation: str, sentence: Sentence) -> str:
-    """Put unnumbered format fields in the source's order, in which a program fills them."""
-    texts = (each.full_text(sentence.markup.objects) for each in sentence.restored)
-    fields = [p for p, text in zip(PLACEHOLDERS, texts, strict=False) if UNNUMBERED.search(text)]
-    in_order = iter(fields)
-    return PLACEHOLDER.sub(lambda p: next(in_order) if p[0] in fields else p[0], translation)
+    # Models of sentences tend to drop a label's colon or ellipsis.
+    if (ending := LABEL_END.match(source)) and not written.endswith((ending[0], ":")):
+        written = written.rstrip(" .,;:…") + ending[0]
+    return checked(written, sentence)
 
 
 def unmasked(translation: str, sentence: Sentence) -> Traced:
-    if not sentence.kept:
-        return Traced.written(translation)
-    texts = [each.full_text(sentence.markup.objects) for each in sentence.restored]
-    translation = spaced(translation, texts)
     return Traced.written(translation).replaced(
         (*match.span(), sentence.restored[PLACEHOLDERS.index(match[0])])
-        for match in PLACEHOLDER.finditer(translation)
+        for match in (PLACEHOLDER.finditer(translation) if sentence.kept else ())
     )
-
-
-def as_candidate(
-    sentence: Sentence, plain: Traced, score: float, faults: int = 0, output: Output | None = None
-) -> Candidate:
-    return Candidate(plain.full_text(sentence.markup.objects), score, plain, plain, faults, output)

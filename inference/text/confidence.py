@@ -1,7 +1,7 @@
-"""How far a translation can be trusted: its confidence, and its warnings."""
+"""How far a translation can be trusted: its confidence, its warnings, and whether to doubt it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,13 +13,13 @@ from data.masking.names import FIRST_NAMES, find_names
 from inference.engines.interface import Output
 from inference.request import Translation
 from inference.text.candidates import Candidate
-from inference.text.preparation import Prepared, Sentence
+from inference.text.preparation import Sentence
 from utils.languages import UNSPACED, english_name, same_language
 
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
 COPIED = 0.5  # the confidence in a sentence of numbers, code or names, which no model has judged
 UNTRANSLATED = 0.1  # the most for a sentence that is in another language, or all left as it was
-DOUBTFUL = 0.3  # below this confidence, a translation is reported
+DOUBTFUL = 0.47  # below this confidence, a sentence is reported
 CUT_OFF = "Cut off at the length limit: the translation may be incomplete."
 FOREIGN = 0.4  # with a greater share of unknown words, a sentence's language is looked up
 MOST_WORDS = 10  # that a warning lists
@@ -31,42 +31,12 @@ class Evidence(NamedTuple):
     constant: float
     log_probability: float  # the mean of the translation's tokens
     unknown: float  # the share of the source's words that training never saw
-    untranslated: float  # the share that was left as it was
-    length: float  # the logarithm of the source's tokens
-    shortfall: float  # the logarithm of the source's tokens over the translation's, if positive
+    read: float  # the logarithm of the source's tokens
+    written: float  # and that of the translation's bytes
 
 
 # A logistic regression on chrF, from `python -m benchmarks.confidence`.
-WEIGHTS = Evidence(1.0, 2.61, -0.93, 0.06, 0.24, -0.56)
-
-
-def with_doubt(
-    translation: Translation, prepared: Prepared, chosen: Sequence[Candidate], search: SearchConfig
-) -> Translation:
-    """Add the warnings, and the sentences' mean confidence, weighted by their lengths."""
-    total, size, left, warnings = 0.0, 0, list[str](), list[str]()
-    for sentence, candidate in zip(prepared.sentences, chosen, strict=True):
-        confidence = 1.0
-        if not sentence.approved:
-            words = Words.of(sentence, candidate)
-            language = other_language(sentence, words)
-            confidence = sentence_confidence(sentence, candidate, words, search)
-            confidence = min(confidence, UNTRANSLATED) if language else confidence
-            left += words.untranslated
-            warnings += sentence_warnings(sentence, candidate, language)
-        total += confidence * len(sentence.plain.text)
-        size += len(sentence.plain.text)
-    if left := list(dict.fromkeys(left)):
-        more = ", …" if left[MOST_WORDS:] else "."
-        warnings.append(f"Left untranslated: {', '.join(w[:40] for w in left[:MOST_WORDS])}{more}")
-    confidence = total / size if size else COPIED
-    found = replace(translation, confidence=confidence, warnings=tuple(dict.fromkeys(warnings)))
-    from_memory = bool(chosen) and all(sentence.approved for sentence in prepared.sentences)
-    return replace(found, doubtful=is_doubtful(found), from_memory=from_memory)
-
-
-def is_doubtful(translation: Translation) -> bool:
-    return bool(translation.warnings) or translation.confidence < DOUBTFUL
+WEIGHTS = Evidence(-0.07, 2.39, -0.58, -0.71, 0.91)
 
 
 class Words(NamedTuple):
@@ -77,7 +47,8 @@ class Words(NamedTuple):
     untranslated: list[str]
 
     @classmethod
-    def of(cls, sentence: Sentence, candidate: Candidate) -> "Words":
+    def of(cls, candidate: Candidate) -> "Words":
+        sentence = candidate.sentence
         text, source = sentence.text, sentence.plain.text
         words = SPELLED_WORD.findall(source)
         if text.lexicon.words:
@@ -85,6 +56,8 @@ class Words(NamedTuple):
             unknown = [word for word in words if word not in ordinary and word not in text.lexicon]
         else:
             unknown = [word for word in words if not text.is_one_token(word)]
+        if len(words) > 3 and candidate.plain.text == source and not sentence.kept[1:]:
+            return cls(len(words), unknown, words)
         if not unknown:
             return cls(len(words), [], [])
         settled = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]
@@ -97,30 +70,79 @@ class Words(NamedTuple):
         return cls(len(words), unknown, left)
 
 
-def sentence_confidence(
-    sentence: Sentence, candidate: Candidate, words: Words, search: SearchConfig
-) -> float:
+def with_doubt(
+    whole: Translation, chosen: Sequence[Candidate], search: SearchConfig
+) -> Translation:
+    """Add the warnings, and the sentences' mean confidence, weighted by their lengths.
+
+    A word that is left untranslated is named, but is no reason for doubt: most are names.
+    """
+    total, size, left, reasons = 0.0, 0, list[str](), list[str]()
+    for candidate in chosen:
+        sentence, confidence = candidate.sentence, 1.0
+        if not sentence.approved:
+            words = Words.of(candidate)
+            confidence = sentence_confidence(candidate, words, search)
+            left += words.untranslated
+            reasons += faults(candidate)
+            if language := other_language(sentence, words):
+                confidence = min(confidence, UNTRANSLATED)
+                seen, own = english_name(language), english_name(sentence.text.src_lang)
+                reasons.append(
+                    f"Not in the model's language: the text looks like {seen}, not {own}."
+                )
+            elif confidence < DOUBTFUL:
+                reasons.append(f"Low confidence: {cause_of_doubt(sentence, words)}")
+        total += confidence * len(sentence.plain.text)
+        size += len(sentence.plain.text)
+    notes = [f"Left untranslated: {listed(left)}"] if left else []
+    return replace(
+        whole,
+        confidence=total / size if size else COPIED,
+        warnings=(*dict.fromkeys(reasons), *notes),
+        doubtful=bool(reasons),
+        from_memory=bool(chosen) and all(each.sentence.approved for each in chosen),
+    )
+
+
+def listed(words: Iterable[str]) -> str:
+    different = [word[:40] for word in dict.fromkeys(words)]
+    return ", ".join(different[:MOST_WORDS]) + (", …" if different[MOST_WORDS:] else ".")
+
+
+def sentence_confidence(candidate: Candidate, words: Words, search: SearchConfig) -> float:
     if words.untranslated and len(words.untranslated) == words.total:
         return UNTRANSLATED
     if not candidate.output:
         return COPIED
-    found = evidence(sentence, candidate.output, words, search)
+    found = evidence(candidate, candidate.output, words, search)
     logit = sum(weight * value for weight, value in zip(WEIGHTS, found, strict=True))
     confidence = 1 / (1 + math.exp(min(-logit, 50)))
     return confidence / 2 if candidate.output.is_cut_short else confidence
 
 
-def evidence(sentence: Sentence, output: Output, words: Words, search: SearchConfig) -> Evidence:
-    read, written = len(sentence.tokens) + 1, len(output.tokens) + 1
-    length = (5 + written) / 6 if search.length_formula == "gnmt" else written
+def evidence(candidate: Candidate, output: Output, words: Words, search: SearchConfig) -> Evidence:
+    count = len(output.tokens) + 1
+    length = (5 + count) / 6 if search.length_formula == "gnmt" else count
     return Evidence(
         1.0,
-        output.score * length**search.length_penalty / written,  # the length penalty is undone
+        output.score * length**search.length_penalty / count,  # the length penalty is undone
         len(words.unknown) / max(words.total, 1),
-        len(words.untranslated) / max(words.total, 1),
-        math.log(read),
-        max(math.log(read / written), 0),
+        math.log(len(candidate.sentence.tokens) + 1),
+        math.log(len(candidate.plain.text.encode(errors="replace")) + 1),
     )
+
+
+def cause_of_doubt(sentence: Sentence, words: Words) -> str:
+    lexicon = sentence.text.lexicon
+    if len(words.untranslated) == words.total > 0:
+        return "no word was translated."
+    if lexicon.words and words.unknown:
+        return f"the model has never seen {listed(words.unknown)}"
+    known = (word for word in SPELLED_WORD.findall(sentence.masked) if word in lexicon)
+    if rare := [word for word in known if key(word) not in lexicon.common]:
+        return f"the model has seldom seen {listed(rare)}"
+    return "the model was unsure which words to choose."
 
 
 def other_language(sentence: Sentence, words: Words) -> str | None:
@@ -144,16 +166,13 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
     return guess.language if text.lexicon.words and is_strange and is_clear else None
 
 
-def sentence_warnings(
-    sentence: Sentence, candidate: Candidate, language: str | None
-) -> Iterator[str]:
-    if language:
-        names = english_name(language), english_name(sentence.text.src_lang)
-        yield f"Not in the model's language: the text looks like {names[0]}, not {names[1]}."
-    if candidate.output and candidate.output.is_cut_short:
+def faults(candidate: Candidate) -> Iterator[str]:
+    """Yield a warning for each thing that is known to have gone wrong."""
+    yield from (fault.warning for fault in candidate.faults if fault.warning)
+    if candidate.left_out:
+        yield f"Left out: {listed(candidate.left_out)}"
+    if candidate.is_cut_short:
         yield CUT_OFF
     written = candidate.output.tokens if candidate.output else ()
-    if sentence.text.tokens != "words" and SPECIALS[UNK] in written:  # a word would be copied
+    if candidate.sentence.text.tokens != "words" and SPECIALS[UNK] in written:  # a word is copied
         yield "A character is missing: the model has no token for it."
-    if candidate.faults:
-        yield "A placeholder was mended: a name, number or code may be in the wrong place."

@@ -16,7 +16,7 @@ import regex
 
 from data.masking.glossary import Glossary
 from data.masking.lexicon import Lexicon
-from data.masking.placeholders import ANY_SIGN, MARKUP, OBJECT, Span, address_spans
+from data.masking.placeholders import ANY_SIGN, MARKUP, OBJECT, PRINTF, Span, address_spans
 from data.pipeline import TextPipeline
 from inference.request import Request
 from inference.text.traced import Traced
@@ -24,22 +24,33 @@ from utils.languages import base_language, has_locale
 
 # Some programs end a line at these. Only a line feed does here, so they become blanks.
 ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1f\x85\u2028\u2029]")
+# MARKUP, which training uses too, but with $(name), .deb, %sB and [on|off], and without a price.
+CODE = regex.compile(
+    rf"""(?!\$\d) (?: \$\(\w++\) | (?<!\S) \.[a-z]\w++ | (?:{PRINTF}) [a-zA-Z]{{1,3}} (?![\w%])
+    | \[ [^\s\[\]|]{{1,80}}+ \| [^\s\[\]]{{1,80}}+ \] | {MARKUP.pattern} )""",
+    regex.VERBOSE,
+)
+GENDER_GAP = regex.compile(r"(?<=\p{Lu}\p{Ll}{2,40})[_*:](?=in(?:nen)?\b)")  # Lehrer_innen
 LINK = regex.compile(
     r"(!?\[)[^\[\]\n]{0,1000}+(?:\[[^\[\]\n]{0,1000}+\][^\[\]\n]{0,1000}+)?"
     r"(\](?:\((?:[^()\n]{1,2000}+|\([^()\n]{0,200}+\)){0,9}+\)|\[\w{1,80}+\]))"
 )
 TAG = regex.compile(r"<(/?)([\w:-]++)[^<>]*(?<!/)>")
-# What parts two sentences as a line feed does: a tag that is not inline, and a written \n or \t.
-BLOCK_TAG = regex.compile(r"(?i)</?(?:p|br|hr|div|[uod]l|li|d[dt]|h\d|t[rdh]|table|blockquote)\b")
+# What parts two sentences as a line feed does: a tag that is not inline, a template's
+# statement, and a written \n or \t.
+BLOCK_TAG = regex.compile(
+    r"(?i)</?(?:p|br|hr|div|[uod]l|li|d[dt]|h\d|t[rdh]|table|blockquote)\b|\{%"
+)
 ESCAPE = regex.compile(r"\\[nrt](?![\p{Ll}\d_])")
 # Unicode allows 30 marks on a letter (UAX 15). More take quadratic time to normalise.
 PILE = regex.compile(r"\p{M}{31,}+|\p{Regional_Indicator}{3,}+")
 
 DELIMITER = regex.compile(
     r"""\*{1,3}+|_{1,3}+|~~|[«‹][ \u00a0\u202f]?|[ \u00a0\u202f]?[»›]|["'„“”‚‘’「」『』]"""
+    r"|\[(?=\p{L}{2,40}[] ])|\]"  # around words, unlike a check box or [y,n]
 )
 CLOSERS = {"„": '“”"', "“": "”", "‚": "‘’", "‘": "’", "«": "»", "»": "«", "‹": "›", "›": "‹"}
-CLOSERS |= {"「": "」", "『": "』"}  # any other mark is closed by its like
+CLOSERS |= {"「": "」", "『": "』", "[": "]"}  # any other mark is closed by its like
 MAY_OPEN = regex.compile(rf"""(?<![^\s(\[:*_~"'„“‚‘«»—–{OBJECT}]).[*_~]*+\S|[„“«「『]\s?\S""")
 DOUBLE_QUOTE = regex.compile('["„“”«»「」]')
 MAX_UNCLOSED = 8  # marks that may lie, unclosed, between the two of a pair
@@ -85,13 +96,15 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
         return Markup(Traced.given(given))
     check_protected(request)
     given = ODD_BREAK.sub(" ", given)
+    if base_language(text.src_lang) == "de":
+        given = GENDER_GAP.sub("\u00ad", given)  # a soft hyphen, which is never read
     # Each search runs on `rest`, in which all that was found before is hidden.
     found = list(request.protected)
     rest = hidden(given, found)
     piles = [match.span() for match in PILE.finditer(rest)]
     rest = hidden(rest, piles)
     terms = glossary.find(rest)
-    code = outside(terms, (match.span() for match in MARKUP.finditer(rest)))
+    code = outside(terms, (match.span() for match in CODE.finditer(rest)))
     code = [span for span in code if OBJECT not in rest[slice(*span)]]
     links = list(link_marks(hidden(rest, code), rest))
     in_links = [mark.span for mark in links]
@@ -187,7 +200,7 @@ def delimiters(rest: str, text: TextPipeline) -> Iterator[Mark]:
         if is_german:
             start = rest.index(mark, start)
             end, before, after = start + 1, rest[start - 1], rest[start + 1]
-        may_open = MAY_OPEN.match(rest, start) and mark not in "」』’”"
+        may_open = MAY_OPEN.match(rest, start) and mark not in "」』’”]"
         may_close = before.strip() and (mark[0] in "*”」』" or not after.isalnum())
         closers = tuple(CLOSERS[mark]) if mark in CLOSERS else (mark,)
         yield Mark((start, end), closers if may_open else (), mark if may_close else None)

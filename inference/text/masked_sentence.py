@@ -1,56 +1,101 @@
-"""A sentence as the model reads it: what is masked in it, and its tokens."""
+"""A sentence as the model reads it: what must arrive, what stands in for that, and the tokens."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import regex
 
 from data.masking.glossary import Glossary
-from data.masking.lexicon import WORD
+from data.masking.lexicon import COMMON, WORD, key
 from data.masking.names import find_names
-from data.masking.numbers import find_numbers, find_units
-from data.masking.placeholders import PLACEHOLDERS, Span, find_spans, mask
+from data.masking.numbers import SYMBOL, find_numbers, find_unit_words
+from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, find_spans, mask
 from data.pipeline import TextPipeline
 
+DIGIT = regex.compile(r"[\d\p{Sc}]")  # or a currency
+CAPITALS = regex.compile(r"\b(?:[A-Z]{1,20}[/-]){0,5}[A-Z]{2,20}(?=s?\b)")
+TRANSLATED = "OK", "TV", "II", "AD", "BC", "CE", "BCE"  # words and eras, which are no acronyms
+PROGRAM = regex.compile(r"\b[a-z]{2,40}(?= \d+\.\d+\.\d)")  # a word before a version
+# A model translates these, as in 4th and 1970s. Up to twelve, it may spell the number out.
+PLAIN_NUMBERS = regex.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
+OVER_TWELVE = regex.compile(r"\d{3,}|[2-9]\d|1[3-9]")
 
-def masked_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Span, str]:
-    """Return each span to mask, in order, with what stands for it in the translation."""
-    terms = set(glossary.find(sentence))
-    names = list(find_names(sentence, text.src_lang, text.lexicon))
-    numbers = find_numbers(sentence, text.src_lang, text.tgt_lang, text.lexicon)
+
+class Kept(NamedTuple):
+    """Something that must arrive."""
+
+    restored: str  # what it is in the translation
+    is_shown: bool = False  # the model first reads it as it is, and not as a placeholder
+
+
+def kept_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Span, Kept]:
+    """Return all that must arrive, in order."""
+    langs, terms = text.direction, set(glossary.find(sentence))
+    names, acronyms = list(find_names(sentence, langs[0], text.lexicon)), list[Span]()
+    numbers, units, symbols = {}, {}, []
+    if DIGIT.search(sentence):
+        numbers = find_numbers(sentence, *langs, text.lexicon)
+        units = find_unit_words(sentence, *langs)
+        symbols = [symbol.span() for symbol in SYMBOL.finditer(sentence)]
+        names += [word.span() for word in PROGRAM.finditer(sentence) if is_new(word[0], text)]
+    for span in find_acronyms(sentence, text):
+        (acronyms if text.copies(sentence[slice(*span)]) else names).append(span)
     unseen = text.unseen_characters(sentence)
-    spans = find_spans(
-        sentence, text.lexicon, unseen, terms, [*names, *numbers, *find_units(sentence)]
-    )
-    if not text.has_placeholders:
-        fixed = {at for span in (*terms, *names, *numbers) for at in range(*span)}
-        spans = [
-            span
-            for span in spans
-            if not (fixed.isdisjoint(range(*span)) and text.reads_unmasked(sentence[slice(*span)]))
-        ]
-    if not spans:
-        return {}
     localized = list(sentence)
     for (start, end), number in numbers.items():
-        localized[start:end] = number
-    return {
-        span: (span in terms and glossary.get(sentence[slice(*span)]))
-        or "".join(localized[slice(*span)])
-        for span in spans
-    }
+        localized[start:end] = [number, *[""] * (end - start - 1)]
+    found = {}
+    for span in find_spans(sentence, text.lexicon, unseen, terms, [*names, *numbers, *symbols]):
+        given, restored = sentence[slice(*span)], "".join(localized[slice(*span)])
+        if span in terms:
+            found[span] = Kept(glossary.get(given) or given)
+        elif text.has_placeholders or span in names:
+            found[span] = Kept(restored)
+        elif given == restored and is_plain(given, text):
+            found |= {n.span(): Kept(n[0], True) for n in OVER_TWELVE.finditer(sentence, *span)}
+        else:
+            found[span] = Kept(restored, bool(DIGIT.search(given)) and text.copies(given))
+    for (start, end), word in (units | {s: sentence[slice(*s)] for s in acronyms}).items():
+        if not any(start < last and first < end for first, last in found):
+            found[start, end] = Kept(word, True)
+    return dict(sorted(found.items()))
+
+
+def is_plain(given: str, text: TextPipeline) -> bool:
+    """Whether a model that has not learned placeholders does better with this text itself."""
+    return text.is_one_token(given) or bool(PLAIN_NUMBERS.fullmatch(given) and text.copies(given))
+
+
+def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[Span]:
+    """Find words in capitals, but not those of a headline, nor ordinary ones, as in `do NOT`."""
+    if sentence.isupper() and sentence.count(" ") > 1:
+        return
+    for match in CAPITALS.finditer(sentence):
+        word, lexicon = match[0], text.lexicon
+        usual = lexicon.spelling.get(key(word), word.lower())
+        # A short word is sooner an acronym than a rare word, as PIN is.
+        if lexicon.words:
+            is_word = key(word) in lexicon.common or (len(word) > 4 and bool(lexicon.parts(word)))
+        else:
+            index = text.src_vocab[text.source_tokens(usual)[0]]
+            is_word = text.is_one_token(usual) and (index < COMMON or len(word) > 4)
+        if word not in TRANSLATED and (usual.isupper() or len(word) == 2 or not is_word):
+            yield match.span()
 
 
 def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:
     """Tokenize a given pair, with placeholders for what the target has kept of the source."""
-    shared: list[Span] = []
-    spans = masked_spans(source, text, Glossary()) if text.has_placeholders else {}
-    for span, restored in spans.items():
-        copy = regex.search(rf"(?<!\w){regex.escape(restored)}(?!\w)", target)
-        if copy and len(shared) < len(PLACEHOLDERS):
-            target = mask(target, [copy.span()], PLACEHOLDERS[len(shared)])
-            shared.append(span)
-    return readable_tokens(mask(source, shared), text), text.tgt_tokenizer(target)
+    found = kept_spans(source, text, Glossary()) if text.has_placeholders else {}
+    stand_ins = []
+    for (span, kept), placeholder in zip(found.items(), PLACEHOLDERS, strict=False):
+        copy = regex.search(rf"(?<!\w){regex.escape(kept.restored)}(?!\w)", target)
+        if copy and not kept.is_shown:
+            target = mask(target, [copy.span()], placeholder)
+        stand_ins.append(placeholder if copy and not kept.is_shown else source[slice(*span)])
+    return readable_tokens(mask(source, list(found)), stand_ins, text), text.tgt_tokenizer(target)
 
 
-def readable_tokens(masked: str, text: TextPipeline) -> list[str]:
+def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -> list[str]:
     """Tokenize a masked sentence, in its usual case and with unknown compounds in their parts."""
     if not text.src_fold_case:
         masked = text.lexicon.in_usual_case(masked)
@@ -61,20 +106,24 @@ def readable_tokens(masked: str, text: TextPipeline) -> list[str]:
         else WORD.sub(lambda word: split_compound(word[0], text), chunk)
         for chunk in masked.split(" ")
     )
-    return text.source_tokens(text.spell_placeholders(masked))
+    if stand_ins:
+        spelled = dict(zip(PLACEHOLDERS, stand_ins, strict=False))
+        masked = PLACEHOLDER.sub(lambda found: spelled.get(found[0], found[0]), masked)
+        masked = regex.sub(r" +(?=[ .,]|$)|^ +", "", masked) if "" in stand_ins else masked
+    return text.source_tokens(masked)
 
 
 def split_compound(word: str, text: TextPipeline) -> str:
     """Return an unknown word as its parts, if the model knows them all."""
-    if not word.isalpha() or is_known(word, text):
+    if not word.isalpha() or not is_new(word, text):
         return word
     parts = text.lexicon.parts(word, whole=False)
     if text.tokens != "words" and not (parts[1:] and parts[-1].istitle()):
         return word  # subwords do better with endings, which only a noun's capital tells apart
-    return " ".join(parts) if parts and all(is_known(part, text) for part in parts) else word
+    return " ".join(parts) if parts and not any(is_new(part, text) for part in parts) else word
 
 
-def is_known(word: str, text: TextPipeline) -> bool:
+def is_new(word: str, text: TextPipeline) -> bool:
     if text.tokens != "words":
-        return word in text.lexicon
-    return word in text.src_vocab or word.casefold() in text.src_vocab
+        return word not in text.lexicon
+    return word not in text.src_vocab and word.casefold() not in text.src_vocab

@@ -12,19 +12,19 @@ import regex
 
 from config import MAX_SCORED_TOKENS
 from data.masking.glossary import Glossary
-from data.masking.placeholders import OBJECT, Span, mask
+from data.masking.placeholders import OBJECT, PLACEHOLDERS, Span, mask
 from data.pipeline import TextPipeline
 from inference.request import Request
 from inference.text.find_markup import Markup, find_markup
-from inference.text.masked_sentence import masked_spans, readable_tokens
+from inference.text.masked_sentence import kept_spans, readable_tokens
 from inference.text.sentence_splitting import masked_length, pieces, split_sentences
 from inference.text.traced import Traced
 from inference.text.translation_memory import TranslationMemory
 from utils.errors import DolmetschError
 
 LINE = regex.compile(r"\S(?:[^\n]*\S)?")
-# What parts a line into cells: a tab, a table's bar, or the gap after an option in a help text.
-CELL_BORDER = regex.compile(rf"\t|(?<!\S)\|(?!\S)|(?<={OBJECT})  ++|{OBJECT}")
+# What parts a line into cells: a tab, a bar (but not in y|n), or the gap after an option.
+CELL_BORDER = regex.compile(rf"\t|(?!(?<=\b\w)\|\w\b)\||(?<={OBJECT})  ++|{OBJECT}")
 # Joiners stay in the scripts that need them, and so does the word separator of Thai and others.
 INVISIBLE = regex.compile(
     r"[\u00ad\u034f\u061c\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]"
@@ -34,6 +34,7 @@ INVISIBLE = regex.compile(
 BLANKS = regex.compile(r"\s{2,}|[^\S ]")
 COMBINING = r"[\p{M}\u1160-\u11ff]"  # marks, and the later parts of a Korean syllable
 CHARACTER = regex.compile(rf"(?s).{COMBINING}*")
+NEIGHBOURS = regex.compile(rf"(?<=(\p{{LC}})?)([{PLACEHOLDERS}])(?=(\p{{LC}})?)")
 MAX_RAW_CHARACTERS = 20 * MAX_SCORED_TOKENS
 
 
@@ -50,9 +51,39 @@ class Sentence:
     kept: Sequence[Span] = ()  # in `plain`
     restored: Sequence[Traced] = ()  # what each becomes: itself, a number, or a glossary's term
     terms: Sequence[Span] = ()  # those of `kept` that are a glossary's
+    stand_ins: Sequence[str] = ()  # what the model reads for each
     tokens: Sequence[str] = ()  # none if it has no words, or an approved translation
     approved: Traced | None = None
     is_raw: bool = False
+
+    @property
+    def given(self) -> list[str]:
+        return [self.plain.text[start:end] for start, end in self.kept]
+
+    @property
+    def arriving(self) -> list[str]:
+        return [each.full_text(self.markup.objects) for each in self.restored]
+
+    @property
+    def touching(self) -> list[tuple[str, ...]]:
+        """The placeholder of each piece of code that touches a word, between those letters."""
+        found = [match.groups("") for match in NEIGHBOURS.finditer(self.masked)]
+        each = zip(found, self.given, strict=False)
+        return [own for own, given in each if OBJECT in given and own[0] + own[2]]
+
+    def read_with(self, stand_ins: Sequence[str], lowers_first: bool = False) -> "Sentence":
+        """Return the sentence with the tokens that the model gets for these stand-ins.
+
+        A word that seldom opens a sentence has rare subwords there, which `lowers_first` avoids.
+        """
+        read = self.masked.removesuffix(":")  # after which a model would go on writing
+        for before, own, after in self.touching if self.kept else ():
+            read = read.replace(own, " " * len(before) + own + " " * len(after))
+        if lowers_first and self.text.lexicon.is_lower(read.partition(" ")[0]):
+            read = read[0].lower() + read[1:]
+        has_words = any(map(str.isalpha, read))
+        tokens = readable_tokens(read, stand_ins, self.text) if has_words else []
+        return replace(self, stand_ins=stand_ins, tokens=tokens)
 
 
 @dataclass(frozen=True)
@@ -170,22 +201,24 @@ class Splitter:
         if self.memory and (approved := self.approved_sentence(plain)):
             yield approved
             return
-        restored = masked_spans(plain.text, self.text, self.glossary)
-        spans, longest = list(restored), self.text.lexicon.longest
+        found = kept_spans(plain.text, self.text, self.glossary)
+        spans, longest = list(found), self.text.lexicon.longest
         if masked_length(len(plain.text), spans) > longest:
             longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
         for (start, end), own in pieces(plain.text, (0, len(plain.text)), spans, longest):
             piece, kept = plain.cut(start, end), [(a - start, b - start) for a, b in own]
-            masked = mask(piece.text, kept)
-            texts = [plain.cut(a, b).replaced([(0, b - a, restored[a, b])]) for a, b in own]
-            # A model would go on writing after a final colon, so that is put back afterwards.
-            read = masked.removesuffix(":")
-            tokens = readable_tokens(read, self.text) if any(map(str.isalpha, read)) else []
+            texts = [plain.cut(a, b).replaced([(0, b - a, found[a, b].restored)]) for a, b in own]
             span, marks = self.extent(piece)
             terms = [(a, b) for a, b in kept if self.glossary.get(piece.text[a:b])]
-            yield Sentence(
-                self.text, self.markup, span, piece, marks, masked, kept, texts, terms, tokens
+            masked = mask(piece.text, kept)
+            sentence = Sentence(
+                self.text, self.markup, span, piece, marks, masked, kept, texts, terms
             )
+            stand_ins = self.text.stand_ins[: len(own)] if own else []
+            for at, given in enumerate(sentence.given):
+                if found[own[at]].is_shown and OBJECT not in given:
+                    stand_ins[at] = given
+            yield sentence.read_with(stand_ins)
 
     def extent(self, plain: Traced) -> tuple[Span, list[int]]:
         """Return a sentence's span in the request, and the marks that move with its words.

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from data.masking.placeholders import OBJECT, Span
 from inference.engines.interface import AnyEngine
-from inference.text.candidates import Candidate
-from inference.text.preparation import Sentence
+from inference.text.candidates import Candidate, needs_alignment
 from inference.text.traced import Traced
 from inference.text.word_alignment import Aligner, Matrix
 
@@ -37,22 +36,24 @@ class MarkPair:
         return not self.words and self.opening is not None and self.closing is not None
 
 
-def with_marks(
-    sentences: Sequence[Sentence], candidates: Sequence[Sequence[Candidate]], engine: AnyEngine
+def aligned(
+    candidates: Sequence[Sequence[Candidate]], finds_left_out: bool, engine: AnyEngine
 ) -> list[list[Candidate]]:
-    """Insert each sentence's marks into its candidates, whose words stay as they are."""
+    """Insert the marks into the candidates, whose words stay as they are, and find lost words."""
     result = [list(own) for own in candidates]
     aligners = {
-        (row, rank): Aligner(sentence, candidate)
-        for row, sentence in enumerate(sentences)
-        for rank, candidate in enumerate(candidates[row] if sentence.marks else ())
+        (row, rank): Aligner(candidate)
+        for row, own in enumerate(candidates)
+        for rank, candidate in enumerate(own)
+        if needs_alignment(candidate, finds_left_out)
     }
     pairs = [aligner.occluded_pairs() for aligner in aligners.values()]
     scored = iter(engine.log_probabilities([pair for own in pairs for pair in own]))
     for ((row, rank), aligner), own in zip(aligners.items(), pairs, strict=True):
-        marked = insert_marks(aligner, aligner.weights([next(scored) for _ in own]))
-        text = marked.full_text(sentences[row].markup.objects)
-        result[row][rank] = result[row][rank]._replace(text=text, marked=marked)
+        occluded, candidate = [next(scored) for _ in own], result[row][rank]
+        if candidate.sentence.marks:
+            candidate = candidate._replace(marked=insert_marks(aligner, aligner.weights(occluded)))
+        result[row][rank] = candidate._replace(left_out=aligner.left_out(occluded))
     return result
 
 

@@ -71,6 +71,8 @@ def is_real_end(line: str, at: int, lang: str, lexicon: Lexicon) -> bool:
     """Whether a sentence ends here, as after `Nummer 7.`, but not after `der 2.` or `Prof.`"""
     if (word := WORD_AT_END.match(line, 0, at)) and word[0] in TITLES:
         return False
+    if word and word[0].istitle() and len(word[0]) < 4 and line[at + 1 : at + 2].isdigit():
+        return False  # Rs. 500
     number, following = NUMBER_WITH_STOP.match(line, 0, at), WORD.match(line, at + 1)
     if not (number and following):
         return True

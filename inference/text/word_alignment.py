@@ -14,18 +14,20 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from data.masking.lexicon import LETTER, WORD
+from data.masking.lexicon import LETTER, WORD, key
 from data.masking.placeholders import PLACEHOLDERS, Span
 from data.tokenizers import Tokenizer
 from inference.engines.interface import EncodedPair
 from inference.text.candidates import Candidate, written_tokens
 from inference.text.preparation import Sentence
-from inference.text.traced import WRITTEN
+from inference.text.traced import WRITTEN, Traced
 
 # How likely the next target word is to come from the same source word, or from a distant one,
 # beside 1 for the following one. Chosen on half of `python -m benchmarks.marks`.
 STAY, JUMP, JUMP_DECAY = 0.5, 0.08, 0.6
 LEAST_LOSS = 0.02  # in log-probability, so that occlusion alone rules out no link
+NEEDED = 1.0  # a word has a counterpart if some token loses this much without it
+FUNCTION_WORDS = 100  # the commonest, which often need none
 MOST_GROUPS = 12  # each costs a pass through the model
 MOST_WORDS = 500
 MOST_LETTERS = 3000  # that are compared one by one, which takes quadratic time
@@ -39,12 +41,17 @@ Matrix = NDArray[np.float64]
 class Aligner:
     """The words of a sentence's plain text and of a candidate's, and the tokens that spell them."""
 
-    def __init__(self, sentence: Sentence, candidate: Candidate) -> None:
-        self.sentence, self.source, self.target = sentence, sentence.plain, candidate.plain
+    def __init__(self, candidate: Candidate) -> None:
+        sentence = self.sentence = candidate.sentence
+        self.source, self.target = sentence.plain, candidate.plain
         self.source_words = word_spans(self.source.text)
         self.words = word_spans(self.target.text)
-        if candidate.output and sentence.marks:
-            self.words = with_copies_whole(self.words, self.target.origins)
+        if sentence.marks and not sentence.approved:
+            copied = {origin for each in sentence.restored for origin in each.origins}
+            self.source_words = with_copies_parted(self.source_words, self.source, copied, sentence)
+            self.words = with_copies_parted(self.words, self.target, copied, sentence)
+        kept = {at for span in sentence.kept for at in range(*span)}
+        self.copies = np.array([start in kept for start, _ in self.source_words], bool)
         text, output = sentence.text, candidate.output
         self.attention = output.attention if output else None
         self.source_tokens = sentence.tokens
@@ -52,21 +59,29 @@ class Aligner:
         if sentence.approved and sentence.marks and len(self.source.text) < MOST_LETTERS:
             self.source_tokens = text.source_tokens(self.source.text)
             self.tokens = text.tgt_tokenizer(self.target.text)
-        kept = [self.source.text[slice(*span)] for span in sentence.kept]
-        restored = [each.text for each in sentence.restored]
+        given, restored = sentence.given, [each.text for each in sentence.restored]
         self.read = spelled(
-            self.source_tokens, text.src_tokenizer, kept, self.source.text, self.source_words
+            self.source_tokens, text.src_tokenizer, given, self.source.text, self.source_words
         )
         self.written = spelled(
             self.tokens, text.tgt_tokenizer, restored, self.target.text, self.words
         )
 
     def groups(self) -> list[Span]:
-        """Divide the source's words into the runs that are left out together."""
+        """Divide the source's words into the runs that are left out together.
+
+        Without marks to place, these are the content words, each by itself.
+        """
         count, origins = len(self.source_words), self.source.origins
+        if not self.sentence.marks:
+            longest = sorted(range(count), key=lambda at: -len(self.content_word(at)))
+            return [(at, at + 1) for at in sorted(longest[:MOST_GROUPS]) if self.content_word(at)]
         lasts = [origins[end - 1] for _, end in self.source_words]
-        paired = self.sentence.markup.partners
-        marks = {bisect_left(lasts, mark) for mark in self.sentence.marks if mark in paired}
+        partners, marks = self.sentence.markup.partners, set[int]()
+        for mark in partners.keys() & self.sentence.marks:
+            first, last = sorted(bisect_left(lasts, own) for own in (mark, partners[mark]))
+            if not self.copies[first:last].all() or first == last:  # a copy's link is certain
+                marks |= {first, last}
         words = [has_letter(self.source.text, word) for word in self.source_words]
         # The word on either side of a mark is left out by itself, unless it is punctuation.
         before = {at - 1 for at in marks if at > 0 and words[at - 1]}
@@ -74,12 +89,31 @@ class Aligner:
         cuts = (marks | before | after) - {0, count}
         return list(pairwise([0, *sorted(cuts)[:: len(cuts) // MOST_GROUPS + 1], count]))
 
+    def content_word(self, at: int) -> str:
+        """Return a source word, unless it is kept, or as short or common as an article."""
+        word, lexicon = self.source.text[slice(*self.source_words[at])], self.sentence.text.lexicon
+        is_common = lexicon.common.get(key(word), FUNCTION_WORDS) < FUNCTION_WORDS
+        is_content = word.isalpha() and len(word) > 3 and not is_common
+        return word if is_content and not self.copies[at] else ""
+
+    def left_out(self, occluded: Sequence[Sequence[float]]) -> list[str]:
+        """Return the content words without which every token of the translation is as likely."""
+        if not occluded or self.sentence.approved:
+            return []
+        whole, *others = np.array(occluded)
+        losses = zip(self.groups(), (whole - others).max(1), strict=True)
+        idle = [at for group, loss in losses if loss < NEEDED for at in range(*group)]
+        words = filter(None, map(self.content_word, idle))
+        return [word for word in words if key(word) not in key(self.target.text)]
+
     def occluded_pairs(self) -> list[EncodedPair]:
         """Return the encoded pair as it is, and then without each group of source words."""
-        if not (self.source_tokens and self.tokens and self.groups()[1:]):
+        groups = self.groups()
+        is_placed = self.sentence.marks and len(groups) == 1
+        if is_placed or not (self.source_tokens and self.tokens and groups):
             return []
         text, sources = self.sentence.text, [list(self.source_tokens)]
-        for start, end in self.groups():
+        for start, end in groups:
             in_group = self.read[:, start:end].sum(1)
             sources.append([t for t, gone in zip(sources[0], in_group, strict=True) if not gone])
         target = text.encode_target(self.tokens)
@@ -112,6 +146,7 @@ class Aligner:
         is_word = np.array([has_letter(target.text, word) for word in self.words])
         is_source_word = np.array([has_letter(source.text, word) for word in self.source_words])
         possible = np.where(is_word[:, None] == is_source_word, 1, 1e-6)
+        possible[:, self.copies] = 1e-6
         column_of = {
             source.origins[at]: column
             for column, word in enumerate(self.source_words)
@@ -134,16 +169,18 @@ def word_spans(text: str) -> list[Span]:
     return [(spans[at][0], spans[at : at + size][-1][1]) for at in range(0, len(spans), size)]
 
 
-def with_copies_whole(words: list[Span], origins: Sequence[int]) -> list[Span]:
-    """Join the words of a copied number or address, so that no mark goes into it."""
-    joined = words[:1]
-    for start, end in words[1:]:
-        before, after = origins[start - 1], origins[start]
-        if start == joined[-1][1] and before != WRITTEN and 0 <= after - before <= 1:
-            joined[-1] = joined[-1][0], end
-        else:
-            joined.append((start, end))
-    return joined
+def with_copies_parted(
+    words: list[Span], text: Traced, copied: set[int], sentence: Sentence
+) -> list[Span]:
+    """Divide a copied number or code only where marks divide it, as in H<sub>2</sub>O."""
+    origins, parted = text.origins, list[Span]()
+    for start, end in words:
+        for at in range(start, end):
+            joins = at > start
+            if parted and parted[-1][1] == at and copied.issuperset(origins[at - 1 : at + 1]):
+                joins = not any(origins[at - 1] < mark < origins[at] for mark in sentence.marks)
+            parted.append((parted.pop()[0] if joins else at, at + 1))
+    return parted
 
 
 def smoothed(emissions: Matrix) -> Matrix:

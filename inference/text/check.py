@@ -1,0 +1,191 @@
+"""The one check of a translated sentence against its source, for any model and engine.
+
+All that must arrive is there once, no number is invented, and the words are not lost. What fails
+is mended as far as it can be. A hypothesis with faults gives way to one without, and if the beam
+has none, the sentence is read in another way.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+
+from data.masking.placeholders import OBJECT, PLACEHOLDER, PLACEHOLDERS
+from inference.text.preparation import Sentence
+
+WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
+UNNUMBERED = regex.compile(r"%(?!\d+\$|\(|%|\d+(?![\d.a-zA-Z]))|\{(?:[:!][^{}]*)?\}")  # %s and {}
+NUMBER = regex.compile(r"\d+(?:[.,:]\d+)*")
+WORD = regex.compile(r"\p{L}\p{M}*\p{L}|\p{Lo}|\b[\p{Lu}a]\b")  # unlike the s of 's
+LETTERS = regex.compile(r"\p{Han}|[\p{L}\p{M}]+")
+WORD_END = regex.compile(rf"[\w{PLACEHOLDERS}](?![\w'’-])|\p{{Han}}")
+RUNS_ON = regex.compile(r"(?<=\p{L})\p{L}|(?<=\d[.,:]?)\d|(?<=\d)[.,:]\d")  # in a word or number
+NAMES = "Tom", "Anna", "Peter", "Maria", "David", "Laura", "Paul", "Lisa"  # which any model copies
+SHORT = 0.6  # with a smaller share of its source's length, a translation has probably lost words
+SWALLOWED = 0.75  # the same for a brief sentence, in which a placeholder often takes a word along
+BRIEF = 7  # words
+
+
+class Fault(NamedTuple):
+    """A hypothesis with lighter faults wins. A placeholder or a number weighs 1."""
+
+    weight: int
+    warning: str
+
+
+NO_WORDS = Fault(9, "Not translated: the model gave no words for a sentence, so it is copied.")
+RAMBLES = Fault(10, "")  # what runs on to the length limit is no remedy for any other fault
+TOO_SHORT = Fault(2, "")  # the warning comes once the missing words have been found
+
+
+def other_readings(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentence]:
+    """Yield the sentence with all of its placeholders, with names for them, and without them."""
+    if has_wider_beam and is_costly(sentence):
+        yield sentence  # this time with its whole beam
+    names = (name for name in NAMES if name not in sentence.masked)
+    hidden = sentence.text.stand_ins[: len(sentence.kept)]
+    named = [given if given.isdigit() else next(names, "") for given in sentence.given]
+    # In a long sentence, the place of what the model has not read is a mere guess.
+    absent = [""] * len(hidden) if is_brief(sentence) else hidden
+    for stand_ins in dict.fromkeys(map(tuple, (hidden, named, absent))):
+        if stand_ins != tuple(sentence.stand_ins):
+            yield sentence.read_with(stand_ins, lowers_first=stand_ins == tuple(named))
+
+
+def is_costly(sentence: Sentence) -> bool:
+    """Whether it will seldom fail, and each hypothesis with an <UNK> costs a pass for attention."""
+    return not sentence.kept and sentence.text.tokens == "words"
+
+
+def is_brief(sentence: Sentence) -> bool:
+    return sentence.masked.count(" ") < BRIEF
+
+
+def checked(written: str, sentence: Sentence) -> tuple[str, list[Fault]]:
+    """Return a translation with each of its sentence's placeholders once, and its faults."""
+    faults = []
+    if sentence.kept or PLACEHOLDER.search(written):
+        written, misplaced = mend(with_placeholders(written, sentence), sentence)
+        texts = dict(zip(PLACEHOLDERS, sentence.arriving, strict=False))
+        for name in (texts.get(placeholder, "")[:40] for placeholder in misplaced):
+            detail = f"{name} may be in the wrong place" if name else "the model invented one"
+            faults.append(Fault(1, f"A placeholder was mended: {detail}."))
+    # A source without digits may spell a number out, as in sixty → 60.
+    if NUMBER.search(" ".join([sentence.plain.text, *sentence.stand_ins])):
+        invented = (number for number in NUMBER.findall(written) if number not in sentence.masked)
+        faults += [Fault(1, f"A number is not in the source: {each[:40]}.") for each in invented]
+    names = (name for name in NAMES if name in sentence.stand_ins and name in written)
+    faults += [Fault(9, f"A name is not in the source: {name}.") for name in names]
+    if not (WORD.search(written) if WORD.search(sentence.masked) else written):
+        return sentence.masked, [NO_WORDS, *faults]
+    may_swallow = is_brief(sentence) and list(sentence.stand_ins) != sentence.given
+    if share_written(written, sentence.masked) < (SWALLOWED if may_swallow else SHORT):
+        faults.append(TOO_SHORT)
+    return written, faults
+
+
+def share_written(written: str, source: str) -> float:
+    """Return a translation's length over its source's, by the measure that favours it.
+
+    Beside German, English has fewer letters but more words. Chinese has few of either.
+    """
+    sizes = [
+        (len(words), len("".join(words)), len("".join(words).encode()))
+        for words in map(LETTERS.findall, (written, source))
+    ]
+    return float(max(own / max(other, 1) for own, other in zip(*sizes, strict=True)))
+
+
+def with_placeholders(written: str, sentence: Sentence) -> str:
+    """Turn what stood in for each placeholder back into it."""
+    written = spaced(written, sentence.arriving)
+    each = zip(PLACEHOLDERS, sentence.stand_ins, sentence.given, sentence.arriving, strict=False)
+    for placeholder, stand_in, given, arriving in sorted(each, key=lambda own: -len(own[1])):
+        if stand_in == given != placeholder:
+            written = with_copy_masked(written, placeholder, arriving, given)
+        elif stand_in not in ("", placeholder):
+            written = regex.sub(rf"{stand_in}(?![\da-z])", placeholder, written)
+    return written
+
+
+def with_copy_masked(written: str, placeholder: str, arriving: str, given: str) -> str:
+    """Mask the first copy of something that the model read. Its separators and case may differ."""
+    for form in copy_patterns(arriving, given):
+        for copy in regex.finditer(form, written):
+            start, end = copy.span()
+            is_cut = copy[0][-1].isdigit() and RUNS_ON.match(written, end)
+            if not (is_cut or RUNS_ON.match(written, start)):
+                return written[:start] + placeholder + written[end:]
+    return written
+
+
+def copy_patterns(arriving: str, given: str) -> Iterator[str]:
+    yield regex.escape(arriving)  # an ending may follow, as in CDs
+    if len(given) > 2:  # unlike IT, which is not it
+        parts = (regex.findall(r"\d+|[^\d .,:]+", text) for text in (arriving, given))
+        forms = (r"[\s.,:]{0,2}".join(map(regex.escape, own)) for own in parts)
+        yield rf"(?i)(?:{'|'.join(forms)})(?!\w)"
+
+
+def spaced(translation: str, texts: list[str]) -> str:
+    """Add a blank where the text of a placeholder would run into its neighbour."""
+    letter, placeholder = r"[\p{LC}\d]", f"[{PLACEHOLDERS}]"
+    text_of = dict(zip(PLACEHOLDERS, texts, strict=False))
+
+    def with_blanks(match: regex.Match[str]) -> str:
+        text, (start, end) = text_of.get(match[0], " "), match.span()
+        left, right = translation[max(start - 1, 0) : start], translation[end : end + 1]
+        before = regex.fullmatch(f"(?:{letter}|{placeholder}){letter}", left + text[0])
+        after = regex.fullmatch(f"{letter}{letter}", text[-1] + right)
+        return (" " if before else "") + match[0] + (" " if after else "")
+
+    return PLACEHOLDER.sub(with_blanks, translation)
+
+
+def mend(translation: str, sentence: Sentence) -> tuple[str, list[str]]:
+    """Give a translation each placeholder once, and return those whose place is a guess."""
+    source = sentence.masked
+    missing, guessed = PLACEHOLDER.findall(source), []
+
+    def keep_first(match: regex.Match[str]) -> str:
+        if match[1] in missing:
+            missing.remove(match[1])
+            return match[0]
+        guessed.append(match[1])
+        return ""
+
+    translation = WITH_ITS_BLANK.sub(keep_first, translation).strip()
+    for placeholder in missing:
+        translation = insert(placeholder, translation, source)
+        # One that the model never read has a sure place only before all the words, or after them.
+        is_inner = all(any(map(str.isalpha, side)) for side in source.split(placeholder))
+        if is_inner or sentence.stand_ins[PLACEHOLDERS.index(placeholder)]:
+            guessed.append(placeholder)
+    ordered = in_format_order(translation, sentence)
+    guessed += [new for old, new in zip(translation, ordered, strict=True) if old != new][:1]
+    for before, placeholder, after in sentence.touching:
+        blanks = " ?" * bool(before) + placeholder + " ?" * bool(after)
+        ordered = regex.sub(blanks, placeholder, ordered)
+    return ordered, guessed
+
+
+def insert(placeholder: str, translation: str, source: str) -> str:
+    """Put a placeholder as far into the translation as it is into the source."""
+    before, _, after = source.partition(placeholder)
+    blank = " " if before.endswith(" ") else ""
+    if not before:
+        return placeholder + (" " if after.startswith(" ") else "") + translation
+    if not after:
+        return translation.removesuffix(".") + blank + placeholder
+    ends = [word.end() for word in WORD_END.finditer(translation)]
+    goal = len(translation) * len(before) / len(source)
+    at = min(ends or [len(translation)], key=lambda end: abs(end - goal))
+    return f"{translation[:at]} {placeholder}{translation[at:]}".strip()
+
+
+def in_format_order(translation: str, sentence: Sentence) -> str:
+    """Put unnumbered format fields in the source's order, in which a program fills them."""
+    each = zip(PLACEHOLDERS, sentence.given, sentence.arriving, strict=False)
+    fields = [own for own, given, text in each if OBJECT in given and UNNUMBERED.search(text)]
+    in_order = iter(fields)
+    return PLACEHOLDER.sub(lambda p: next(in_order) if p[0] in fields else p[0], translation)
