@@ -52,7 +52,7 @@ function summary() {
   const sum = (of) => sentences.reduce((total, each) => total + of(each), 0);
   const mean = sum((s) => s.picked.confidence * s.text.length) / sum((s) => s.text.length);
   const count = sum((s) => s.picked.doubtful);
-  const doubts = count ? ` · ${count} of ${sentences.length} sentences underlined as doubtful` : "";
+  const doubts = count ? ` · ${count} of ${sentences.length} doubtful` : "";
   return `Whole text: confidence ${Math.round(100 * mean)}%${doubts}`;
 }
 
