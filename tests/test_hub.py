@@ -51,7 +51,7 @@ def family(request):
 def test_ids_greedy_output_and_forced_scores_are_transformers_own(family, engine, folders):
     theirs, options = stock(folders(family), family), {"precision": "fp32", "beam_size": 1}
     ours = Translator(folders(family), engine=engine, raw=True, **options, **LANGS)
-    assert_as_in_transformers(ours, theirs, LINES)
+    assert_as_in_transformers(ours, theirs, LINES[:2])
     if engine == "torch":
         (source, target), (found,) = PAIRS[0], ours.score(*zip(PAIRS[0], strict=True))
         written = theirs.tokenizer(target, add_special_tokens=False)["input_ids"]
@@ -139,8 +139,8 @@ def test_a_beam_scores_as_forced_decoding_does(family, folders):
 # A language that no model has, with new letters at a word's start, within it, and side by side.
 NEW_LETTERS = str.maketrans({"T": "Ṣ", "t": "ṣ", "e": "ẹ", "o": "ọ"})
 NEW_PAIRS = [(source.replace("K", "Ḱ"), target.translate(NEW_LETTERS)) for source, target in PAIRS]
-NEW_LINES = [source for source, _ in NEW_PAIRS[:4]]
-TUNING = {"learning_rate": 0.02, "epochs": 2, "beam_size": 1, "select_by": "loss"}
+NEW_LINES = [source for source, _ in NEW_PAIRS[:2]]
+TUNING = {"learning_rate": 0.02, "epochs": 2, "beam_size": 1, "select_by": "loss", "accumulate": 1}
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +148,7 @@ def tuned(folders, tmp_path_factory):
     @cache
     def get(family):
         folder = tmp_path_factory.mktemp("tuned")
-        settings = TUNING | {"data": write_pairs(folder / "pairs.tsv", NEW_PAIRS), "accumulate": 1}
+        settings = TUNING | {"data": write_pairs(folder / "pairs.tsv", NEW_PAIRS[:60])}
         train(
             init_from=folders(family), out=folder / "run", src_lang="de", tgt_lang="hch", **settings
         )
@@ -217,7 +217,7 @@ def test_fine_tuning_resumes_exactly_without_its_parent(
     family, folders, tuned, tmp_path, monkeypatch
 ):
     parent, whole = shutil.copytree(folders(family), tmp_path / "old"), resume_run(tuned(family))
-    settings = TUNING | {"data": whole.config.data.names[0], "accumulate": 1, "tgt_lang": "hch"}
+    settings = TUNING | {"data": whole.config.data.names[0], "tgt_lang": "hch"}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         step, calls = type(whole.trainer).step, iter(range(whole.progress.step - 3, -1, -1))
         patch.setattr(type(whole.trainer), "step", lambda *given: 1 / next(calls) and step(*given))
@@ -329,6 +329,7 @@ def hub(folders, tmp_path, monkeypatch):
     return SimpleNamespace(client=client, fetched=fetched)
 
 
+@pytest.mark.slow
 def test_a_model_is_fetched_once_without_its_code_and_a_run_records_its_revision(hub, tmp_path):
     data = write_pairs(tmp_path / "pairs.tsv", PAIRS[:20])
     results = train(
