@@ -69,11 +69,11 @@ def extended(old: HubVocabulary, letters: Sequence[str], tags: Sequence[str]) ->
         path = next(filter(Path.exists, (folder / "tokenizer.json", folder / "vocab.json")))
         content = read_settings(path)
         pieces = content["model"]["vocab"] if path.stem == "tokenizer" else content
-        first = len(pieces)
         if isinstance(pieces, dict):
+            first = max(pieces.values()) + 1
             pieces |= {token: first + n for n, token in enumerate(tokens)}
         else:  # a unigram model's, with their log-probabilities
-            rarest = min(score for _, score in pieces)
+            first, rarest = len(pieces), min(score for _, score in pieces)
             pieces += [(token, rarest) for token in tokens]
         write_json(path, content, compact=True)
 

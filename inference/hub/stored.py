@@ -6,14 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from config import ModelConfig, SearchConfig
-from inference.hub.files import (
-    RUN_FILE,
-    family_of,
-    read_config,
-    read_settings,
-    require_extra,
-    weight_files,
-)
+from inference.hub.files import RUN_FILE, family_of, read_config, read_settings, weight_files
 from inference.hub.text import HubText
 from inference.hub.vocabulary import HubVocabulary
 from inference.trained import StoredNetwork, TrainedModel
@@ -29,7 +22,6 @@ BYTES_PER_SUBWORD = 4
 def read_hub_model(folder: Path) -> TrainedModel[StoredNetwork]:
     config, own = read_config(folder), read_settings(folder / RUN_FILE)
     family = family_of(folder, folder)
-    require_extra()
     if not weight_files(folder):
         raise FileNotFoundError("it lacks model.safetensors or pytorch_model.bin, or a shard")
     vocabulary = HubVocabulary(folder, family, config["vocab_size"])

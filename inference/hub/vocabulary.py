@@ -9,7 +9,7 @@ from threading import Lock
 from config import SPECIALS, UNK
 from data.text import normalize
 from data.vocab import Vocab
-from inference.hub.files import Family
+from inference.hub.files import Family, require_extra
 
 # As Moses normalizes punctuation. NLLB and OPUS-MT were trained on such text, and lack these marks.
 PLAIN_MARKS = dict.fromkeys("‘’‚´`", "'") | dict.fromkeys("“”„«»《》「」", '"')
@@ -20,6 +20,7 @@ class HubVocabulary:
     """Our indices and tokens for a model's `size` ids. <BOS> has no id, and is never written."""
 
     def __init__(self, folder: Path, family: Family, size: int) -> None:
+        require_extra()
         module = import_module(f"transformers.models.{family.module}.tokenization_{family.module}")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
