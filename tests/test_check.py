@@ -74,6 +74,7 @@ def test_amounts_code_and_acronyms_arrive(lang, line, parts, bundled):
         ("en", "cannot read %s", "lesen"),
         ("de", "Besuchen Sie www.example.com.", "(?i)visit"),
         ("de", "Hauptstraße 12", "(?i)street|road|straße"),
+        ("en", "Use %s or %s here.", r"^\w+ %s oder"),
         ("en", "I do NOT know.", "nicht"),
         ("de", "Die Schüler*innen kommen heute.", "^The students"),
     ],

@@ -22,7 +22,7 @@ WORD_END = regex.compile(rf"[\w{PLACEHOLDERS}](?![\w'’-])|\p{{Han}}")
 RUNS_ON = regex.compile(r"(?<=\p{L})\p{L}|(?<=\d[.,:]?)\d|(?<=\d)[.,:]\d")  # in a word or number
 NAMES = "Tom", "Anna", "Peter", "Maria", "David", "Laura", "Paul", "Lisa"  # which any model copies
 SHORT = 0.6  # with a smaller share of its source's length, a translation has probably lost words
-SWALLOWED = 0.75  # the same for a brief sentence, in which a placeholder often takes a word along
+SWALLOWED = 0.75  # of the words of a brief sentence, where a placeholder often takes one along
 BRIEF = 7  # words
 
 
@@ -79,21 +79,23 @@ def checked(written: str, sentence: Sentence) -> tuple[str, list[Fault]]:
     if not (WORD.search(written) if WORD.search(sentence.masked) else written):
         return sentence.masked, [NO_WORDS, *faults]
     may_swallow = is_brief(sentence) and list(sentence.stand_ins) != sentence.given
-    if share_written(written, sentence.masked) < (SWALLOWED if may_swallow else SHORT):
+    words, letters, size = shares_written(written, sentence.masked)
+    is_swallowed = may_swallow and words < SWALLOWED and letters < 1
+    if is_swallowed or max(words, letters, size) < SHORT:
         faults.append(TOO_SHORT)
     return written, faults
 
 
-def share_written(written: str, source: str) -> float:
-    """Return a translation's length over its source's, by the measure that favours it.
+def shares_written(written: str, source: str) -> list[float]:
+    """Return a translation's length over its source's, in words, letters and bytes.
 
-    Beside German, English has fewer letters but more words. Chinese has few of either.
+    No one measure suits all languages: beside German, English has fewer letters but more words.
     """
     sizes = [
         (len(words), len("".join(words)), len("".join(words).encode()))
         for words in map(LETTERS.findall, (written, source))
     ]
-    return float(max(own / max(other, 1) for own, other in zip(*sizes, strict=True)))
+    return [own / max(other, 1) for own, other in zip(*sizes, strict=True)]
 
 
 def with_placeholders(written: str, sentence: Sentence) -> str:
