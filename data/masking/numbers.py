@@ -49,8 +49,9 @@ def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> d
     source, target = separators(src_lang), separators(tgt_lang)
     if source and target and source != target:
         table = str.maketrans(dict.fromkeys(f" '’{source[1]}", target[1]) | {source[0]: target[0]})
+        clock = {start for start, _ in found}
         for match in quantities(text, source, lexicon):
-            if not any(start <= match.start() < end for start, end in found):
+            if match.start() not in clock:
                 number = match[0].rstrip(".,-–").translate(table)
                 found[match.span()] = "0" * match[0].startswith(".") + number
     return found

@@ -1,5 +1,6 @@
 """Placeholders for a model that has not learned ours."""
 
+from data.masking.lexicon import LONGEST_WORD
 from data.pipeline import TextPipeline
 
 
@@ -7,7 +8,7 @@ class StandInPipeline(TextPipeline):
     """A pretrained model copies numbers and acronyms by itself, and a word such as X1 too."""
 
     def copies(self, text: str) -> bool:
-        return not self.unseen_characters(text)
+        return len(text) <= LONGEST_WORD and not self.unseen_characters(text)
 
     @property
     def stand_ins(self) -> list[str]:

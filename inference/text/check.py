@@ -44,7 +44,9 @@ def other_readings(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentenc
         yield sentence  # this time with its whole beam
     names = (name for name in NAMES if name not in sentence.masked)
     hidden = sentence.text.stand_ins[: len(sentence.kept)]
-    named = [given if given.isdigit() else next(names, "") for given in sentence.given]
+    named = [
+        given if given.isdigit() and len(given) < 9 else next(names, "") for given in sentence.given
+    ]
     # In a long sentence, the place of what the model has not read is a mere guess.
     absent = [""] * len(hidden) if is_brief(sentence) else hidden
     for stand_ins in dict.fromkeys(map(tuple, (hidden, named, absent))):

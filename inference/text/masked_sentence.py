@@ -30,21 +30,25 @@ class Kept(NamedTuple):
 
 def kept_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Span, Kept]:
     """Return all that must arrive, in order."""
-    langs, terms = text.direction, set(glossary.find(sentence))
-    names, acronyms = list(find_names(sentence, langs[0], text.lexicon)), list[Span]()
-    numbers, units, symbols = {}, {}, []
+    terms, names = (
+        set(glossary.find(sentence)),
+        {*find_names(sentence, text.src_lang, text.lexicon)},
+    )
+    numbers, shown, symbols = {}, {}, []
     if DIGIT.search(sentence):
-        numbers = find_numbers(sentence, *langs, text.lexicon)
-        units = find_unit_words(sentence, *langs)
+        numbers = find_numbers(sentence, *text.direction, text.lexicon)
+        shown = find_unit_words(sentence, *text.direction)
         symbols = [symbol.span() for symbol in SYMBOL.finditer(sentence)]
-        names += [word.span() for word in PROGRAM.finditer(sentence) if is_new(word[0], text)]
-    for span in find_acronyms(sentence, text):
-        (acronyms if text.copies(sentence[slice(*span)]) else names).append(span)
-    unseen = text.unseen_characters(sentence)
+        names |= {word.span() for word in PROGRAM.finditer(sentence) if is_new(word[0], text)}
+    for acronym in find_acronyms(sentence, text):
+        if text.copies(acronym[0]):
+            shown[acronym.span()] = acronym[0]
+        else:
+            names.add(acronym.span())
     localized = list(sentence)
     for (start, end), number in numbers.items():
         localized[start:end] = [number, *[""] * (end - start - 1)]
-    found = {}
+    found, unseen = {}, text.unseen_characters(sentence)
     for span in find_spans(sentence, text.lexicon, unseen, terms, [*names, *numbers, *symbols]):
         given, restored = sentence[slice(*span)], "".join(localized[slice(*span)])
         if span in terms:
@@ -55,9 +59,10 @@ def kept_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Sp
             found |= {n.span(): Kept(n[0], True) for n in OVER_TWELVE.finditer(sentence, *span)}
         else:
             found[span] = Kept(restored, bool(DIGIT.search(given)) and text.copies(given))
-    for (start, end), word in (units | {s: sentence[slice(*s)] for s in acronyms}).items():
-        if not any(start < last and first < end for first, last in found):
-            found[start, end] = Kept(word, True)
+    taken = {at for span in found for at in range(*span)} if shown else set()
+    found |= {
+        span: Kept(own, True) for span, own in shown.items() if taken.isdisjoint(range(*span))
+    }
     return dict(sorted(found.items()))
 
 
@@ -66,7 +71,7 @@ def is_plain(given: str, text: TextPipeline) -> bool:
     return text.is_one_token(given) or bool(PLAIN_NUMBERS.fullmatch(given) and text.copies(given))
 
 
-def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[Span]:
+def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[regex.Match[str]]:
     """Find words in capitals, but not those of a headline, nor ordinary ones, as in `do NOT`."""
     if sentence.isupper() and sentence.count(" ") > 1:
         return
@@ -80,7 +85,7 @@ def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[Span]:
             index = text.src_vocab[text.source_tokens(usual)[0]]
             is_word = text.is_one_token(usual) and (index < COMMON or len(word) > 4)
         if word not in TRANSLATED and (usual.isupper() or len(word) == 2 or not is_word):
-            yield match.span()
+            yield match
 
 
 def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:

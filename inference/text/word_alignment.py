@@ -19,7 +19,6 @@ from data.masking.placeholders import PLACEHOLDERS, Span
 from data.tokenizers import Tokenizer
 from inference.engines.interface import EncodedPair
 from inference.text.candidates import Candidate, written_tokens
-from inference.text.preparation import Sentence
 from inference.text.traced import WRITTEN, Traced
 
 # How likely the next target word is to come from the same source word, or from a distant one,
@@ -46,10 +45,10 @@ class Aligner:
         self.source, self.target = sentence.plain, candidate.plain
         self.source_words = word_spans(self.source.text)
         self.words = word_spans(self.target.text)
-        if sentence.marks and not sentence.approved:
+        if (marks := sentence.marks) and not sentence.approved:
             copied = {origin for each in sentence.restored for origin in each.origins}
-            self.source_words = with_copies_parted(self.source_words, self.source, copied, sentence)
-            self.words = with_copies_parted(self.words, self.target, copied, sentence)
+            self.source_words = with_copies_parted(self.source_words, self.source, copied, marks)
+            self.words = with_copies_parted(self.words, self.target, copied, marks)
         kept = {at for span in sentence.kept for at in range(*span)}
         self.copies = np.array([start in kept for start, _ in self.source_words], bool)
         text, output = sentence.text, candidate.output
@@ -170,7 +169,7 @@ def word_spans(text: str) -> list[Span]:
 
 
 def with_copies_parted(
-    words: list[Span], text: Traced, copied: set[int], sentence: Sentence
+    words: list[Span], text: Traced, copied: set[int], marks: Sequence[int]
 ) -> list[Span]:
     """Divide a copied number or code only where marks divide it, as in H<sub>2</sub>O."""
     origins, parted = text.origins, list[Span]()
@@ -178,7 +177,7 @@ def with_copies_parted(
         for at in range(start, end):
             joins = at > start
             if parted and parted[-1][1] == at and copied.issuperset(origins[at - 1 : at + 1]):
-                joins = not any(origins[at - 1] < mark < origins[at] for mark in sentence.marks)
+                joins = bisect_left(marks, origins[at - 1]) == bisect_left(marks, origins[at])
             parted.append((parted.pop()[0] if joins else at, at + 1))
     return parted
 
