@@ -81,8 +81,6 @@ def main() -> None:
             f"{name}: doubtful are {good.mean():.1%} of {len(good):,} good lines (chrF over 60), "
             f"and {bad.mean():.1%} of {len(bad):,} bad ones (under 30)"
         )
-    threshold = np.quantile(confidence[::2][chrf[::2] > 0.6], 0.035)
-    print(f"On the even lines, 3.5% of the good ones have a confidence below {threshold:.3f}")
     print(f"Fitted on the even lines: {fitted_weights(translator, sources[::2], chrf[::2])}")
 
 
