@@ -41,6 +41,9 @@ def test_a_stored_model_translates_as_it_did(run):
     ((found,),) = translator.translate_n_best([expected["source"]], 1)
     # A fixture is barely trained, so its words are near ties, which int8 breaks by CPU.
     by_default_engine = Translator(run, device="cpu", precision="fp32")
+    if not any(map(str.isalpha, expected["text"])):  # which loses every word, so it is not given
+        assert found.doubtful
+        expected["text"] = expected["source"]
     assert by_default_engine.translate(expected["source"]) == expected["text"]
     assert found.text == expected["text"]
     assert found.score == pytest.approx(expected["score"], abs=1e-4)
