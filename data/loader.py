@@ -28,7 +28,7 @@ from utils.cache import cached_folder
 from utils.console import log
 from utils.files import cache_dir, hash_json, read_json, write_json
 
-PREPROCESSING_VERSION = 5  # raise it when a change to the code changes what is cached
+PREPROCESSING_VERSION = 6  # raise it when a change to the code changes what is cached
 SUMMARY_FILE = "text.json"
 
 Batches = DataLoader[tuple[Indices, Indices]]

@@ -36,9 +36,9 @@ HAS_GPU, VISIBLE_GPUS = torch.cuda.is_available(), os.environ.get("CUDA_VISIBLE_
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test on all of Multi30k is slow. The longest quick test goes first, to share the cores."""
+    """Mark the tests of slow fixtures. The longest quick test goes first, to share the cores."""
     for item in items:
-        if "multi30k" in item.fixturenames:
+        if {"multi30k", "multilingual"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: item.name != "test_the_cuda_tests_pass")
 

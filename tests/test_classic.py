@@ -196,7 +196,8 @@ def test_the_example_file_is_the_papers_base_model_with_its_rate(preset):
     config = parse("--preset", preset, "--config", path)
     base = {"hidden_size": 512, "heads": 8, "feed_forward_size": 2048, "warmup_steps": 4000}
     mine = {name: config.settings()[name] for name in ("epochs", "batch_tokens")}
-    mine["learning_rate"] = config.training.learning_rate  # which this schedule does not read
+    for name in ("learning_rate", "decay_share"):  # which this schedule does not read
+        mine[name] = config.settings()[name]
     layers = {"encoder_layers": 6, "decoder_layers": 6}
     assert config == PRESETS["classic-transformer"].updated(**base, **layers, **mine)
     rates = [learning_rate(config, step - 1, 99_999) for step in (1, 2000, 4000, 16_000)]

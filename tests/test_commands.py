@@ -69,6 +69,7 @@ def test_a_line_may_begin_with_a_dash(command):
     assert len(command(translate, *flags).out.splitlines()) == 2
 
 
+@pytest.mark.slow
 def test_standard_input_is_utf8_whatever_the_locale(sample_runs, tmp_path):
     lines = "\ufeffDer Mann trägt die Tasche.\r\n\r\nDie Ma\u0308nner sehen den Hund."
     script = ROOT / "translate.py", "--model", sample_runs("lstm") / "model"

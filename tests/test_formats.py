@@ -50,6 +50,7 @@ def test_a_stored_model_translates_as_it_did(run):
 
 
 @stored
+@pytest.mark.slow
 def test_a_stored_checkpoint_resumes(run, tmp_path, no_curves):
     resumed = resume_run(shutil.copytree(run, tmp_path / "run"))
     is_at_best = not resumed.progress.epoch_step

@@ -87,6 +87,7 @@ def test_no_corpus_trains_on_what_another_validates_on(tmp_path):
     assert 230 < len(forwards.corpus.train) == len(list(forwards.corpus.train.pairs())) < 270
 
 
+@pytest.mark.slow
 def test_a_mixture_resumes_exactly(tmp_path, monkeypatch):
     corpora = (PAIRS[:40], {"both_directions": True}), (PAIRS[40:200], {"tag": "large"})
     config = mixed(tmp_path, *corpora, mix_temperature=2.0, epochs=2, checkpoint_minutes=0.0)
@@ -148,6 +149,7 @@ def test_a_word_model_learns_two_ways_too(tmp_path, few_pairs):
 
 
 @pytest.mark.parametrize("parent", ["format-3/transformer", "format-3/gru"])
+@pytest.mark.slow
 def test_transfer_learns_a_vocabulary_whose_shared_tokens_keep_their_rows(parent, tmp_path):
     pairs = [(de, en.replace("dog", "chien")) for de, en in PAIRS[:200]]
     settings = {"src_lang": "de", "tgt_lang": "fr", "max_steps": 1, "learning_rate": 0.0}

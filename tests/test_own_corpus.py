@@ -98,6 +98,7 @@ def test_where_bleu_is_next_to_nothing_the_loss_chooses():
 
 
 @pytest.mark.parametrize("preset", ["lstm", "transformer"])
+@pytest.mark.slow
 def test_fine_tuning_learns_the_new_corpus_and_reports(preset, sample_runs, command, tmp_path):
     pairs = [(de, en.replace(".", " today.")) for de, en in load_sample().val.pairs()]
     data = write_pairs(

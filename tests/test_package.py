@@ -4,6 +4,7 @@ import ast
 import zipfile
 from graphlib import TopologicalSorter
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 from helpers import ROOT, run_python
 
@@ -56,6 +57,7 @@ def test_no_files_import_each_other_even_lazily_or_through_a_package():
     assert order.index("training.step") < order.index("training.runs.run") < order.index("train")
 
 
+@pytest.mark.slow
 def test_the_wheel_is_one_package_that_works_beside_a_users_own_modules(tmp_path, empty_cache):
     (path,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(path) as wheel:

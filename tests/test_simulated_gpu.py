@@ -25,6 +25,12 @@ def test_the_cuda_tests_pass():
 
 
 @pytest.mark.slow
+def test_the_slow_cuda_tests_pass():
+    done = cuda_tests(ROOT, "-m", "slow", "-k", "not learns")  # those need a real GPU
+    assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
+
+
+@pytest.mark.slow
 def test_an_older_gpu_trains_in_fp16():
     done = cuda_tests(ROOT, "-k", "preset_trains", SIMULATED_CAPABILITY="7.5")
     assert done.returncode == 0 and "9 passed" in done.stdout, done.stdout
