@@ -3,6 +3,7 @@
 import copy
 import pickle
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -177,12 +178,14 @@ def insert_rows(network: Any, origins: dict[int, tuple[list[int], list[int]]]) -
     """Give each new id a row: the mean of its starts', moved a little towards its kin's.
 
     Noise sets tokens of one origin apart, since T5's rows are so long that they hardly learn.
+    Any other gets none, as it would outweigh the kin that tell Ä from Ö.
     """
-    first = min(origins)
+    first, twins = min(origins), Counter(map(str, origins.values()))
     for table in {network.get_input_embeddings().weight, network.get_output_embeddings().weight}:
         noise = torch.randn(len(origins), table.size(1), generator=torch.Generator().manual_seed(0))
         rows, centre = LEAN * table.std(0) * noise, table.mean(0)
         for row, (starts, kin) in zip(rows, origins.values(), strict=True):
+            row *= twins[str((starts, kin))] > 1
             row += table[starts].mean(0) + (LEAN * (table[kin].mean(0) - centre) if kin else 0)
         table.data = torch.cat([table[:first], rows, table[first:]])  # in all that share it
     if (bias := getattr(network, "final_logits_bias", None)) is not None:  # (1, vocab)
