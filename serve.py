@@ -69,6 +69,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def open_translators(arguments: Arguments) -> list[inference.Translator]:
+    from inference.text.language_id import identifier
     from inference.translator import attach
 
     translators = [
@@ -89,8 +90,9 @@ def open_translators(arguments: Arguments) -> list[inference.Translator]:
 
         # Two batches run at once, and torch is very slow with more threads than cores.
         torch.set_num_threads(max(min(torch.get_num_threads(), count_cores() // 2), 1))
+    identifier()  # this and a first translation load what a request should not wait for
     for translator in translators:
-        translator.translate_n_best(["a b c"], 1)  # loads what a request should not wait for
+        translator.translate_n_best(["a b c"], 1)
         log.info(f"Serving {translator.describe()}")
     return translators
 
