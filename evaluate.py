@@ -87,10 +87,11 @@ def score_direction(
     metrics = metrics_for(test.references[0], direction[1] if arguments.moses else None)
     named = zip(arguments.systems, outputs, strict=True)
     scored = compare([(own.name, lines, own.seen_lines()) for own, lines in named], test, metrics)
-    of_groups = [group.scores(scored) for group in groups]
     if has_seeds(groups):  # one seed's luck says nothing of a method, so only groups are tested
         scored = [system.untested() for system in scored]
         of_groups = compare_groups(groups, scored, outputs, test.references, metrics)
+    else:
+        of_groups = [group.scores(scored) for group in groups]
     return Result(direction, test, outputs, Comparison(" to ".join(direction), scored, of_groups))
 
 
