@@ -69,8 +69,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def open_translators(arguments: Arguments) -> list[inference.Translator]:
-    from inference.text.language_id import identifier
     from inference.translator import attach
+    from utils.language_id import identifier
 
     translators = [
         inference.Translator(

@@ -27,7 +27,7 @@ import sys, time
 from config import PRESETS
 from data import CorpusLoader
 from data.tokenizers import spacy_tokenizer
-config = PRESETS[sys.argv[1]].updated(data=sys.argv[2]).data
+config = PRESETS[sys.argv[1]].updated(data=sys.argv[2], realign=sys.argv[3] == "True").data
 spacy_tokenizer("de"), spacy_tokenizer("en")  # a fixed cost, which would flatter the ratio
 started = time.perf_counter()
 CorpusLoader(config)
@@ -75,9 +75,10 @@ def preparation(scratch: Path, preset: str) -> None:
     times = []
     for size in (29_000, 290_000):
         corpus = write(scratch / "pairs.tsv", grown_corpus(size))
-        _, peak, seconds = measure(scratch, "-c", PREPARE, preset, corpus)
+        for realign in (False, True):
+            _, peak, seconds = measure(scratch, "-c", PREPARE, preset, corpus, realign)
+            print(f"{preset}, {size:,} pairs, {realign=}: {float(seconds):.1f} s, {peak:.2f} GB")
         times.append(float(seconds))
-        print(f"{preset}, {size:,} pairs: {times[-1]:.1f} s, peak {peak:.2f} GB")
     print(f"{times[1] / times[0]:.1f} times as long")
 
 

@@ -56,7 +56,7 @@ def numbered(sentences: Words) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return all the words as numbers, end to end, and each sentence's length."""
     numbers: dict[str, int] = defaultdict(count().__next__)
     words = [numbers[word] for sentence in sentences for word in sentence]
-    return np.array(words), np.array([len(sentence) for sentence in sentences])
+    return np.array(words, int), np.array([len(sentence) for sentence in sentences])
 
 
 def starts(lengths: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,4 +1,4 @@
-"""What a score says of itself: how many of its lines the model has seen, and in which form."""
+"""What a score says of itself: its lines that the model has seen, their length and form."""
 
 import hashlib
 import io
@@ -61,6 +61,11 @@ class SeenLines:
         return list(map(bool, np.any([np.isin(hashes(side), self.known) for side in sides], 0)))
 
 
+def length_ratio(hypotheses: Sentences, references: Sentences) -> float:
+    """In characters. chrF weighs recall most, so it rewards a ratio above 1."""
+    return sum(map(len, hypotheses)) / max(sum(map(len, references)), 1)
+
+
 def audit(
     score: Callable[[Sentences, Sequence[Sentences]], Mapping[str, float]],
     hypotheses: Sentences,
@@ -71,6 +76,7 @@ def audit(
     """Count the seen lines. Score again without them, and in the normal form if that differs."""
     is_seen = seen.rows(*references, *([sources] if sources else []))
     found: Audit = {"lines": len(hypotheses), "seen": sum(is_seen)}
+    found["length_ratio"] = length_ratio(hypotheses, references[0])
     if not seen.is_complete:
         found |= {"seen": sum(is_seen) if len(seen.known) else None, "unknown_training": True}
     if any(is_seen):
@@ -87,6 +93,8 @@ def mean_audit(scores: Sequence[Mapping[str, Any]], metrics: Iterable[str]) -> A
     """The audit of a mean over several test sets, from each one's scores with their audit."""
     counts = [own["seen"] for own in scores]
     found: Audit = {"lines": sum(own["lines"] for own in scores)}
+    if all("length_ratio" in own for own in scores):
+        found["length_ratio"] = fmean(own["length_ratio"] for own in scores)
     found["seen"] = None if None in counts else sum(counts)
     if any(own.get("unknown_training") for own in scores):
         found["unknown_training"] = True

@@ -54,6 +54,11 @@ class TextPipeline:
         return min(limit, self.max_tokens - 2)
 
     @property
+    def phrase_tokens(self) -> int:
+        """The fewest tokens that a search can forbid to recur, and still write any sentence."""
+        return 12 if self.tokens == "chars" else 3
+
+    @property
     def tokens(self) -> str:
         if not isinstance(self.src_tokenizer, SubwordTokenizer):
             return "words"

@@ -34,7 +34,11 @@ def score_table(scored: Sequence[Scored], title: str = "") -> Table:
     notes = [
         f"{system.name}: {note}"
         for system in scored
-        for note in (f"{describe_seen(system.audit)}.", *describe_form(system.audit), system.note)
+        for note in (
+            f"length {system.audit['length_ratio']:.0%}; {describe_seen(system.audit)}.",
+            *describe_form(system.audit),
+            system.note,
+        )
         if note
     ]
     if first["bleu"].margin is None:

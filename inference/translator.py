@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple, cast, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, cast, overload
 
 from config import (
     EOS,
@@ -42,8 +42,9 @@ from inference.text.candidates import (
     improvements,
     needs_alignment,
     ranked,
+    without_omissions,
 )
-from inference.text.check import is_costly, other_readings
+from inference.text.check import LOOPS, is_costly, other_readings
 from inference.text.confidence import with_doubt
 from inference.text.masked_sentence import masked_pair
 from inference.text.preparation import MAX_RAW_CHARACTERS, Prepared, Sentence, prepare, prepare_raw
@@ -57,6 +58,7 @@ if TYPE_CHECKING:  # it loads torch
 
 Model = str | Path | AnyModel
 
+MBR_TEMPERATURE = 0.6
 NO_GLOSSARY, NO_MEMORY = Glossary(), TranslationMemory()
 
 Translations = str | Path | Mapping[str, str]  # a file, or each source with its translation
@@ -73,7 +75,7 @@ class Translator:
     """Translates with a run's folder, its model/, "pretrained", or a model in memory.
 
     By default that is the newest finished run, else the bundled model. A list is an ensemble.
-    The beam size and the penalties default to those stored with the (first) model.
+    The search is the one stored with the (first) model. Any option of a search turns its MBR off.
 
     A text is a string or a `Request`, and may hold line feeds. `translate_n_best` is three steps,
     which a caller that schedules its own work can take one by one:
@@ -131,12 +133,20 @@ class Translator:
         self.directions = self._text.directions
         if (own := self.text.direction) not in self.directions:
             self.directions = [own, *self.directions]  # of a model that does not list its own
-        self.search = SearchConfig(
-            stored.beam_size if beam_size is None else beam_size,
-            stored.length_penalty if length_penalty is None else length_penalty,
-            stored.length_formula,
-            stored.coverage_penalty if coverage_penalty is None else coverage_penalty,
-        )
+        flags = {
+            "beam_size": beam_size,
+            "length_penalty": length_penalty,
+            "coverage_penalty": coverage_penalty,
+        }
+        changes: dict[str, Any] = {n: value for n, value in flags.items() if value is not None}
+        self._numbers: Iterator[int] = count()  # of the sentences, which decide their samples
+        if changes or raw or sampling or mbr or shortlist or engine == "ctranslate2":
+            changes |= {"mbr_samples": 0, "mbr_beta": SearchConfig.mbr_beta}
+        elif stored.mbr_samples:  # the model's own search, which gives a sentence one translation
+            sampling, self._numbers = SamplingConfig(MBR_TEMPERATURE), repeat(0)
+            mbr = changes["beam_size"] = stored.mbr_samples
+        changes["block_repeats"] = 0 if raw else stored.block_repeats
+        self.search = replace(stored, **changes)
         self.search.check_against(self.models[0].network.config)
         self.attends = any(each.network.config.attends for each in self.models)
         self.glossaries: dict[Direction, Glossary] = {}
@@ -147,7 +157,6 @@ class Translator:
         self.engine = self._engines.first  # a large job may go to a GPU instead
         self.batch_size, self.sampling, self.mbr = batch_size, sampling, mbr
         self.cut_short = 0  # how many sentences' translations the length limit has ended
-        self._numbers = count()  # of the sentences that are sampled
         self._lock = Lock()
 
     def describe(self) -> str:
@@ -215,6 +224,7 @@ class Translator:
         check_n_best(n_best)
         found = self._search(sentences, n_best, inspect, is_first=True)
         if not self._gives_samples:
+            found = found if self.mbr else self._without_loops(found, n_best, inspect)
             is_wider = self.search.beam_size > n_best and not self.mbr
             readings = {row: other_readings(sentences[row], is_wider) for row in failing(found)}
             while again := {
@@ -260,20 +270,25 @@ class Translator:
             encoded.append((text.encode_source(read), text.encode_target(written)))
             tokens.append([*written, SPECIALS[EOS]])
         engine = self._engines.for_queries([Query(tuple(source), 1) for source, _ in encoded])
-        is_exact = engine.name == "torch" and not getattr(engine, "is_int8", True)
-        forced = cast("TorchEngine", engine if is_exact else self._torch).force(
-            encoded, self.search
-        )
+        exact = cast("TorchEngine", engine) if engine.is_exact else self._torch
+        forced = exact.force(encoded, self.search)
         return [
             PairScore(score, sum(log_probabilities), own, log_probabilities)
             for own, (score, log_probabilities, _) in zip(tokens, forced, strict=True)
         ]
 
     def _search(
-        self, sentences: Sequence[Sentence], n_best: int, inspect: bool, is_first: bool = False
+        self,
+        sentences: Sequence[Sentence],
+        n_best: int,
+        inspect: bool,
+        is_first: bool = False,
+        blocks: bool = False,
     ) -> list[list[Candidate]]:
         wanted = max(n_best, self.mbr or 1)
         search = replace(self.search, beam_size=max(self.search.beam_size, wanted))
+        if blocks:
+            search = replace(search, block_repeats=self.text.phrase_tokens)
         # A sentence that recurs in one direction has the same query, and is searched once.
         rows: dict[Query, list[int]] = defaultdict(list)
         candidates: list[list[Candidate]] = []
@@ -292,8 +307,19 @@ class Translator:
         for query, beam in zip(queries, beams, strict=True):  # while the engine goes on searching
             for row in rows[query]:
                 own = as_candidates(sentences[row], beam, wanted)
-                candidates[row] = by_agreement(own) if self.mbr else own
+                candidates[row] = by_agreement(own, search.mbr_beta) if self.mbr else own
         return candidates
+
+    def _without_loops(
+        self, found: list[list[Candidate]], n_best: int, inspect: bool
+    ) -> list[list[Candidate]]:
+        """Search again, with repeats blocked, where a beam has no good way around a loop."""
+        found = list(map(without_omissions, found))
+        rows = [row for row in failing(found) if LOOPS in found[row][0].faults]
+        others = self._search([found[r][0].sentence for r in rows], n_best, inspect, blocks=True)
+        for row, own in zip(rows, others, strict=True):
+            found[row] += improvements(found[row], without_omissions([found[row][0], *own]))
+        return found
 
     def _tokenized_pair(
         self, source: str, target: str, text: TextPipeline

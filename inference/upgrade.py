@@ -40,7 +40,7 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
         "mix_temperature": 1.0,
         "softmax_share": 1.0,
     },
-    7: {"splitting": "sources"},
+    7: {"splitting": "sources", "realign": False},
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
 

@@ -70,7 +70,7 @@ def candidate():
 @given(st.lists(st.text("ab c", max_size=12), min_size=1, max_size=4))
 def test_the_expected_chrf_is_sacrebleus(candidate, texts):
     totals = [sum(CHRF().sentence_score(a, [b]).score for b in texts) for a in texts]
-    found = by_agreement([candidate._replace(marked=Traced.written(text)) for text in texts])
+    found = by_agreement([candidate._replace(marked=Traced.written(text)) for text in texts], 2)
     expected = {text: total / len(texts) / 100 for text, total in zip(texts, totals, strict=True)}
     assert {each.text: each.score for each in found} == pytest.approx(expected)
 
@@ -108,7 +108,7 @@ def test_samples_follow_the_models_distribution():
     )
     logits = model(SRC[1:2, :2], torch.tensor([[BOS]]))[0, 0].detach()
     logits[[PAD, BOS, EOS]] = -math.inf
-    firsts = Counter(indices[0] for indices in samples)
+    firsts = Counter(indices[0] for indices, _ in samples)
     assert [firsts[n] / count for n in range(12)] == pytest.approx(
         logits.softmax(0).tolist(), abs=0.03
     )
@@ -116,8 +116,10 @@ def test_samples_follow_the_models_distribution():
 
 def test_sampling_from_the_top_one_is_greedy(architecture):
     model = random_model(architecture)
-    greedy = [best.indices for (best,) in beam_search(model, SRC, 1)]
-    assert sample(model, SRC, SamplingConfig(top_k=1), [[0], [1], [2]]) == greedy
+    greedy = [best for (best,) in beam_search(model, SRC, 1, 0)]
+    samples = sample(model, SRC, SamplingConfig(top_k=1), [[0], [1], [2]])
+    assert [each.indices for each in samples] == [each.indices for each in greedy]
+    assert [each.score for each in samples] == pytest.approx([e.score for e in greedy], abs=1e-4)
 
 
 def test_samples_depend_on_the_seed_and_not_on_the_batch(command):
@@ -133,7 +135,9 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch(command):
 @pytest.mark.parametrize("penalties", [(1.0, "power", 0.0), (0.6, "gnmt", 0.3)])
 def test_forced_scores_are_the_searchs(penalties):
     model, config = random_model("gnmt"), SearchConfig(3, *penalties)
-    beams = beam_search(model, SRC, **vars(config))
+    beams = beam_search(
+        model, SRC, 3, penalties[0], length_formula=penalties[1], coverage_penalty=penalties[2]
+    )
     found = [
         (src[src != PAD].tolist(), h) for src, beam in zip(SRC, beams, strict=True) for h in beam
     ]

@@ -35,7 +35,8 @@ def test_every_format_version_has_a_fixture():
 
 
 @stored
-def test_a_stored_model_translates_as_it_did(run):
+def test_a_stored_model_translates_as_it_did(run, monkeypatch):
+    monkeypatch.setattr("inference.text.check.without_loops", lambda text, _: text)  # most loop
     expected = json.loads((run / "expected.json").read_bytes())
     translator = Translator(run, device="cpu", engine="torch")
     ((found,),) = translator.translate_n_best([expected["source"]], 1)

@@ -19,7 +19,7 @@ from data.corpora.mixing import load_parts, sampling_rates
 from inference import Request, Translator, load_model
 from train import fit, train
 from training import resume_run, start_run
-from training.runs.validation import tune_search
+from training.runs.tuning import tune_search
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -215,4 +215,22 @@ def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_p
 
     run.translator = translator
     tuned = tune_search(run, run.model)
-    assert (tuned.text.default.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.25)
+    assert (tuned.text.default.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.2)
+
+
+@pytest.mark.parametrize(("kept", "beta"), [(1.0, 0), (0.7, 1.6)])
+def test_tuning_takes_mbr_only_if_it_is_better_and_not_too_long(kept, beta, tmp_path):
+    run = start_run(tiny_config("auto", augment=0.0), tmp_path)
+    references = dict(SAMPLE.val.pairs())
+
+    def translator(model, _):
+        share = 0.6 * model.search.mbr_beta if model.search.mbr_samples else kept
+
+        def translate(lines):
+            return [(2 * references[x])[: round(share * len(references[x]))] for x in lines]
+
+        return SimpleNamespace(translate=translate)
+
+    run.translator = translator
+    search = tune_search(run, run.model).search
+    assert (search.mbr_beta if search.mbr_samples else 0) == beta

@@ -11,9 +11,9 @@ import translate
 from data import ModelText
 from inference import Request, Translator, load_model
 from inference.text.confidence import CUT_OFF, DOUBTFUL
-from inference.text.language_id import identify
 from inference.translator import attach
 from utils import DolmetschError
+from utils.language_id import identify
 
 TEXT = "- Ein Hund rennt. Eine <b>Frau</b> lacht.\n\nZwei Kinder spielen."
 
@@ -176,7 +176,7 @@ def test_doubt_has_a_reason_and_a_copied_name_is_none(bundled):
 
 
 def test_plain_translating_identifies_no_language(bundled, monkeypatch):
-    monkeypatch.setattr("inference.text.language_id.identify", None)
+    monkeypatch.setattr("utils.language_id.identify", None)
     assert bundled.translate("The children are playing.")
 
 

@@ -24,6 +24,8 @@ class Report:
     dropped: Counter[str] = field(default_factory=Counter)  # by reason
     first_dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    shifts: list[str] = field(default_factory=list)  # the stretches that were realigned
+    place: str = ""  # of the pair that was read last, if its file has lines or rows
 
     @classmethod
     def on(cls, paths: Iterable[Path]) -> Self:
@@ -38,6 +40,8 @@ class Report:
             f"{count:,} {reason}; the first is {self.first_dropped[reason]}"
             for reason, count in self.dropped.items()
         ]
+        if self.shifts:
+            lines += ["These lines are realigned (--no-realign leaves them):", *self.shifts]
         summary = f"{self.name}: {self.kept:,} pairs kept, {self.dropped.total():,} dropped."
         return "\n  ".join([summary, *lines, *dict.fromkeys(self.notes)])
 

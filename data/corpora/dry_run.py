@@ -10,14 +10,14 @@ from itertools import zip_longest
 from pathlib import Path
 
 from config import CorpusConfig
-from data.corpora.cleaning import Report, clean
+from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.folders import Files
 from data.corpora.mixing import warn_of_overlaps
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.readers.table import read_table
 from data.corpora.sources import load_corpus
-from data.corpora.user_files import find_files, raw_pairs
+from data.corpora.user_files import find_files, training_pairs
 from data.text import stream_lines
 from utils.console import log
 from utils.errors import DolmetschError
@@ -32,7 +32,7 @@ def print_pairs(config: CorpusConfig) -> None:
     named = NAMED_CORPORA.get(config.data)
     files = Files() if named and not named.is_cleaned else find_files(read)
     if "train" in files:
-        pairs = clean(raw_pairs(files["train"], read, Report("")), read, Report(""))
+        pairs = training_pairs(files["train"], read, Report(""))
     else:
         pairs = load_corpus(read).train.normalized()
     print_as_tsv(((t, s) for s, t in pairs) if config.reverse else pairs, config)

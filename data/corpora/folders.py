@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from config import CorpusConfig
+from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair, unequal_files
 from data.formats import CORPORA, format_of
 from data.text import stream_lines
@@ -122,7 +123,7 @@ def both_files(files: dict[str, Path], folder: Path, stem: str, langs: Direction
     return [files[lang] for lang in langs]
 
 
-def read_parallel(src_path: Path, tgt_path: Path, encoding: str) -> Iterator[Pair]:
+def read_parallel(src_path: Path, tgt_path: Path, encoding: str, report: Report) -> Iterator[Pair]:
     """Pair the lines of two files. Either may have extra blank lines at its end."""
     sources = targets = 0
     is_uneven = False
@@ -130,6 +131,7 @@ def read_parallel(src_path: Path, tgt_path: Path, encoding: str) -> Iterator[Pai
     for source, target in lines:
         sources, targets = sources + (source is not None), targets + (target is not None)
         if sources == targets:
+            report.place = f"line {sources:,}"
             yield source, target
         elif (source or target or "").strip():
             is_uneven = True

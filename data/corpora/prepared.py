@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from config import CORPUS_PATHS, CorpusConfig
-from data.corpora.cleaning import Report, clean
+from data.corpora.checking import refuse_swapped
+from data.corpora.cleaning import Report
 from data.corpora.corpus import Lines, Pair, Split
 from data.corpora.splitting import choose_validation
-from data.corpora.user_files import raw_pairs
+from data.corpora.user_files import training_pairs
 from data.text import stream_lines
 from utils.cache import MANIFEST, cached_folder
 from utils.errors import DolmetschError
@@ -32,9 +33,10 @@ def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -
 def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: Path) -> None:
     """Fill `folder` with train and, if it `sets_aside`, val; and with a report."""
     report = Report.on(paths)
-    write_split(folder, "train", clean(raw_pairs(paths, config, report), config, report))
+    write_split(folder, "train", training_pairs(paths, config, report))
     if not report.kept:
         raise DolmetschError(f"There is no pair to train on. {report.describe()}")
+    refuse_swapped(stored_split(folder, "train"), paths, config)
     lines = [report.describe()]
     if sets_aside:
         drafts = [path.rename(path.with_stem("all")) for path in list(folder.glob("train.*"))]

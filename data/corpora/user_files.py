@@ -1,12 +1,14 @@
 """Finding a corpus's files, and reading their pairs."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from config import CORPUS_PATHS, CorpusConfig
-from data.corpora.cleaning import NOT_TEXT, Report, quote
+from data.corpora.checking import realigned, refuse_swapped
+from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
 from data.corpora.folders import (
     Files,
@@ -86,7 +88,13 @@ def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterab
     if len(paths) == 1:
         return READERS[format_of(paths[0])](paths[0], config, report)
     encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
-    return read_parallel(paths[0], paths[1], encoding)
+    return read_parallel(paths[0], paths[1], encoding, report)
+
+
+def training_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
+    """Read the pairs that are fit to train on."""
+    pairs = raw_pairs(paths, config, report)
+    return clean(realigned(pairs, config, report) if config.realign else pairs, config, report)
 
 
 def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
@@ -103,6 +111,13 @@ def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
             pairs.append((" ".join(source.split()), " ".join(target.split())))
     report.kept = len(pairs)
     log.info(report.describe())
+    refuse_swapped(Split.of(pairs), paths, config)
+    if config.realign:
+        report = Report.on(paths)
+        deque(realigned(raw_pairs(paths, config, report), config, report), 0)
+        if report.shifts:
+            warning = f"warning: {report.name} is scored as it stands, but these lines look wrong:"
+            log.warning("\n  ".join([warning, *report.shifts]))
     return Split.of(pairs)
 
 

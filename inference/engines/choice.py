@@ -114,6 +114,8 @@ class Engines:
             return "runs only a Transformer encoder with a Transformer decoder"
         if search.coverage_penalty or search.length_formula != "power":
             return "does not rank by GNMT's length and coverage penalties"
+        if search.length_penalty > 1 and self.engine == "auto":
+            return "only reranks by the length penalty, and so writes less than was chosen"
         if device != "cpu":
             return f"is used only on the CPU, not on --device {device}"
         if not self.is_stored:

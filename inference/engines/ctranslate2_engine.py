@@ -41,6 +41,7 @@ class EditedNetwork(Exception):
 
 class CTranslate2Engine:
     name: Engine = "ctranslate2"
+    is_exact = False
 
     def __init__(
         self, model: TrainedModel[StoredNetwork], precision: EnginePrecision, shortlist: bool
@@ -94,6 +95,7 @@ class CTranslate2Engine:
             # With a penalty, it would stop once any `beam_size` hypotheses have ended, even if
             # the likeliest is half-way. So the penalty is applied afterwards.
             length_penalty=0,
+            no_repeat_ngram_size=config.block_repeats,
             max_input_length=0,  # never cut a source
             max_decoding_length=self.text.length_limit(len(batch[-1].source))
             + 1

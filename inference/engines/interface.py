@@ -47,6 +47,7 @@ class ForcedScore(NamedTuple):
 
 class AnyEngine(Protocol):
     name: Engine
+    is_exact: bool  # it is torch, in fp32
 
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from config import BOS, EOS, PAD, LengthFormula, length_limit
-from inference.search.penalties import length_divisor, uncovered
+from inference.search.penalties import length_divisor, uncovered, without_repeats
 from model import DecoderState
 from utils.devices import to_device
 
@@ -38,6 +38,7 @@ def beam_search(
     *,
     length_formula: LengthFormula = "power",
     coverage_penalty: float = 0.0,
+    block_repeats: int = 0,
     min_length: int = 1,
     max_lengths: Tensor | None = None,
     banned: Sequence[int] = (),
@@ -71,6 +72,8 @@ def beam_search(
         log_probs = log_probs[:, 0].index_fill_(1, never, -math.inf)
         if step <= min_length:
             log_probs[:, end_symbol].fill_(-math.inf)
+        if 0 < block_repeats < step:
+            log_probs = without_repeats(log_probs, tokens.flatten(0, 1)[growing], block_repeats)
         at_limit = limits[sentences[growing // beam]] < step
         found = continuations(log_probs, beam_size, at_limit, end_symbol)
         gains, words = with_finished(*found, growing, (batch, beam), end_symbol)

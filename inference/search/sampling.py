@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from config import BOS, EOS, PAD, SamplingConfig
-from inference.search.beam import Searchable, length_limits
+from inference.search.beam import Hypothesis, Searchable, length_limits
 from utils.devices import to_device
 
 
@@ -32,18 +32,19 @@ def sample(
     draws: Sequence[Sequence[int]],
     banned: Sequence[int] = (),
     max_lengths: Tensor | None = None,
-) -> list[list[int]]:
-    """A translation of each row of `src`, without <BOS> and <EOS>.
+) -> list[Hypothesis]:
+    """A translation of each row of `src`, whose score is its log-probability.
 
     A row's random numbers follow from the seed and its entry in `draws`, so not from its batch.
     """
     limits = length_limits(src) if max_lengths is None else max_lengths
-    state, steps = model.start(src), int(limits.max()) + 1
+    distinct, copies = src.unique_consecutive(dim=0, return_inverse=True)  # each is encoded once
+    state, steps = model.start(distinct).select(copies), int(limits.max()) + 1
     generators = (np.random.default_rng([config.seed, *draw]) for draw in draws)
     chance = np.stack([1 - rng.random(steps) for rng in generators])  # in (0, 1]
     thresholds = to_device(torch.tensor(chance, dtype=torch.float32), src.device)
     never = to_device(torch.tensor([PAD, BOS, *banned]), src.device)
-    drawn = src.new_full((len(src), steps), EOS)
+    drawn, scores = src.new_full((len(src), steps), EOS), torch.zeros(len(src), device=src.device)
     rows = torch.arange(len(src), device=src.device)  # those that have not ended
     tokens, step = torch.full_like(rows, BOS), 0
     while len(rows):
@@ -53,9 +54,11 @@ def sample(
             log_probs[:, EOS].fill_(-math.inf)
         totals = top_k_top_p(log_probs, config).cumsum(-1)
         tokens = (totals < thresholds[rows, step, None] * totals[:, -1:]).sum(-1)
-        # The one time in a step that a GPU is waited for.
-        going = ((tokens != EOS) & (step < limits[rows])).nonzero().flatten()
+        tokens = tokens.masked_fill(step >= limits[rows], EOS)
+        scores.index_add_(0, rows, log_probs.gather(1, tokens[:, None])[:, 0].float())
+        going = (tokens != EOS).nonzero().flatten()  # the one wait for a GPU in a step
         rows, tokens, state = rows[going], tokens[going], state.select(going)
         drawn[rows, step] = tokens
         step += 1
-    return [row[: row.index(EOS)] for row in drawn.tolist()]
+    found = zip(drawn.tolist(), scores.tolist(), strict=True)
+    return [Hypothesis(row[: row.index(EOS)], score) for row, score in found]

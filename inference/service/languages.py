@@ -12,8 +12,8 @@ from data.masking.lexicon import WORD
 from inference.documents.html import read_text
 from inference.request import Request
 from inference.service.protocol import Detection, Language, ServedDirection
-from inference.text.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
 from inference.translator import Translator
+from utils.language_id import LONGEST_SAMPLE, Guess, can_identify, identify
 from utils.languages import OTHER_REGION, closeness, english_name, fitting_directions
 
 TAG = re.compile(r"</?[A-Za-z][^<>]*>")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -10,7 +11,7 @@ from config import SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference.engines.interface import Output
 from inference.engines.unknowns import with_unknowns_copied
-from inference.text.check import RAMBLES, TOO_SHORT, Fault, checked
+from inference.text.check import LOOPS, OMITS, RAMBLES, TOO_SHORT, Fault, checked
 from inference.text.find_markup import DOUBLE_QUOTE
 from inference.text.preparation import Sentence
 from inference.text.traced import Traced
@@ -64,7 +65,7 @@ def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) ->
     return found
 
 
-def by_agreement(candidates: Sequence[Candidate]) -> list[Candidate]:
+def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate]:
     """Score the different candidates for minimum Bayes risk (Kumar and Byrne, 2004).
 
     The likeliest translation is not always a typical one. So each gets its mean chrF (Popović,
@@ -73,7 +74,7 @@ def by_agreement(candidates: Sequence[Candidate]) -> list[Candidate]:
     from fastchrf import pairwise_chrf
 
     texts = [each.text for each in candidates]
-    (rows,) = pairwise_chrf([texts], [texts])
+    (rows,) = pairwise_chrf([texts], [texts], beta=beta)
     return [
         candidates[at]._replace(score=sum(rows[at]) / len(texts) / 100)
         for at in map(texts.index, dict.fromkeys(texts))
@@ -87,6 +88,17 @@ def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
         excess = max(math.ceil(best[at].score - best[at - 1].score), 0)
         best[at] = best[at]._replace(score=best[at].score - excess)
     return best
+
+
+def without_omissions(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """If the first had a loop, fault the others that are shorter than what is left of it."""
+    least = len(candidates[0].plain.text) if LOOPS in candidates[0].faults else 0
+    return [
+        each._replace(faults=[*each.faults, OMITS], score=each.score - FAULT_PENALTY)
+        if len(each.plain.text) < least
+        else each
+        for each in candidates
+    ]
 
 
 def failing(candidates: Sequence[Sequence[Candidate]]) -> list[int]:
@@ -137,7 +149,8 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
     # Models of sentences tend to drop a label's colon or ellipsis.
     if (ending := LABEL_END.match(source)) and not written.endswith((ending[0], ":")):
         written = written.rstrip(" .,;:…") + ending[0]
-    return checked(written, sentence)
+    may_loop = len(set(pairwise(output.tokens))) < len(output.tokens) - 1  # a quick first test
+    return checked(written, sentence, may_loop)
 
 
 def unmasked(translation: str, sentence: Sentence) -> Traced:

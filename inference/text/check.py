@@ -1,8 +1,8 @@
 """The one check of a translated sentence against its source, for any model and engine.
 
-All that must arrive is there once, no number is invented, and the words are not lost. What fails
-is mended as far as it can be. A hypothesis with faults gives way to one without, and if the beam
-has none, the sentence is read in another way.
+All that must arrive is there once, no number is invented, no phrase loops, and the words are not
+lost. What fails is mended as far as it can be. A hypothesis with faults gives way to one without,
+and if the beam has none, the sentence is searched again in another way.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import regex
 
 from data.masking.placeholders import OBJECT, PLACEHOLDER, PLACEHOLDERS
+from inference.text.loops import without_loops
 from inference.text.preparation import Sentence
 
 WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
@@ -35,6 +36,8 @@ class Fault(NamedTuple):
 
 NO_WORDS = Fault(9, "Not translated: the model gave no words for a sentence, so it is copied.")
 RAMBLES = Fault(10, "")  # what runs on to the length limit is no remedy for any other fault
+LOOPS = Fault(1, "A phrase was cut out, since the model repeated it.")
+OMITS = Fault(1, "")  # it avoids a loop only by saying less
 TOO_SHORT = Fault(2, "")  # the warning comes once the missing words have been found
 
 
@@ -63,11 +66,15 @@ def is_brief(sentence: Sentence) -> bool:
     return sentence.masked.count(" ") < BRIEF
 
 
-def checked(written: str, sentence: Sentence) -> tuple[str, list[Fault]]:
-    """Return a translation with each of its sentence's placeholders once, and its faults."""
+def checked(written: str, sentence: Sentence, may_loop: bool = True) -> tuple[str, list[Fault]]:
+    """Return a translation with each placeholder once and without loops, and its faults."""
     faults = []
-    if sentence.kept or PLACEHOLDER.search(written):
-        written, misplaced = mend(with_placeholders(written, sentence), sentence)
+    if has_placeholders := sentence.kept or PLACEHOLDER.search(written):
+        written = with_placeholders(written, sentence)
+    if may_loop and (cut := without_loops(written, sentence.masked)) != written:
+        written, faults = cut, [LOOPS]
+    if has_placeholders:
+        written, misplaced = mend(written, sentence)
         texts = dict(zip(PLACEHOLDERS, sentence.arriving, strict=False))
         for name in (texts.get(placeholder, "")[:40] for placeholder in misplaced):
             detail = f"{name} may be in the wrong place" if name else "the model invented one"

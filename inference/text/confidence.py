@@ -153,7 +153,7 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
     text = sentence.text
     if len(words.unknown) <= FOREIGN * words.total:
         return None
-    from inference.text.language_id import can_identify, identify  # it is slow to load
+    from utils.language_id import can_identify, identify  # it is slow to load
 
     guess = identify(sentence.plain.text, text.src_lang)
     if not guess or same_language(guess.language, text.src_lang):

@@ -171,4 +171,5 @@ def describe_split(scores: Mapping[str, Any]) -> str:
     line = "BLEU {bleu:.2f}, chrF {chrf:.2f}"
     if "bleu_sd" in scores:
         line = "BLEU {bleu:.2f} ± {bleu_sd:.2f}, chrF {chrf:.2f} ± {chrf_sd:.2f}"
+    line += ", length {length_ratio:.0%}" if "length_ratio" in scores else ""
     return line.format_map(scores) + (f"; {describe_seen(scores)}" if "seen" in scores else "")

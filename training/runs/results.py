@@ -17,7 +17,8 @@ from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, read_shortlist
 from training import distributed
 from training.runs.run import Run
-from training.runs.validation import published_bleu, tune_search
+from training.runs.tuning import tune_search
+from training.runs.validation import published_bleu
 from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import read_json, write_atomically, write_json

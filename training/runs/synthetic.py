@@ -14,10 +14,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from config import Config, CorpusConfig, SamplingConfig, require
+from data.corpora.checking import languages_of
 from data.corpora.cleaning import reason_to_drop
 from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Split
 from data.corpora.downloads import published
-from data.corpora.mixing import Part, without_held_out
+from data.corpora.mixing import Part, by_direction, without_held_out
 from data.corpora.named import NAMED_TEXTS
 from data.text import normalize, stream_lines
 from inference import Translator, find_model
@@ -25,7 +26,7 @@ from inference.folder import SHORTLIST_FILE, read_model
 from utils.cache import MANIFEST, cached_folder
 from utils.console import log
 from utils.files import cache_dir, hash_lines, read_json, sha256, write_json
-from utils.languages import Direction, same_language
+from utils.languages import Direction, english_name, same_language
 
 VERSION = 1  # raise it when a change to the code changes which pairs are made
 BLOCK_LINES = 2000
@@ -77,12 +78,27 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
     require(lines, f"{path} has no line to back-translate; it must hold a sentence on each line.")
     if left_out := sum(1 for line in stream_lines(path, encoding) if line.strip()) - len(lines):
         log.info(f"{path}: {left_out:,} lines are over --max-characters, and are left out.")
+    if reverse.realign:
+        refuse_source_language(lines, path, (src_lang, tgt_lang), real)
     sampling = SamplingConfig() if transfer.back_search == "sample" else None
     corpus = translated(model, lines, reverse, config.training.device, sampling)
     own = replace(
         reverse, data=f"{model} on {name}", weight=1.0, tag=BACK_TAG if transfer.back_tag else None
     )
     return without_held_out(Part(own, corpus, is_synthetic=True).reversed(), real)
+
+
+def refuse_source_language(
+    lines: Lines, path: Path, direction: Direction, real: Sequence[Part]
+) -> None:
+    """Guesses are compared with those at the corpus, so the identifier need not know a language."""
+    sources, targets = map(languages_of, by_direction(real, "train")[direction].sides)
+    guesses = languages_of(lines)
+    require(
+        guesses.isdisjoint(sources - targets) or guesses & targets,
+        f"{path} seems to be in {english_name(direction[0])}, the source language. "
+        f"--back-translate takes text in {english_name(direction[1])}, the target language.",
+    )
 
 
 def direction_of(path: Path, model: str, real: Sequence[Part]) -> Direction:

@@ -61,6 +61,7 @@ def read_json_pairs(path: Path, config: CorpusConfig, report: Report) -> Iterato
         elif not all(isinstance(side, str) for side in sides):
             report.drop("not text", place)
         else:
+            report.place = place
             yield sides[0], sides[1]
     if first_keys and not found_any:
         raise columns.missing_error(first_keys)

@@ -73,9 +73,10 @@ def pairs_in_rows(
         f"{', by the header' if header and not columns.given else ''}; --columns chooses others."
     )
     for number, cells in chain(head, rows):
+        report.place = f"{place} {number:,}"
         # An extra cell shows a delimiter inside a text, which has shifted the columns.
         if parted_by and not columns.given and any(cell.strip() for cell in cells[width:]):
-            report.drop(TOO_WIDE, f"{place} {number:,}")
+            report.drop(TOO_WIDE, report.place)
         elif cells != header:
             cells += [""] * (width - len(cells))
             yield cells[source], cells[target]

@@ -1,0 +1,107 @@
+"""Faults that no single pair shows: shifted lines, and text in the wrong language."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from config import CorpusConfig, require
+from data.corpora.cleaning import Report
+from data.corpora.corpus import Pair, Split
+from data.corpora.named import NAMED_CORPORA
+from data.corpora.sentence_alignment import align_sentences
+from data.text import normalize
+from utils.language_id import can_identify, identify
+from utils.languages import base_language, english_name
+
+BLOCK = 30_000  # pairs that are aligned at a time, which bounds the memory
+OVERLAP = 200  # a block's last lines are aligned again, with the next
+SAMPLES, SAMPLE_LINES, LEAST_CHARACTERS = 5, 40, 60
+
+
+class Line(NamedTuple):
+    row: int
+    place: str  # in the user's file
+    text: str
+
+
+Match = dict[str, Line]  # by language; a line without a partner is alone in its match
+
+
+def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> Iterator[Pair]:
+    """Pair shifted lines rightly, drop those without a partner, and note both in `report`."""
+    src, tgt = config.direction
+    rows = (
+        {
+            lang: Line(row, report.place or f"pair {row:,}", normalize(text))
+            for lang, text in zip(config.direction, pair, strict=True)
+        }
+        for row, pair in enumerate(pairs, 1)
+    )
+
+    def kind(match: Match) -> int | str:
+        return match[tgt].row - match[src].row if len(match) == 2 else min(match)
+
+    # The languages are sorted, so that both directions get the same pairs.
+    for shift, stretch in groupby(matched(rows, *sorted(config.direction)), kind):
+        first: Match = {}
+        for last in stretch:
+            first = first or last
+            if len(last) == 2:
+                yield last[src].text, last[tgt].text
+            elif src in last:
+                report.drop("without a partner", last[src].place)
+        if shift:
+            spans = [
+                f"{lang} at {' to '.join(dict.fromkeys([first[lang].place, last[lang].place]))}"
+                for lang in config.direction
+                if lang in first
+            ]
+            label = "Shifted" if spans[1:] else "No partner"
+            report.shifts.append(f"{label}: {' goes with '.join(spans)}.")
+
+
+def matched(rows: Iterator[Match], one: str, other: str) -> Iterator[Match]:
+    """Yield each line of the two languages once, in order."""
+    ones, others, is_last = list[Line](), list[Line](), False
+    while not is_last:
+        block = list(islice(rows, BLOCK))
+        ones += [row[one] for row in block]
+        others += [row[other] for row in block]
+        size, is_last = max(len(ones), len(others)), len(block) < BLOCK
+        texts = ([x.text for x in side] + [""] * (size - len(side)) for side in (ones, others))
+        margin, next_i, next_j = 0 if is_last else OVERLAP, 0, 0
+        for i, j in align_sentences(*texts).tolist() if size else ():
+            if i < len(ones) - margin and j < len(others) - margin:
+                yield from ({one: line} for line in ones[next_i:i])
+                yield from ({other: line} for line in others[next_j:j])
+                yield {one: ones[i], other: others[j]}
+                next_i, next_j = i + 1, j + 1
+        del ones[:next_i], others[:next_j]
+    yield from [{one: line} for line in ones] + [{other: line} for line in others]
+
+
+def languages_of(lines: Collection[str]) -> set[str | None]:
+    """The guesses at several samples from all over a text. A tiny text gets none."""
+    sample = list(islice(lines, 0, None, len(lines) // (SAMPLES * SAMPLE_LINES) + 1))
+    size = max(len(sample) // SAMPLES, 1)
+    texts = (" ".join(line[:300] for line in sample[n * size :][:size]) for n in range(SAMPLES))
+    guesses = [identify(text) for text in texts if len(text.encode()) >= LEAST_CHARACTERS]
+    return {guess.language if guess and guess.is_reliable else None for guess in guesses}
+
+
+def refuse_swapped(pairs: Split, paths: list[Path], config: CorpusConfig) -> None:
+    """Refuse pairs whose languages are found on the wrong sides alone."""
+    if config.columns or not config.realign or config.data in NAMED_CORPORA:
+        return
+    sources, targets = map(languages_of, pairs.sides)
+    # An unknown language is taken for some other, so only those that the identifier knows count.
+    misplaced = {config.src_lang: targets - sources, config.tgt_lang: sources - targets}
+    signs = [base_language(lang) in misplaced[lang] for lang in misplaced if can_identify(lang)]
+    remedy = "Swap the files' names" if paths[1:] else "Name the columns, as in --columns 2,1"
+    require(
+        not (signs and all(signs)),
+        f"The sides of {Report.on(paths).name} are swapped, by their languages: the run is from "
+        f"{' to '.join(map(english_name, config.direction))}. {remedy}, "
+        "or set --src-lang and --tgt-lang. --no-realign takes the pairs as they stand.",
+    )

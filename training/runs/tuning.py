@@ -1,0 +1,97 @@
+"""--tune-search: choosing a model's search on the validation split.
+
+A model of a small corpus tends to stop early, above all on sentences longer than those it knows.
+Shorter pieces and a higher length penalty make it say the rest. Where it is very unsure, the most
+typical of several samples is better than the likeliest translation.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from config import SearchConfig, flag
+from data import Split
+from data.audit import length_ratio
+from data.corpora.mixing import by_direction
+from data.text import normalize
+from inference import TrainedModel
+from training.runs.run import Run
+from training.runs.validation import bleu, chrf
+from utils.console import log
+from utils.languages import Direction
+
+FEWEST, MOST = 100, 300  # sentences of a direction; on fewer, chance would choose
+PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports
+LENGTH_PENALTIES = (1.1, 1.2, 1.35, 1.5, 2.0)
+MBR_SAMPLES, MBR_BETAS = 12, (1.0, 1.3, 1.6, 2.0)
+LEAST_GAIN = 0.3  # in BLEU and chrF together
+LONGEST_OUTPUT = 1.05  # times the references' length; chrF would reward rambling beyond it
+
+
+def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
+    """Choose the blocking of repeats, each direction's longest piece, and the penalty or MBR."""
+    splits = by_direction(run.loader.parts, "val")
+    splits = {
+        direction: own.sample(MOST) for direction, own in splits.items() if len(own) >= FEWEST
+    }
+    if not splits:
+        return model
+    trials, model = Trials(run, splits), with_search(model, mbr_samples=0)
+    model = trials.best(model, [with_search(model, block_repeats=model.text.default.phrase_tokens)])
+    for direction in splits:
+        limits = (int(longest(model, direction) * share) for share in PIECE_SHARES)
+        model = trials.best(model, [with_longest(model, direction, each) for each in limits])
+    higher = (each for each in LENGTH_PENALTIES if each > model.search.length_penalty)
+    sampled = [with_search(model, mbr_samples=MBR_SAMPLES, mbr_beta=beta) for beta in MBR_BETAS]
+    model = trials.best(model, [with_search(model, length_penalty=each) for each in higher])
+    model = trials.best(model, sampled)
+    changes = (f"{flag(n)} {v:g}" for n, v in vars(model.search).items() if n != "length_formula")
+    pieces = ", ".join(str(longest(model, direction)) for direction in splits)
+    log.info(f"Chosen on validation: {' '.join(changes)}, and pieces of up to {pieces} characters.")
+    return model
+
+
+class Trials:
+    """Scores a model's variants, each once."""
+
+    def __init__(self, run: Run, splits: Mapping[Direction, Split]) -> None:
+        self.run, self.splits = run, splits
+        self.known: dict[tuple[Direction, SearchConfig, int], tuple[float, float]] = {}
+
+    def best(self, model: TrainedModel, others: Iterable[TrainedModel]) -> TrainedModel:
+        """The model, unless another is clearly better. Each writes more than the one before."""
+        scores, ratios = zip(*(self.scored(model, each) for each in self.splits), strict=True)
+        goal = fmean(scores) + LEAST_GAIN
+        for other in others:
+            scores, own = zip(*(self.scored(other, each) for each in self.splits), strict=True)
+            if any(new > max(old, LONGEST_OUTPUT) for new, old in zip(own, ratios, strict=True)):
+                break
+            if fmean(scores) > goal:
+                model, goal = other, fmean(scores)
+        return model
+
+    def scored(self, model: TrainedModel, direction: Direction) -> tuple[float, float]:
+        """BLEU plus chrF, and the length beside the references'."""
+        key, split = (direction, model.search, longest(model, direction)), self.splits[direction]
+        if key not in self.known:
+            hypotheses = self.run.translator(model, direction).translate(split.sources)
+            texts = hypotheses, list(map(normalize, split.targets))
+            self.known[key] = bleu(*texts) + chrf(*texts), length_ratio(*texts)
+        return self.known[key]
+
+
+def with_search(model: TrainedModel, **settings: Any) -> TrainedModel:
+    return replace(model, search=replace(model.search, **settings))
+
+
+def longest(model: TrainedModel, direction: Direction) -> int:
+    return model.text.for_direction(*direction).lexicon.longest
+
+
+def with_longest(model: TrainedModel, direction: Direction, limit: int) -> TrainedModel:
+    pipelines = (
+        replace(p, lexicon=replace(p.lexicon, longest=limit)) if p.direction == direction else p
+        for p in model.text.pipelines
+    )
+    return replace(model, text=replace(model.text, pipelines=tuple(pipelines)))
