@@ -101,8 +101,7 @@ class CorpusLoader:
             own = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
             split = part.corpus.splits()[name]
             if name == "train" and not part.is_synthetic:
-                shares = self.config.augment, self.config.fragments
-                split = concatenate([split, augment(split, own.lexicon, *shares)])
+                split = concatenate([split, augment(split, own.lexicon, self.config.augment)])
             yield own, split
 
     def pairs(self, split: str) -> EncodedPairs:

@@ -55,11 +55,11 @@ class AlignedPair:
                 yield source, (targets[inside[0]][0], targets[inside[-1]][1])
 
 
-def augment(train: Split, lexicon: Lexicon, share: float, fragments: float = 0) -> Split:
-    """Make `share` extra pairs and further `fragments` for each of up to MAX_PAIRS real ones."""
-    pairs = list(filter(all, train.sample(MAX_PAIRS).normalized())) if share or fragments else []
-    counts = round(share * len(pairs)), round(fragments * len(pairs))
-    return Split.of(Augmenter(pairs, lexicon).extra_pairs(*counts) if pairs else [])
+def augment(train: Split, lexicon: Lexicon, share: float) -> Split:
+    """Make `share` extra pairs for each real one, from up to MAX_PAIRS real ones."""
+    pairs = [pair for pair in train.sample(MAX_PAIRS).normalized() if all(pair)] if share else []
+    extra = Augmenter(pairs, lexicon).extra_pairs(round(share * len(pairs))) if pairs else []
+    return Split([source for source, _ in extra], [target for _, target in extra])
 
 
 class Augmenter:
@@ -68,17 +68,15 @@ class Augmenter:
         self.pairs = list(aligned(pairs))
         self.counts = Counter(key(word) for source, _ in pairs for word in WORD.findall(source))
 
-    def extra_pairs(self, count: int, further: int) -> list[Pair]:
+    def extra_pairs(self, count: int) -> list[Pair]:
         """Make half with placeholders, for real numbers and names first, and half fragments."""
         self.rng.shuffle(self.pairs)
         real = [(pair, kept) for pair in self.pairs if (kept := self.kept_phrases(pair))]
         masked = [self.masked(pair, kept) for pair, kept in real[: count // 6]]
         for pair in self.rng.choices(self.pairs, k=count // 2 - len(masked)):
             masked.append(self.masked(pair, self.some_phrases(pair)))
-        chosen = self.rng.choices(self.pairs, k=count - len(masked))
-        sizes = [len(pair.forward) for pair in self.pairs]
-        chosen += self.rng.choices(self.pairs, sizes, k=further)
-        return [pair for pair in chain(masked, map(self.fragment, chosen)) if pair]
+        fragments = map(self.fragment, self.rng.choices(self.pairs, k=count - len(masked)))
+        return [pair for pair in chain(masked, fragments) if pair]
 
     def kept_phrases(self, pair: AlignedPair) -> list[Phrase]:
         """Find what translation would mask in the source, where the target has a copy of it."""
