@@ -58,7 +58,7 @@ if TYPE_CHECKING:  # it loads torch
 
 Model = str | Path | AnyModel
 
-MBR_TEMPERATURE = 0.6
+MBR_TEMPERATURE = 0.7
 NO_GLOSSARY, NO_MEMORY = Glossary(), TranslationMemory()
 
 Translations = str | Path | Mapping[str, str]  # a file, or each source with its translation

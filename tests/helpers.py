@@ -52,7 +52,7 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
     "rotary": {"encoder": "transformer", "decoder": "transformer", "rotary": True},
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
-del ARCHITECTURES["best"], ARCHITECTURES["auto"]  # they are transformer and rotary
+del ARCHITECTURES["best"], ARCHITECTURES["auto"]  # they are rotary and lstm
 # The textbook systems learn more slowly than the others, and one has no attention.
 SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transformer": 80}
 ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]

@@ -218,7 +218,7 @@ def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_p
     assert (tuned.text.default.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.2)
 
 
-@pytest.mark.parametrize(("kept", "beta"), [(1.0, 0), (0.7, 1.6)])
+@pytest.mark.parametrize(("kept", "beta"), [(1.0, 0), (0.7, 1.7)])
 def test_tuning_takes_mbr_only_if_it_is_better_and_not_too_long(kept, beta, tmp_path):
     run = start_run(tiny_config("auto", augment=0.0), tmp_path)
     references = dict(SAMPLE.val.pairs())
@@ -234,3 +234,20 @@ def test_tuning_takes_mbr_only_if_it_is_better_and_not_too_long(kept, beta, tmp_
     run.translator = translator
     search = tune_search(run, run.model).search
     assert (search.mbr_beta if search.mbr_samples else 0) == beta
+
+
+def test_tuning_checks_a_length_near_the_limit_on_the_whole_split(tmp_path, monkeypatch):
+    monkeypatch.setattr("training.runs.tuning.MOST", 100)
+    run = start_run(tiny_config("auto", augment=0.0), tmp_path)
+    references, sampled = dict(SAMPLE.val.pairs()), set(SAMPLE.val.sample(100).sources)
+
+    def translator(model, _):
+        def translated(line):
+            if model.search.length_penalty == 1:
+                return references[line][:-9]
+            return references[line] + ("." if line in sampled else " and more")
+
+        return SimpleNamespace(translate=lambda lines: list(map(translated, lines)))
+
+    run.translator = translator
+    assert tune_search(run, run.model).search.length_penalty == 1

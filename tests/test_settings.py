@@ -145,7 +145,8 @@ def test_updated_replaces_a_length_as_a_flag_does():
     ],
 )
 def test_the_default_preset_follows_the_corpus(argv, preset):
-    assert parse(*argv.split()).model == PRESETS[preset].model
+    assert parse(*argv.split()) == parse(*argv.split(), "--preset", preset)
+    assert parse(*argv.split()).data.tokens == PRESETS[preset].data.tokens
 
 
 @pytest.mark.parametrize(
@@ -195,3 +196,21 @@ def test_auto_grows_with_the_corpus_and_regularises_less():
     for name in ("epochs", "augment", "dropout", "weight_decay", "embedding_decay"):
         assert [each[name] for each in ladder] == sorted({each[name] for each in ladder})[::-1]
     assert sized("auto", 500, hidden_size=256).model.hidden_size == 256
+
+
+@pytest.mark.parametrize(
+    ("pairs", "flags", "kinds"),
+    [
+        (3000, {}, ("rnn", "rnn")),
+        (1_000_000, {}, ("transformer", "transformer")),
+        (3000, {"encoder": "transformer"}, ("transformer", "transformer")),
+        (3000, {"encoder": "transformer", "decoder": "rnn"}, ("transformer", "rnn")),
+        (3000, {"heads": 2}, ("transformer", "transformer")),
+        (3000, {"compile": True}, ("transformer", "transformer")),
+        (1_000_000, {"decoder": "rnn"}, ("rnn", "rnn")),
+        (1_000_000, {"cell_type": "GRU"}, ("rnn", "rnn")),
+    ],
+)
+def test_auto_takes_the_network_that_the_flags_describe_or_that_suits_the_size(pairs, flags, kinds):
+    model = sized("auto", pairs, **flags).model
+    assert (model.encoder, model.decoder) == kinds

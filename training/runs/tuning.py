@@ -24,17 +24,16 @@ from utils.languages import Direction
 FEWEST, MOST = 100, 300  # sentences of a direction; on fewer, chance would choose
 PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports
 LENGTH_PENALTIES = (1.1, 1.2, 1.35, 1.5, 2.0)
-MBR_SAMPLES, MBR_BETAS = 12, (1.0, 1.3, 1.6, 2.0)
+MBR_SAMPLES, MBR_BETAS = 16, (1.0, 1.2, 1.35, 1.5, 1.7, 2.0)
 LEAST_GAIN = 0.3  # in BLEU and chrF together
 LONGEST_OUTPUT = 1.05  # times the references' length; chrF would reward rambling beyond it
+LENGTH_NOISE = 0.03  # of a sample; one that is so near the limit is checked on the whole split
 
 
 def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     """Choose the blocking of repeats, each direction's longest piece, and the penalty or MBR."""
     splits = by_direction(run.loader.parts, "val")
-    splits = {
-        direction: own.sample(MOST) for direction, own in splits.items() if len(own) >= FEWEST
-    }
+    splits = {direction: own for direction, own in splits.items() if len(own) >= FEWEST}
     if not splits:
         return model
     trials, model = Trials(run, splits), with_search(model, mbr_samples=0)
@@ -75,10 +74,18 @@ class Trials:
         """BLEU plus chrF, and the length beside the references'."""
         key, split = (direction, model.search, longest(model, direction)), self.splits[direction]
         if key not in self.known:
-            hypotheses = self.run.translator(model, direction).translate(split.sources)
-            texts = hypotheses, list(map(normalize, split.targets))
-            self.known[key] = bleu(*texts) + chrf(*texts), length_ratio(*texts)
+            texts = self.texts(model, direction, split.sample(MOST))
+            score, ratio = bleu(*texts) + chrf(*texts), length_ratio(*texts)
+            if len(split) > MOST and abs(ratio - LONGEST_OUTPUT) < LENGTH_NOISE:
+                ratio = length_ratio(*self.texts(model, direction, split))
+            self.known[key] = score, ratio
         return self.known[key]
+
+    def texts(
+        self, model: TrainedModel, direction: Direction, split: Split
+    ) -> tuple[list[str], list[str]]:
+        hypotheses = self.run.translator(model, direction).translate(split.sources)
+        return hypotheses, list(map(normalize, split.targets))
 
 
 def with_search(model: TrainedModel, **settings: Any) -> TrainedModel:
