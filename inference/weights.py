@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from config import ModelConfig
+from config import ModelConfig, require
 from data.model_text import SUBWORD_FILE
 from inference.folder import (
     SHORTLIST_FILE,
@@ -37,6 +38,11 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
         name: weight.detach().to("cpu", dtype, copy=True)
         for name, weight in model.network.named_parameters()
     }
+    require(
+        shapes(weights) == shapes(dict(untrained(model.network.config).named_parameters())),
+        "The network is not the one that its config describes, so its folder could not be opened. "
+        "Build it as TranslationModel(ModelConfig(…)), or keep its state_dict() with torch.save.",
+    )
     # The checksum is inside the file, so that one rename replaces both.
     content = safetensors.torch.save(weights, {"sha256": weights_checksum(weights)})
     write_atomically(folder / WEIGHTS_FILE, content)
@@ -63,6 +69,15 @@ def weights_checksum(weights: dict[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def untrained(config: ModelConfig) -> TranslationModel:
+    with torch.random.fork_rng(devices=[]):  # which leaves the caller's seed alone
+        return TranslationModel(config)
+
+
+def shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in weights.items()}
+
+
 def load_model(name: str | Path | None = None) -> TrainedModel:
     """Open a model on the CPU, in fp32, wherever and however it was trained."""
     return with_weights(read_model(name))
@@ -87,12 +102,11 @@ def load_network(folder: Path, config: ModelConfig) -> TranslationModel:
         raise ValueError("its weights do not have their checksum")
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise ValueError("some weights are not finite")
-    with torch.random.fork_rng(devices=[]):  # opening a model leaves the caller's seed alone
-        network = TranslationModel(config)
-    expected = {name: weight.shape for name, weight in network.named_parameters()}
+    network = untrained(config)
+    expected = shapes(dict(network.named_parameters()))
     if foreign := weights.keys() - expected.keys():
         raise unknown_architecture(folder, f"it has the weight {min(foreign)}")
-    if {name: weight.shape for name, weight in weights.items()} != expected:
+    if shapes(weights) != expected:
         raise ValueError("its weights are not those that config.json describes")
     network.load_state_dict(weights, strict=False)  # the names of tied copies are absent
     return network.eval()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import safetensors.torch
@@ -12,7 +13,7 @@ from config import Config
 from inference import Translator, load_model, save_model
 from inference.folder import PRETRAINED
 from inference.upgrade import ABSENT, CHECKPOINT_VERSION, MODEL_VERSION
-from model import TokenEmbedding
+from model import DecoderWrapper, Encoder, TokenEmbedding, TranslationModel
 from train import fit
 from training import resume_run
 from utils import DolmetschError
@@ -208,3 +209,12 @@ def test_a_run_of_version_6_resumes_on_the_pairs_and_splits_that_it_had(tmp_path
     assert (len(folder.val), len(folder.test)) == (5, 0)
     fit(run)
     assert resume_run(tmp_path / "run").is_over
+
+
+def test_a_network_that_could_not_be_opened_again_is_not_saved(tmp_path):
+    model = load_model(WORDS)
+    sizes = len(model.text.src_vocab), len(model.text.tgt_vocab)
+    parts = Encoder(8, 16, 1, sizes[0]), DecoderWrapper(8, 16, 1, sizes[1])
+    with pytest.raises(ValueError, match="not the one that its config describes"):
+        save_model(replace(model, network=TranslationModel.from_parts(*parts)), tmp_path)
+    assert not any(tmp_path.iterdir())
