@@ -22,7 +22,7 @@ FEWEST_SENTENCES = 200  # for each direction
 
 
 def bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    metric = BLEU(tokenize=fitting_tokenizer(references))
+    metric = BLEU(tokenize=fitting_tokenizer(references), force=True)  # the final score warns
     return float(metric.corpus_score(hypotheses, [references]).score)
 
 
