@@ -171,10 +171,12 @@ def test_a_huge_shape_is_refused_before_anything_is_allocated(setting, tmp_path,
         load_model(with_shape(tmp_path, **setting))
 
 
-def test_an_unknown_architecture_is_not_called_damaged(tmp_path):
+def test_an_unknown_architecture_is_not_called_damaged(tmp_path, monkeypatch):
     model = load_model(SUBWORDS)
     model.network.seq2seq.encoder.extra = TokenEmbedding(2, 2)
-    save_model(model, tmp_path / "changed code")
+    with monkeypatch.context() as changed:
+        changed.setattr("inference.weights.TranslationModel", lambda _: model.network)
+        save_model(model, tmp_path / "changed code")
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     for folder in (
         with_shape(tmp_path / "a", encoder="convolution"),

@@ -40,6 +40,7 @@ def sample(
     limits = length_limits(src) if max_lengths is None else max_lengths
     distinct, copies = src.unique_consecutive(dim=0, return_inverse=True)  # each is encoded once
     state, steps = model.start(distinct).select(copies), int(limits.max()) + 1
+    limits = to_device(limits, src.device)  # only now, since reading them there would stall a GPU
     generators = (np.random.default_rng([config.seed, *draw]) for draw in draws)
     chance = np.stack([1 - rng.random(steps) for rng in generators])  # in (0, 1]
     thresholds = to_device(torch.tensor(chance, dtype=torch.float32), src.device)
