@@ -113,7 +113,9 @@ def multilingual(tmp_path_factory):
     ]
     shape = {"hidden_size": 64, "encoder_layers": 1, "decoder_layers": 1, "batch_tokens": 400}
     settings = {"epochs": 4, "dropout": 0.0, "augment": 0.0, "beam_size": 2, "device": "cpu"}
-    return folder / "run", train(corpus=corpus, out=folder / "run", **shape, **settings)
+    return folder / "run", train(
+        corpus=corpus, out=folder / "run", encoder="transformer", **shape, **settings
+    )
 
 
 @pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
