@@ -6,7 +6,16 @@ from dataclasses import fields
 import pytest
 from helpers import FIXTURES, parse
 
-from config import PRESETS, Config, CorpusConfig, CorpusSize, SettingError, resolve
+from config import (
+    ONE_MEGABYTE,
+    PRESETS,
+    Config,
+    CorpusConfig,
+    CorpusSize,
+    SettingError,
+    auto_settings,
+    resolve,
+)
 
 
 def test_names_are_unique_across_sections():
@@ -23,7 +32,8 @@ def test_the_settings_give_the_config_back():
 
 
 def test_without_flags_a_preset_is_unchanged(preset):
-    assert parse("--preset", preset) == PRESETS[preset]
+    own = auto_settings(ONE_MEGABYTE, {}) if preset == "auto" else {}  # until a corpus is read
+    assert parse("--preset", preset) == PRESETS[preset].updated(**own)
     assert parse() == PRESETS["lstm"]
 
 
