@@ -59,7 +59,7 @@ def augment(train: Split, lexicon: Lexicon, share: float) -> Split:
     """Make `share` extra pairs for each real one, from up to MAX_PAIRS real ones."""
     pairs = [pair for pair in train.sample(MAX_PAIRS).normalized() if all(pair)] if share else []
     extra = Augmenter(pairs, lexicon).extra_pairs(round(share * len(pairs))) if pairs else []
-    return Split([source for source, _ in extra], [target for _, target in extra])
+    return Split.of(extra)
 
 
 class Augmenter:
