@@ -220,13 +220,15 @@ def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_p
     assert (tuned.text.default.lexicon.longest, tuned.search.length_penalty) == (longest // 2, 1.2)
 
 
-@pytest.mark.parametrize(("kept", "beta"), [(1.0, 0), (0.7, 1.7)])
-def test_tuning_takes_mbr_only_if_it_is_better_and_not_too_long(kept, beta, tmp_path):
+@pytest.mark.parametrize(
+    ("kept", "rate", "beta"), [(1.0, 0.6, 0), (0.7, 0.6, 1.7), (0.7, 1.25, 0.8), (0.7, 0.33, 3.0)]
+)
+def test_tuning_takes_mbr_only_if_it_is_better_and_not_too_long(kept, rate, beta, tmp_path):
     run = start_run(tiny_config("auto", augment=0.0), tmp_path)
     references = dict(SAMPLE.val.pairs())
 
     def translator(model, _):
-        share = 0.6 * model.search.mbr_beta if model.search.mbr_samples else kept
+        share = rate * model.search.mbr_beta if model.search.mbr_samples else kept
 
         def translate(lines):
             return [(2 * references[x])[: round(share * len(references[x]))] for x in lines]

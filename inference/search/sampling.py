@@ -54,7 +54,7 @@ def sample(
         if step == 0:
             log_probs[:, EOS].fill_(-math.inf)
         totals = top_k_top_p(log_probs, config).cumsum(-1)
-        tokens = (totals < thresholds[rows, step, None] * totals[:, -1:]).sum(-1)
+        tokens = torch.searchsorted(totals, thresholds[rows, step, None] * totals[:, -1:])[:, 0]
         tokens = tokens.masked_fill(step >= limits[rows], EOS)
         scores.index_add_(0, rows, log_probs.gather(1, tokens[:, None])[:, 0].float())
         going = (tokens != EOS).nonzero().flatten()  # the one wait for a GPU in a step

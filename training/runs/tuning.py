@@ -5,8 +5,9 @@ Shorter pieces and a higher length penalty make it say the rest. Where it is ver
 typical of several samples is better than the likeliest translation.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import gt
 from statistics import fmean
 from typing import Any
 
@@ -24,7 +25,7 @@ from utils.languages import Direction
 FEWEST, MOST = 100, 300  # sentences of a direction; on fewer, chance would choose
 PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports
 LENGTH_PENALTIES = (1.1, 1.2, 1.35, 1.5, 2.0)
-MBR_SAMPLES, MBR_BETAS = 16, (1.0, 1.2, 1.35, 1.5, 1.7, 2.0)
+MBR_SAMPLES, MBR_BETAS = 16, (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.4, 3.0)
 LEAST_GAIN = 0.3  # in BLEU and chrF together
 LONGEST_OUTPUT = 1.05  # times the references' length; chrF would reward rambling beyond it
 LENGTH_NOISE = 0.03  # of a sample; one that is so near the limit is checked on the whole split
@@ -44,7 +45,7 @@ def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     higher = (each for each in LENGTH_PENALTIES if each > model.search.length_penalty)
     sampled = [with_search(model, mbr_samples=MBR_SAMPLES, mbr_beta=beta) for beta in MBR_BETAS]
     model = trials.best(model, [with_search(model, length_penalty=each) for each in higher])
-    model = trials.best(model, sampled)
+    model = trials.best(model, trials.bisected(sampled))
     changes = (f"{flag(n)} {v:g}" for n, v in vars(model.search).items() if n != "length_formula")
     pieces = ", ".join(str(longest(model, direction)) for direction in splits)
     log.info(f"Chosen on validation: {' '.join(changes)}, and pieces of up to {pieces} characters.")
@@ -60,15 +61,30 @@ class Trials:
 
     def best(self, model: TrainedModel, others: Iterable[TrainedModel]) -> TrainedModel:
         """The model, unless another is clearly better. Each writes more than the one before."""
-        scores, ratios = zip(*(self.scored(model, each) for each in self.splits), strict=True)
-        goal = fmean(scores) + LEAST_GAIN
+        best, goal = model, self.score(model) + LEAST_GAIN
+        limits = [max(ratio, LONGEST_OUTPUT) for ratio in self.ratios(model)]
         for other in others:
-            scores, own = zip(*(self.scored(other, each) for each in self.splits), strict=True)
-            if any(new > max(old, LONGEST_OUTPUT) for new, old in zip(own, ratios, strict=True)):
+            if any(map(gt, self.ratios(other), limits)):
                 break
-            if fmean(scores) > goal:
-                model, goal = other, fmean(scores)
-        return model
+            if self.score(other) > goal:
+                best, goal = other, self.score(other)
+        return best
+
+    def bisected(self, models: Sequence[TrainedModel]) -> Iterator[TrainedModel]:
+        """The few of many that lie on the way to the longest output that is allowed."""
+        while models:
+            middle = len(models) // 2
+            if max(self.ratios(models[middle])) > LONGEST_OUTPUT:
+                models = models[:middle]
+            else:
+                yield models[middle]
+                models = models[middle + 1 :]
+
+    def score(self, model: TrainedModel) -> float:
+        return fmean(self.scored(model, each)[0] for each in self.splits)
+
+    def ratios(self, model: TrainedModel) -> list[float]:
+        return [self.scored(model, each)[1] for each in self.splits]
 
     def scored(self, model: TrainedModel, direction: Direction) -> tuple[float, float]:
         """BLEU plus chrF, and the length beside the references'."""
