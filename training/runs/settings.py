@@ -73,7 +73,8 @@ def parse_flags(argv: Sequence[str]) -> dict[str, Any]:
     """The flags that are given, by the names of train()'s arguments."""
     first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     first.add_argument("--preset")
-    defaults = PRESETS.get(first.parse_known_args(argv)[0].preset, PRESETS["lstm"])
+    preset = first.parse_known_args(argv)[0].preset
+    defaults = resolve(preset if preset in PRESETS else None)
     parser = Parser(EXAMPLES, argv)
     common = parser.add_argument_group("what most runs need")
     parser.add_fields(common, Launch())
