@@ -22,7 +22,7 @@ from benchmarks.timing import ROOT, race, seconds
 from data import load_multi30k
 from data.corpora.downloads import published
 
-RELEASE = "b7cc11b"
+RELEASE = "f15485f"
 
 
 def check_out(commit: str, folder: Path) -> None:

@@ -2,19 +2,29 @@
 
 python -m benchmarks.results_table                 # the presets, from benchmarks/results
 python -m benchmarks.results_table cache/runs/*    # any runs, or their results.json
+python -m benchmarks.results_table --rerun FOLDER  # trains the presets there, and stores them
 """
 
+import argparse
 import json
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from config import PRESETS
-from utils.errors import plain_errors
+from benchmarks.timing import ROOT
+from config import PRESETS, Config
+from inference.upgrade import upgrade_settings
+from utils.errors import DolmetschError, plain_errors
+from utils.files import read_json, write_json
+from utils.run_folder import RunFolder
 
 RESULTS = Path(__file__).resolve().parent / "results"
+NAMES = [name for name in PRESETS if name != "auto"]
+# Taken from the data, of the machine, or without effect on Multi30k.
+IGNORED = {"src_vocab_size", "tgt_vocab_size", "device", "precision", "splitting", "realign"}
 COLUMNS: dict[str, Callable[[Any], str]] = {
     "Parameters": lambda run: f"{run['parameters'] / 1e6:.1f}M",
     "Training": lambda run: f"{run['train_seconds'] / 60:.1f} min",
@@ -42,12 +52,54 @@ def table(runs: Mapping[str, Any]) -> str:
 
 def read_runs(paths: Sequence[Path] = ()) -> dict[str, Any]:
     """Read these runs' results by their paths or, given none, the stored ones by their presets."""
-    files = {str(path): path / "results.json" if path.is_dir() else path for path in paths}
-    stored = {name: RESULTS / f"{name}.json" for name in PRESETS}
-    files = files or {name: file for name, file in stored.items() if file.exists()}
-    return {name: json.loads(file.read_bytes()) for name, file in files.items()}
+    if paths:
+        return {str(p): read_json(RunFolder(p).results if p.is_dir() else p) for p in paths}
+    files = {name: RESULTS / f"{name}.json" for name in NAMES}
+    runs = {name: read_json(file) for name, file in files.items() if file.exists()}
+    for name, run in runs.items():
+        refuse_if_stale(name, run, files[name])
+    return runs
+
+
+def refuse_if_stale(name: str, run: Mapping[str, Any], path: Path) -> None:
+    was = Config().settings() | upgrade_settings(run["settings"])
+    was, now = json.loads(json.dumps([was, PRESETS[name].settings()]))  # tuples become lists
+    if changed := [key for key in sorted(now.keys() - IGNORED) if was[key] != now[key]]:
+        details = ", ".join(f"{key} {was[key]} for {now[key]}" for key in changed)
+        raise DolmetschError(
+            f"{path} is not of today's preset {name}: it has {details}. "
+            f"Measure it again, with --rerun NEW_FOLDER --presets {name}."
+        )
+
+
+def rerun(name: str, path: Path, flags: Sequence[str] = ()) -> dict[str, Any]:
+    """Make or finish a preset's run. Return its results, with the test scores of --raw."""
+    folder = RunFolder(path.resolve())
+    place = "--resume" if folder.checkpoint.exists() else "--out"
+    train = sys.executable, "train.py", "--preset", name, place, folder.path, *flags
+    if subprocess.call(train, cwd=ROOT, stdout=subprocess.DEVNULL):
+        raise DolmetschError(f"The run of {name} has not ended; the same command goes on with it.")
+    evaluate = sys.executable, "evaluate.py", "--model", folder.path, "--raw", "--moses", "--json"
+    (raw,) = json.loads(subprocess.check_output(evaluate, cwd=ROOT))
+    scores = {metric: raw[metric] for metric in ("bleu", "chrf", "moses_bleu")}
+    return dict(read_json(folder.results), raw_test=scores)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="The table of the presets' results.")
+    parser.add_argument("runs", nargs="*", type=Path)
+    parser.add_argument("--rerun", type=Path, metavar="FOLDER")
+    parser.add_argument("--presets", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
+    arguments = parser.parse_args()
+    for name in arguments.presets if arguments.rerun else ():
+        flags = "--device", "cpu", "--precision", arguments.precision
+        run = rerun(name, arguments.rerun / name, flags)
+        refuse_if_stale(name, run, arguments.rerun / name)
+        write_json(RESULTS / f"{name}.json", run)
+    print(table(read_runs(arguments.runs)))
 
 
 if __name__ == "__main__":
     with plain_errors():
-        print(table(read_runs([Path(argument) for argument in sys.argv[1:]])))
+        main()

@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
-from benchmarks import challenge, gpu
+from benchmarks import challenge, gpu, results_table
 from benchmarks.timing import logged, summary
+from config import PRESETS
+from utils import DolmetschError
 
 
 def test_a_ratio_is_taken_within_each_round():
@@ -34,6 +36,20 @@ def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path, monkeypatch):
     assert (failed["status"], best["status"]) == ("failed with status 1", "ok")
     assert best["train_seconds"] > 0 and 0 <= best["test_bleu"] < 100
     assert "aten::mm" in (tmp_path / "best" / "profile.txt").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("change", [{"epochs": 99}, {"mbr_samples": 8}])  # the second is newer
+def test_a_result_of_other_settings_than_its_presets_is_refused(change, monkeypatch):
+    monkeypatch.setitem(PRESETS, "gru", PRESETS["gru"].updated(**change))
+    with pytest.raises(DolmetschError, match=f"today's preset gru: it has {min(change)}"):
+        results_table.read_runs()
+
+
+@pytest.mark.slow
+def test_a_presets_rerun_is_not_trained_twice_and_has_raw_scores(tmp_path):
+    flags = ["--data", "sample", "--max-steps", "40"]
+    first, again = (results_table.rerun("lstm", tmp_path, flags) for _ in range(2))
+    assert first == again and first["steps"] == 40 and first["raw_test"]["chrf"] > 10
 
 
 def test_the_challenge_sets_own_sentences_pass_and_wrong_ones_do_not():
