@@ -6,6 +6,8 @@ through those scores. A path's pairs teach a dictionary, which gives a better pa
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import regex
@@ -24,6 +26,8 @@ PASSES = 4
 GAP_COST, PAIR_BONUS, CLEAR_SCORE = 10.0, 0.9, 0.5
 WORD_WEIGHT = 0.65  # below 1, since a sentence's words are not independent
 NOISE = 0.1  # the share of right pairs that look wrong
+
+stems_of_word = lru_cache(50_000)(STEM.findall)
 
 Scores = NDArray[np.float64]  # (sources, offsets)
 Links = NDArray[np.int64]  # (pairs, 2): the rows of a source and of its target, both rising
@@ -56,7 +60,8 @@ def align_sentences(sources: Sequence[str], targets: Sequence[str]) -> Links:
 
 
 def stems(line: str) -> list[str]:
-    return list(dict.fromkeys(STEM.findall(line[:MOST_CHARACTERS].casefold())))
+    words = line[:MOST_CHARACTERS].casefold().split()
+    return list(dict.fromkeys(chain.from_iterable(map(stems_of_word, words))))
 
 
 def cells_of(links: Links) -> tuple[Links, Links]:
@@ -102,9 +107,9 @@ class WordScores:
         first, end = self.in_targets.searchsorted([wanted, wanted + len(OFFSETS)])
         hit = np.arange(len(wanted)).repeat(end - first)
         found = self.in_targets[np.arange(len(hit)) + (first - starts(end - first))[hit]]
-        scores = np.zeros((self.size, len(OFFSETS)))
-        np.add.at(scores, (rows[hit], found - wanted[hit]), WORD_WEIGHT * np.log1p(odds)[hit])
-        return scores
+        cells = rows[hit] * len(OFFSETS) + found - wanted[hit]
+        sums = np.bincount(cells, np.log1p(odds)[hit], self.size * len(OFFSETS))
+        return WORD_WEIGHT * sums.reshape(self.size, -1).astype(float)
 
     def dictionary(self, links: Links) -> tuple[NDArray[np.int64], Scores]:
         """Each word's translation, by default itself, and the chance of finding that."""
