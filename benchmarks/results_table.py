@@ -76,10 +76,10 @@ def rerun(name: str, path: Path, flags: Sequence[str] = ()) -> dict[str, Any]:
     """Make or finish a preset's run. Return its results, with the test scores of --raw."""
     folder = RunFolder(path.resolve())
     place = "--resume" if folder.checkpoint.exists() else "--out"
-    train = sys.executable, "train.py", "--preset", name, place, folder.path, *flags
+    train = sys.executable, "train.py", "--preset", name, place, str(folder), *flags
     if subprocess.call(train, cwd=ROOT, stdout=subprocess.DEVNULL):
         raise DolmetschError(f"The run of {name} has not ended; the same command goes on with it.")
-    evaluate = sys.executable, "evaluate.py", "--model", folder.path, "--raw", "--moses", "--json"
+    evaluate = sys.executable, "evaluate.py", "--model", str(folder), "--raw", "--moses", "--json"
     (raw,) = json.loads(subprocess.check_output(evaluate, cwd=ROOT))
     scores = {metric: raw[metric] for metric in ("bleu", "chrf", "moses_bleu")}
     return dict(read_json(folder.results), raw_test=scores)

@@ -108,8 +108,8 @@ class WordScores:
         hit = np.arange(len(wanted)).repeat(end - first)
         found = self.in_targets[np.arange(len(hit)) + (first - starts(end - first))[hit]]
         cells = rows[hit] * len(OFFSETS) + found - wanted[hit]
-        sums = np.bincount(cells, np.log1p(odds)[hit], self.size * len(OFFSETS))
-        return WORD_WEIGHT * sums.reshape(self.size, -1).astype(float)
+        sums = np.bincount(cells, WORD_WEIGHT * np.log1p(odds)[hit], self.size * len(OFFSETS))
+        return np.asarray(sums, float).reshape(self.size, -1)
 
     def dictionary(self, links: Links) -> tuple[NDArray[np.int64], Scores]:
         """Each word's translation, by default itself, and the chance of finding that."""
