@@ -19,6 +19,7 @@ from model.layers import in_autocast_format
 from utils.console import log
 
 CHUNK_ROWS = 384
+SAMPLE_STEP = 64  # a sample's size is rounded up to a multiple of this
 ALWAYS = 500  # the entries that every sample has; in a vocabulary of words, the commonest
 
 
@@ -96,7 +97,8 @@ class ChunkedLoss(torch.autograd.Function):
         d_outputs, shift = [], (shares[:, None] * weight).sum(0)
         loss = (d_bias * bias).sum() - (shift * total).sum()
         outputs, weight, bias = map(in_autocast_format, (outputs, weight, bias + counts.log()))
-        for rows, columns in zip(outputs.split(size, 1), labels.split(size), strict=True):
+        sizes = chunk_sizes(len(labels), size)
+        for rows, columns in zip(outputs.split(sizes, 1), labels.split(sizes), strict=True):
             rows, wanted = rows.contiguous(), (slice(None), torch.arange(len(columns)), columns)
             logits = linear(rows, weight, bias)
             probs = logits.softmax(-1)
@@ -121,6 +123,12 @@ class ChunkedLoss(torch.autograd.Function):
         return *(gradient * d_loss[0] for gradient in ctx.saved_tensors), *[None] * 4
 
 
+def chunk_sizes(total: int, size: int) -> list[int]:
+    """Whole chunks, and the rest in two parts. So few sizes occur, and their kernels are reused."""
+    whole, rest = divmod(total, size)
+    return [size] * whole + [part for part in (rest - rest % 16, rest % 16) if part] or [0]
+
+
 def symmetric_kl_gradients(logits: Tensor, probs: Tensor) -> tuple[Tensor, Tensor]:
     """Return p·d and q·d, with d the difference of the two passes' logits, and two gradients.
 
@@ -141,7 +149,9 @@ def sample_vocabulary(size: int, labels: Tensor, share: float) -> tuple[Tensor, 
     """
     counts = (torch.arange(size) < ALWAYS).index_fill(0, labels, True).float()
     others = (counts == 0).nonzero().flatten()
-    drawn = others[torch.randperm(len(others))[: math.ceil(share * len(others))]]
+    wanted = math.ceil(share * len(others))
+    wanted += -(size - len(others) + wanted) % SAMPLE_STEP
+    drawn = others[torch.randperm(len(others))[:wanted]]
     counts[drawn] = len(others) / max(len(drawn), 1)
     rows = counts.nonzero().flatten()
     return rows, counts[rows]
