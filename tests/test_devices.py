@@ -1,5 +1,6 @@
 """Choosing a device and a number format."""
 
+import os
 import platform
 import re
 import subprocess
@@ -8,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from config import resolve
+from training import start_run
 from utils import DolmetschError, devices
 from utils.devices import choose_device, choose_dtype
 
@@ -81,3 +84,14 @@ def test_bf16_is_used_only_where_it_is_native(monkeypatch, native):
     assert choose_dtype(torch.device("cpu")) == (torch.bfloat16 if native else torch.float32)
     assert choose_dtype(torch.device("cuda")) == (torch.bfloat16 if native else torch.float16)
     assert choose_dtype(torch.device("cuda"), "fp32") == torch.float32
+
+
+@pytest.mark.parametrize(("most_shapes", "kept"), [(1000, "4096"), (3, "64")])
+def test_a_run_keeps_its_kernels_only_if_its_batches_have_few_shapes(
+    most_shapes, kept, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("KERNELS", "")
+    monkeypatch.setattr(devices, "KERNEL_CACHES", {"KERNELS"})
+    monkeypatch.setattr(devices, "MOST_KEPT_SHAPES", most_shapes)
+    start_run(resolve("lstm", flags={"data": "sample"}), tmp_path / "run")
+    assert os.environ["KERNELS"] == kept

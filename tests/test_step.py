@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from config import EOS, PAD, TrainingConfig
 from model import TranslationModel
 from training import Trainer, loss
-from training.fast.chunked_loss import CHUNK_ROWS, chunked_loss
+from training.fast.chunked_loss import CHUNK_ROWS, chunk_sizes, chunked_loss, sample_vocabulary
 from training.optimizers import NEWTON_SCHULZ, Muon, orthogonalize
 from training.schedule import linear_rate
 
@@ -265,3 +265,12 @@ def test_validation_goes_on_in_smaller_batches_when_memory_runs_out():
     whole = trainer.mean_loss([BATCH])
     trainer.model.seq2seq.encoder.register_forward_pre_hook(memory_for(1))
     assert trainer.mean_loss([BATCH]) == pytest.approx(whole)
+
+
+def test_the_loss_multiplies_matrices_of_few_shapes_whatever_the_batch():
+    torch.manual_seed(0)
+    batches = [torch.randint(6000, (count,)) for count in range(700, 1000)]
+    assert all(sum(chunk_sizes(len(labels), CHUNK_ROWS)) == len(labels) for labels in batches)
+    rows = {size for labels in batches for size in chunk_sizes(len(labels), CHUNK_ROWS)}
+    columns = {len(sample_vocabulary(6000, labels, 0.1)[0]) for labels in batches}
+    assert len(rows) < 40 and len(columns) < 8
