@@ -190,10 +190,10 @@ def test_the_transformer_starts_from_xavier_with_three_tables_and_adam():
     assert {(group["betas"], group["weight_decay"]) for group in groups} == {((0.9, 0.98), 0)}
 
 
-@pytest.mark.parametrize("preset", ["lstm", "classic-transformer"])
+@pytest.mark.parametrize("preset", [[], ["--preset", "lstm"], ["--preset", "classic-transformer"]])
 def test_the_example_file_is_the_papers_base_model_with_its_rate(preset):
     path = ROOT / "docs" / "transformer-base.toml"
-    config = parse("--preset", preset, "--config", path)
+    config = parse(*preset, "--config", path)
     base = {"hidden_size": 512, "heads": 8, "feed_forward_size": 2048, "warmup_steps": 4000}
     mine = {name: config.settings()[name] for name in ("epochs", "batch_tokens")}
     for name in ("learning_rate", "decay_share"):  # which this schedule does not read
