@@ -49,6 +49,15 @@ def test_the_engines_agree_in_fp32(preset, beam_size, sample_runs):
     assert [best.score for best in ours] == pytest.approx([best.score for best in theirs], abs=0.01)
 
 
+def test_blocking_repeats_leaves_a_score_the_models_own(sample_runs, tmp_path):
+    model = load_model(sample_runs("transformer"))
+    save_model(replace(model, search=replace(model.search, block_repeats=1)), tmp_path)
+    ours, theirs = on_both(tmp_path, beam_size=1)
+    found = ([best for (best,) in each.translate_n_best(LINES[:20], 1)] for each in (ours, theirs))
+    for exact, other in zip(*found, strict=True):
+        assert (other.text, other.score) == (exact.text, pytest.approx(exact.score, abs=0.01))
+
+
 @pytest.mark.parametrize("preset", TRANSFORMERS)
 def test_they_agree_on_random_weights_with_unknowns_and_up_to_the_limit(
     preset, sample_runs, tmp_path

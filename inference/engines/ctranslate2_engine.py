@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,8 +80,16 @@ class CTranslate2Engine:
                 batch = batch[: max(tokens // len(batch[-1].source), 1)]
                 pending.update(zip(batch, self.submit(batch, config), strict=True))
                 done += len(batch)
+        totals = (total for query in queries for total in pending[query].result().scores)
+        if config.block_repeats:  # it gives a blocked token's probability to the others
+            pairs = [
+                (list(query.source), self.text.encode_target(tokens[: self.text.max_tokens - 2]))
+                for query in queries
+                for tokens in self.beam(pending[query].result())
+            ]
+            totals = (sum(own) for own in self.log_probabilities(pairs))
         for query in queries:
-            yield self.outputs(query, pending[query].result(), config.length_penalty)
+            yield self.outputs(query, pending[query].result(), totals, config.length_penalty)
 
     def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
@@ -129,14 +136,18 @@ class CTranslate2Engine:
     def target_prefix(self, source: Sequence[int]) -> list[str]:
         return [self.text.src_vocab.itos[index] for index in source[: self.text.decoder_tags]]
 
-    def outputs(self, query: Query, result: Any, length_penalty: float) -> list[Output]:
-        """Rank a sentence's hypotheses, and cut them to its own length limit."""
-        limit, outputs = self.text.length_limit(len(query.source)), []
+    def beam(self, result: Any) -> list[list[str]]:
         written = (own[self.text.decoder_tags :] for own in result.hypotheses)
-        beam = [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in written]
+        return [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in written]
+
+    def outputs(
+        self, query: Query, result: Any, totals: Iterator[float], length_penalty: float
+    ) -> list[Output]:
+        """Rank a sentence's hypotheses by the next `totals`, and cut them to its length limit."""
+        limit, outputs = self.text.length_limit(len(query.source)), []
         scored = [
-            (total / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
-            for tokens, total, place in zip(beam, result.scores, count())
+            (next(totals) / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
+            for place, tokens in enumerate(self.beam(result))
         ]
         for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
             attention = None
