@@ -15,14 +15,19 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import ROOT
-from config import PRESETS, Config
+from config import PRESETS, Config, flag
 from inference.upgrade import upgrade_settings
 from utils.errors import DolmetschError, plain_errors
 from utils.files import read_json, write_json
 from utils.run_folder import RunFolder
 
 RESULTS = Path(__file__).resolve().parent / "results"
-NAMES = [name for name in PRESETS if name != "auto"]
+# Each row's preset, and its further settings.
+ROWS: dict[str, tuple[str, dict[str, Any]]] = {
+    **{name: (name, {}) for name in PRESETS if name != "auto"},
+    "best-en-de": ("best", {"src_lang": "en", "tgt_lang": "de", "epochs": 28}),
+    "transformer-en-fr": ("transformer", {"src_lang": "en", "tgt_lang": "fr"}),
+}
 # Taken from the data, of the machine, or without effect on Multi30k.
 IGNORED = {"src_vocab_size", "tgt_vocab_size", "device", "precision", "splitting", "realign"}
 COLUMNS: dict[str, Callable[[Any], str]] = {
@@ -54,29 +59,45 @@ def read_runs(paths: Sequence[Path] = ()) -> dict[str, Any]:
     """Read these runs' results by their paths or, given none, the stored ones by their presets."""
     if paths:
         return {str(p): read_json(RunFolder(p).results if p.is_dir() else p) for p in paths}
-    files = {name: RESULTS / f"{name}.json" for name in NAMES}
+    files = {name: RESULTS / f"{name}.json" for name in ROWS}
     runs = {name: read_json(file) for name, file in files.items() if file.exists()}
     for name, run in runs.items():
         refuse_if_stale(name, run, files[name])
+    refuse_if_mixed(runs)
     return runs
 
 
 def refuse_if_stale(name: str, run: Mapping[str, Any], path: Path) -> None:
     was = Config().settings() | upgrade_settings(run["settings"])
-    was, now = json.loads(json.dumps([was, PRESETS[name].settings()]))  # tuples become lists
+    preset, settings = ROWS[name]
+    now = PRESETS[preset].updated(**settings).settings()
+    was, now = json.loads(json.dumps([was, now]))  # tuples become lists
     if changed := [key for key in sorted(now.keys() - IGNORED) if was[key] != now[key]]:
         details = ", ".join(f"{key} {was[key]} for {now[key]}" for key in changed)
         raise DolmetschError(
-            f"{path} is not of today's preset {name}: it has {details}. "
+            f"{path} is not of today's preset {preset}: it has {details}. "
             f"Measure it again, with --rerun NEW_FOLDER --presets {name}."
         )
+
+
+def refuse_if_mixed(runs: Mapping[str, Any]) -> None:
+    """Times compare only on one kind of CPU, with the same threads and number format."""
+    machines = {
+        "{name} in {precision} with {threads} threads".format_map(run["hardware"]): name
+        for name, run in runs.items()
+    }
+    if len(machines) > 1:
+        details = ", but ".join(f"{name} ran on {machine}" for machine, name in machines.items())
+        raise DolmetschError(f"The stored results do not compare: {details}. Rerun all on one.")
 
 
 def rerun(name: str, path: Path, flags: Sequence[str] = ()) -> dict[str, Any]:
     """Make or finish a preset's run. Return its results, with the test scores of --raw."""
     folder = RunFolder(path.resolve())
     place = "--resume" if folder.checkpoint.exists() else "--out"
-    train = sys.executable, "train.py", "--preset", name, place, str(folder), *flags
+    preset, settings = ROWS[name]
+    flags = [*(f"{flag(setting)}={value}" for setting, value in settings.items()), *flags]
+    train = sys.executable, "train.py", "--preset", preset, place, str(folder), *flags
     if subprocess.call(train, cwd=ROOT, stdout=subprocess.DEVNULL):
         raise DolmetschError(f"The run of {name} has not ended; the same command goes on with it.")
     evaluate = sys.executable, "evaluate.py", "--model", str(folder), "--raw", "--moses", "--json"
@@ -89,8 +110,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="The table of the presets' results.")
     parser.add_argument("runs", nargs="*", type=Path)
     parser.add_argument("--rerun", type=Path, metavar="FOLDER")
-    parser.add_argument("--presets", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
+    parser.add_argument("--presets", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto")
     arguments = parser.parse_args()
     for name in arguments.presets if arguments.rerun else ():
         flags = "--device", "cpu", "--precision", arguments.precision

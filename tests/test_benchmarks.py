@@ -9,6 +9,7 @@ from benchmarks import challenge, gpu, results_table
 from benchmarks.timing import logged, summary
 from config import PRESETS
 from utils import DolmetschError
+from utils.files import write_json
 
 
 def test_a_ratio_is_taken_within_each_round():
@@ -42,6 +43,17 @@ def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path, monkeypatch):
 def test_a_result_of_other_settings_than_its_presets_is_refused(change, monkeypatch):
     monkeypatch.setitem(PRESETS, "gru", PRESETS["gru"].updated(**change))
     with pytest.raises(DolmetschError, match=f"today's preset gru: it has {min(change)}"):
+        results_table.read_runs()
+
+
+@pytest.mark.parametrize("other", [{"name": "Xeon"}, {"precision": "fp16"}, {"threads": 64}])
+def test_results_of_two_machines_are_refused(other, monkeypatch, tmp_path):
+    runs = results_table.read_runs()
+    runs["gru"]["hardware"] |= other
+    for name, run in runs.items():
+        write_json(tmp_path / f"{name}.json", run)
+    monkeypatch.setattr(results_table, "RESULTS", tmp_path)
+    with pytest.raises(DolmetschError, match=f"gru ran on [^,]*{max(other.values())}"):
         results_table.read_runs()
 
 

@@ -32,7 +32,7 @@ from utils import DolmetschError
 pytestmark = pytest.mark.usefixtures("few_pairs", "no_curves")
 
 TINY = "--preset", "gru", "--hidden-size", 16, "--beam-size", 1, "--batch-tokens", 300
-TINY += "--device", "cpu", "--data", "sample"
+TINY += "--device", "cpu", "--select-by", "bleu", "--data", "sample"
 
 
 def at_step(patch, number, action):
@@ -190,7 +190,7 @@ def test_a_finished_run_is_extended(command, refusal, tmp_path):
 
 def test_early_stopping_waits_its_patience_and_more_patience_goes_on(tmp_path, monkeypatch):
     scripted_scores(monkeypatch, 5.0, 9.0, 7.0, 8.0, 10.0)
-    run = finished(tiny_config("gru", epochs=5, patience=2), tmp_path)
+    run = finished(tiny_config("gru", epochs=5, patience=2, select_by="bleu"), tmp_path)
     assert (len(run.progress.history), run.best["epoch"]) == (4, 2)
     fit(run := resume_run(tmp_path, patience=3))
     assert run.best["epoch"] == 5

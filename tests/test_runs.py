@@ -37,7 +37,7 @@ def test_the_best_model_is_kept_and_the_latest_is_in_the_checkpoint(tmp_path, mo
     monkeypatch.setattr(
         training, "validate", lambda run, _: {"val_loss": 1, "val_bleu": scripted_bleu(run)}
     )
-    finished(tiny_config("gru", epochs=3), tmp_path)
+    finished(tiny_config("gru", epochs=3, select_by="bleu"), tmp_path)
     latest = torch.load(tmp_path / "checkpoint.pt", weights_only=True)["model"]
     assert torch.equal(load_model(tmp_path).network.classifier.bias, biases[1])
     assert torch.equal(latest["classifier.bias"], biases[2])

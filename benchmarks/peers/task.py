@@ -22,6 +22,8 @@ from utils.files import cache_dir
 SHARED = {"softmax_share": 1.0, "weight_decay": 0.1, "embedding_decay": 0.0}
 SHAPES: dict[str, dict[str, Any]] = {
     "transformer": {
+        "hidden_size": 192,
+        "feed_forward_size": 512,
         "augment": 0.0,
         "src_fold_case": False,
         "rotary": False,
@@ -30,6 +32,7 @@ SHAPES: dict[str, dict[str, Any]] = {
         **SHARED,
     },
     "lstm": {
+        "hidden_size": 192,
         "bidirectional": False,
         "encoder_residual": False,
         "context_rnn": False,
