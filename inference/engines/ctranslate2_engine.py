@@ -80,16 +80,22 @@ class CTranslate2Engine:
                 batch = batch[: max(tokens // len(batch[-1].source), 1)]
                 pending.update(zip(batch, self.submit(batch, config), strict=True))
                 done += len(batch)
-        totals = (total for query in queries for total in pending[query].result().scores)
-        if config.block_repeats:  # it gives a blocked token's probability to the others
-            pairs = [
-                (list(query.source), self.text.encode_target(tokens[: self.text.max_tokens - 2]))
-                for query in queries
-                for tokens in self.beam(pending[query].result())
-            ]
-            totals = (sum(own) for own in self.log_probabilities(pairs))
+        rescored = self.rescored(pending) if config.block_repeats else {}
         for query in queries:
-            yield self.outputs(query, pending[query].result(), totals, config.length_penalty)
+            result = pending[query].result()
+            totals = rescored.get(query) or result.scores
+            yield self.outputs(query, result, totals, config.length_penalty)
+
+    def rescored(self, pending: dict[Query, Any]) -> dict[Query, list[float]]:
+        """The model's own totals. CTranslate2 gives a blocked token's probability to the others."""
+        beams = {query: self.beam(own.result()) for query, own in pending.items()}
+        pairs = [
+            (list(query.source), self.text.encode_target(tokens[: self.text.max_tokens - 2]))
+            for query, beam in beams.items()
+            for tokens in beam
+        ]
+        found = iter(self.log_probabilities(pairs))
+        return {query: [sum(next(found)) for _ in beam] for query, beam in beams.items()}
 
     def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
@@ -141,12 +147,12 @@ class CTranslate2Engine:
         return [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in written]
 
     def outputs(
-        self, query: Query, result: Any, totals: Iterator[float], length_penalty: float
+        self, query: Query, result: Any, totals: Sequence[float], length_penalty: float
     ) -> list[Output]:
-        """Rank a sentence's hypotheses by the next `totals`, and cut them to its length limit."""
+        """Rank a sentence's hypotheses by their `totals`, and cut them to its length limit."""
         limit, outputs = self.text.length_limit(len(query.source)), []
         scored = [
-            (next(totals) / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
+            (totals[place] / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
             for place, tokens in enumerate(self.beam(result))
         ]
         for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
