@@ -14,8 +14,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import ROOT
-from config import PRESETS, Config, flag
+from benchmarks.timing import ROOT, as_flags
+from config import PRESETS, Config
 from inference.upgrade import upgrade_settings
 from utils.errors import DolmetschError, plain_errors
 from utils.files import read_json, write_json
@@ -96,7 +96,7 @@ def rerun(name: str, path: Path, flags: Sequence[str] = ()) -> dict[str, Any]:
     folder = RunFolder(path.resolve())
     place = "--resume" if folder.checkpoint.exists() else "--out"
     preset, settings = ROWS[name]
-    flags = [*(f"{flag(setting)}={value}" for setting, value in settings.items()), *flags]
+    flags = [*as_flags(settings), *flags]
     train = sys.executable, "train.py", "--preset", preset, place, str(folder), *flags
     if subprocess.call(train, cwd=ROOT, stdout=subprocess.DEVNULL):
         raise DolmetschError(f"The run of {name} has not ended; the same command goes on with it.")

@@ -11,9 +11,20 @@ from itertools import combinations
 from pathlib import Path
 from statistics import median
 
+from config import flag
+
 ROOT = Path(__file__).resolve().parent.parent
 
 Command = Sequence[object]
+
+
+def as_flags(settings: Mapping[str, object]) -> list[str]:
+    return [
+        flag(name if value else f"no_{name}")
+        if isinstance(value, bool)
+        else f"{flag(name)}={value}"
+        for name, value in settings.items()
+    ]
 
 
 def seconds(

@@ -10,8 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import Command
-from config import PRESETS, SPECIALS, Config, flag
+from benchmarks.timing import Command, as_flags
+from config import PRESETS, SPECIALS, Config
 from data import CorpusLoader
 from data.model_text import SUBWORD_FILE
 from utils.cache import cached_folder
@@ -80,14 +80,8 @@ class Task:
         return str(self.folder / SUBWORD_FILE) if self.config.data.tokens == "subwords" else None
 
     def own_command(self, out: Path) -> Command:
-        flags = [
-            flag(name if value else f"no_{name}")
-            if isinstance(value, bool)
-            else f"{flag(name)}={value}"
-            for name, value in self.settings.items()
-        ]
         preset = "--preset", self.preset, "--device", "cpu"
-        return [sys.executable, "train.py", *preset, *flags, "--out", out]
+        return [sys.executable, "train.py", *preset, *as_flags(self.settings), "--out", out]
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
