@@ -26,6 +26,7 @@ RESULTS = Path(__file__).resolve().parent / "results"
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     **{name: (name, {}) for name in PRESETS if name != "auto"},
     "best-en-de": ("best", {"src_lang": "en", "tgt_lang": "de", "epochs": 28}),
+    "transformer-en-de": ("transformer", {"src_lang": "en", "tgt_lang": "de"}),
     "transformer-en-fr": ("transformer", {"src_lang": "en", "tgt_lang": "fr"}),
 }
 # Taken from the data, of the machine, or without effect on Multi30k.

@@ -41,6 +41,15 @@ def test_the_results_table_is_made_from_the_stored_runs():
     assert table(read_runs()) in page("results.md")
 
 
+def test_the_readme_repeats_the_stored_figures():
+    readme, runs = page("../README.md"), read_runs()
+    rows = re.findall(r"(?m)^\| `([\w-]+)`.* \| ([\d.]+) \| (\d+) minutes \|$", readme)
+    assert len(rows) >= 7
+    for name, bleu, minutes in rows:
+        assert bleu == f"{runs[name]['test']['bleu']:.1f}", name
+        assert int(minutes) == round(runs[name]["train_seconds"] / 60), name
+
+
 def apply_diff(diff, folder):
     """A recipe's diff has a `--- file` line before each hunk, and no line numbers."""
     for name, hunk in re.findall(r"(?m)^--- (\S+)\n((?:(?:[ +]|-(?!--)).*\n)+)", diff):

@@ -115,7 +115,7 @@ def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message):
         ('cell_type = "RNN"', "one of LSTM, GRU"),
         ("seed = 1\n[training]\nseed = 2", "sets seed twice"),
         ("share_embeddings = true", "--no-share-embeddings"),
-        ('encoder = "transformer"\nheads = 7', "multiple of --heads"),
+        ('encoder = "transformer"\nheads = 11', "multiple of --heads"),
         ("epochs: 3", "not valid TOML"),
         ("src_vocab_size = 50", "--src-top-k"),
         ("data = 5", "needs a name or a path"),
