@@ -28,7 +28,7 @@ SAMPLED = "with the preset's sampled softmax"
 NEVER = 1_000_000  # steps between validations
 GOAL = 35.0
 ADAM = SHAPES["transformer"] | {"preset": "transformer", "learning_rate": 2e-3, "warmup_steps": 150}
-SMALL = {"preset": "lstm", "hidden_size": 128, "tgt_top_k": 4000, "batch_tokens": 1000}
+SMALL = {"preset": "lstm", "tgt_top_k": 4000, "batch_tokens": 1000}
 RECIPES: dict[str, dict[str, Any]] = {
     "dolmetsch": SMALL | {"max_steps": 600, "learning_rate": 1e-2, "warmup_steps": 30} | SHARED,
     "eole": ADAM | {"max_steps": 1150, "batch_tokens": 1500},
