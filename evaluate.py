@@ -13,10 +13,11 @@ from evaluation.seeds import SeedGroup, compare_groups, group_seeds
 from evaluation.systems import Selection
 from evaluation.tables import FORMATS, Table, group_table, score_table, settings_table
 from evaluation.test_sets import TestSet, read_aligned
-from utils.console import log, set_up_console
+from utils.console import log
 from utils.errors import out_of_memory, plain_errors
 from utils.flags import parse_arguments
 from utils.languages import Direction, english_name
+from utils.process import set_up_command
 from utils.streams import check_output, open_output
 
 
@@ -165,7 +166,7 @@ def evaluate(arguments: Arguments) -> None:
 
 
 def main() -> None:
-    set_up_console()
+    set_up_command()
     with plain_errors(), out_of_memory("Lower --beam-size."):
         evaluate(parse_arguments(Arguments))
 

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, EnginePrecision, ServiceLimits, check_encoding, option, require
-from utils.console import log, set_up_console
+from utils.console import log
 from utils.cores import count_cores
 from utils.errors import DolmetschError, plain_errors
 from utils.flags import parse_arguments
+from utils.process import set_up_command
 
 GRACE_SECONDS = 60  # for the requests in flight, after SIGTERM or Ctrl-C
 
@@ -126,7 +127,7 @@ def serve(arguments: Arguments) -> None:
 
 
 def main() -> None:
-    set_up_console()
+    set_up_command()
     with plain_errors():
         serve(parse_arguments(Arguments))
 

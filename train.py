@@ -1,7 +1,7 @@
 """Train a translation model. `python train.py --help` lists the settings.
 
 `train` makes a run, `fit` is its loop over epochs, and `train_epoch` the loop over batches.
-One update of the weights is `Trainer.step` in training/step.py, and its loss is `logits_loss`
+One update of the weights is `Trainer.update` in training/step.py, and its loss is `logits_loss`
 in training/loss.py.
 """
 
@@ -18,8 +18,9 @@ from typing import Any
 import training  # loads torch only when a part of it is used, so --help answers at once
 from training.runs.settings import parse_flags
 from training.schedule import learning_rate
-from utils.console import collect_garbage_rarely, log, set_up_console, showing_log
+from utils.console import log, showing_log
 from utils.errors import DolmetschError, on_signals, plain_errors, stop_now
+from utils.process import choose_threads, set_up_command
 
 
 def train(
@@ -35,6 +36,7 @@ def train(
 
     >>> results = train(preset="transformer", data="pairs.csv", out="mine", epochs=3)
     """
+    choose_threads()
     with showing_log(), training.distributed.process_group():
         return training.launch(fit, preset, config, settings, out, resume, seeds)
 
@@ -42,7 +44,8 @@ def train(
 def fit(run: training.Run) -> None:
     """Learn epoch by epoch, and keep the model that does best on the validation split."""
     progress, timer = run.progress, training.CheckpointTimer(run.config.training.checkpoint_minutes)
-    with on_signals(timer.note_signal), closing(training.LiveCurves(run)) as curves:
+    curves = training.LiveCurves(run)
+    with on_signals(timer.note_signal), closing(curves), closing(run.trainer.replay):
         while not run.is_over:
             train_loss = train_epoch(run, timer, curves)
             started = time.perf_counter()
@@ -92,8 +95,7 @@ def stop_unless_finite(loss: float, run: training.Run) -> None:
 
 
 def main() -> None:
-    set_up_console()
-    collect_garbage_rarely()
+    set_up_command()
     with plain_errors(), on_signals(stop_now):
         flags = parse_flags(sys.argv[1:])
         if flags.pop("dry_run", False):

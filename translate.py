@@ -28,10 +28,11 @@ from inference.output import (
     score_as_json,
     translation_of,
 )
-from utils.console import collect_garbage_rarely, log, set_up_console
+from utils.console import log
 from utils.errors import out_of_memory, plain_errors
 from utils.flags import parse_arguments
 from utils.plots import MOST_MAPS, plot_attention
+from utils.process import set_up_command
 from utils.streams import open_output
 
 BLOCK = 2000  # pairs, or segments of a document, that are handled at a time
@@ -203,8 +204,7 @@ def export(arguments: Arguments, out: Path) -> None:
 
 
 def main() -> None:
-    set_up_console()
-    collect_garbage_rarely()
+    set_up_command()
     with plain_errors(), out_of_memory("Lower --batch-size or --beam-size."):
         arguments = parse_arguments(Arguments)
         if arguments.export_ctranslate2:

@@ -32,7 +32,7 @@ TEST_SECONDS = 75
 RECIPES = {
     "lstm": Recipe(70, {"preset": "lstm"}),
     "transformer": Recipe(70, {"preset": "transformer"}),
-    "transformer-compiled": Recipe(120, {"preset": "transformer", "compile": True}),
+    "lstm-no-replay": Recipe(120, {"preset": "lstm", "replay": False}),
     "best": Recipe(255, {"preset": "best"}),
 }
 TINY: dict[str, Any] = {
@@ -62,7 +62,7 @@ def train_and_profile(name: str, folder: Path, device: str, tiny: bool) -> None:
 
     run = resume_run(folder)
     batches = list(islice(run.loader.batches("train"), PROFILED_STEPS))
-    for _ in range(3 if on_gpu else 0):  # compiles, and records the CUDA graphs
+    for _ in range(3 if on_gpu else 0):  # records the CUDA graphs
         for batch in batches:
             run.trainer.step(batch, 0.0)
     with profile() as profiler:
@@ -93,7 +93,8 @@ def run_parts(out: Path, parts: Sequence[str], device: str, tiny: bool, patience
     for name in parts:
         if name == "tests":
             workers = 0 if tiny else min(os.cpu_count() or 1, 8)
-            arguments: list[object] = ["-m", "pytest", "tests/test_cuda.py", "-n", workers]
+            arguments: list[object] = ["-m", "pytest", "-n", workers]
+            arguments += ["tests/test_cuda.py", "tests/test_cuda_graphs.py"]
             arguments += ["-m", "not slow" if tiny else "", "-p", "no:cacheprovider"]
             limit = TEST_SECONDS
         else:

@@ -21,8 +21,10 @@ from pathlib import Path
 from benchmarks.timing import ROOT, race, seconds
 from data import load_multi30k
 from data.corpora.downloads import published
+from training.runs.checkpoint import load_checkpoint
+from utils.run_folder import RunFolder
 
-RELEASE = "f15485f"
+RELEASE = "989811e"
 
 
 def check_out(commit: str, folder: Path) -> None:
@@ -39,10 +41,12 @@ def whole_run(name: str, tree: Path, flags: Sequence[str], keep: Path | None) ->
         command = sys.executable, tree / "train.py", "--device", "cpu", *flags, "--out", run
         variables = {"DOLMETSCH_CACHE": scratch, "DOLMETSCH_MULTI30K": str(corpus)}
         taken = seconds(command, Path(os.devnull), Path(scratch, "out"), variables)
-        val = json.loads((run / "results.json").read_bytes())["val"]
+        results = json.loads((run / "results.json").read_bytes())
+        val, outside = results["val"], taken - load_checkpoint(RunFolder(run)).progress.step_seconds
         if keep:
             shutil.copytree(run, tempfile.mkdtemp(prefix=f"{name}-", dir=keep), dirs_exist_ok=True)
     print(f"{name}: validation BLEU {val['bleu']:.2f}, chrF {val['chrf']:.2f}")
+    print(f"{name}: {taken:.1f} s, of which {outside:.1f} s outside the steps")
     return taken
 
 

@@ -27,8 +27,8 @@ import sys, time
 from config import PRESETS
 from data import CorpusLoader
 from data.tokenizers import spacy_tokenizer
-from utils.console import collect_garbage_rarely
-collect_garbage_rarely()  # as train.py does
+from utils.process import set_up_command
+set_up_command()  # as train.py does
 config = PRESETS[sys.argv[1]].updated(data=sys.argv[2], realign=sys.argv[3] == "True").data
 spacy_tokenizer("de"), spacy_tokenizer("en")  # a fixed cost, which would flatter the ratio
 started = time.perf_counter()

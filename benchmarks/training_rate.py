@@ -20,7 +20,8 @@ from data import CorpusLoader
 from inference import load_model
 from model import TranslationModel
 from training.runs.settings import gather_settings, parse_flags
-from utils.devices import choose_device, choose_dtype, keep_freed_memory
+from utils.devices import choose_device, choose_dtype
+from utils.process import set_up_torch
 
 TRAIN = Path(__file__).resolve().parent.parent / "train.py"
 SHAPES = [(1024, 1024, 1024), (2048, 2048, 2048), (4096, 4096, 4096), (3000, 192, 512)]
@@ -67,7 +68,7 @@ def main() -> None:
     out = flags.pop("out", None)
     settings = gather_settings(flags.pop("preset", None), flags.pop("config", None), flags)
     config = settings.resolve()
-    keep_freed_memory()
+    set_up_torch()
     before = matmul_rate(config)
     with tempfile.TemporaryDirectory() as scratch:
         run = out or Path(scratch)

@@ -10,8 +10,8 @@ from data.corpora.mixing import Part, by_direction, sampling_rates
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.model_text import ModelText
-from data.pipeline import TextPipeline, fold_case, source_specials, word_tokenizer
-from data.tokenizers import SubwordTokenizer
+from data.pipeline import TextPipeline, fold_case, source_specials
+from data.tokenizers import SubwordTokenizer, word_tokenizer
 from data.vocab import Vocab, frequent_tokens
 from utils.console import log
 from utils.languages import Direction
@@ -22,18 +22,23 @@ CHARACTERS_PER_PIECE = 100
 MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the memory can hold
 FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
 
+Tokenized = tuple[Iterable[list[str]], Iterable[list[str]]]  # sources and targets
+
 
 def learn_text(
-    config: DataConfig, parts: Sequence[Part], parent: ModelText | None = None
+    config: DataConfig, parts: Sequence[Part], parent: ModelText | None, words: Sequence[Tokenized]
 ) -> ModelText:
-    """Learn the text handling anew, or extend a `parent` that can be fine-tuned on these parts."""
+    """Learn the text handling anew, or extend a `parent` that can be fine-tuned on these parts.
+
+    For new vocabularies of words, `words` has the training pairs of each part.
+    """
     trains = by_direction(parts, "train")
     if parent:
         tuned = [extended(parent, direction, train) for direction, train in trains.items()]
         kept = (each for each in parent.pipelines if each.direction not in trains)
         text = replace(parent, pipelines=(*tuned, *kept))
     else:
-        text = ModelText(tuple(new_directions(config, parts)))
+        text = ModelText(tuple(new_directions(config, parts, words)))
 
     # A direction is translated with the tags of its first corpus.
     default_tags = {part.direction: text.tags_for(part.config) for part in reversed(parts)}
@@ -47,12 +52,14 @@ def learn_text(
     return replace(text, pipelines=tuple(pipelines))
 
 
-def new_directions(config: DataConfig, parts: Sequence[Part]) -> list[TextPipeline]:
+def new_directions(
+    config: DataConfig, parts: Sequence[Part], words: Sequence[Tokenized]
+) -> list[TextPipeline]:
     subwords = None if config.tokens == "words" else learn_subwords(config, parts)
     if subwords:
         src_vocab = tgt_vocab = Vocab.from_tokens(subwords.pieces())
     else:
-        src_vocab, tgt_vocab = learn_words(config, parts)
+        src_vocab, tgt_vocab = learn_words(config, words)
     trains = dict.fromkeys((part.direction for part in parts), NO_PAIRS)
     return [
         TextPipeline(
@@ -91,19 +98,13 @@ def as_read(sources: Iterable[str], config: DataConfig) -> Iterable[str]:
     return map(fold_case, sources) if config.src_fold_case else sources
 
 
-def learn_words(config: DataConfig, parts: Sequence[Part]) -> list[Vocab]:
+def learn_words(config: DataConfig, parts: Sequence[Tokenized]) -> list[Vocab]:
     vocabs = []
     for side, top_k, specials in (
         (0, config.src_top_k, source_specials(config.src_eos)),
         (1, config.tgt_top_k, SPECIALS),
     ):
-        sentences = chain.from_iterable(
-            map(
-                word_tokenizer(part.direction[side], config.join_marks),
-                part.corpus.train.targets if side else as_read(part.corpus.train.sources, config),
-            )
-            for part in parts
-        )
+        sentences = chain.from_iterable(part[side] for part in parts)
         words = frequent_tokens(sentences, config.min_freq, top_k, specials)
         if not top_k and len(words) > MAX_WORDS:
             log.info(f"Keeping the commonest {MAX_WORDS:,} of {len(words):,} words.")

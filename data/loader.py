@@ -1,10 +1,13 @@
 """The loader class: from a corpus to cached vocabularies and batches."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
+from itertools import chain, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from torch.utils.data import DataLoader
 
@@ -18,12 +21,12 @@ from data.batching import (
     Shuffled,
     draw_rows,
 )
-from data.corpora.corpus import Corpus, Split, concatenate
+from data.corpora.corpus import NO_PAIRS, Corpus, Split
 from data.corpora.mixing import Part, load_parts, sampling_rates
-from data.learning import SAMPLE_PAIRS, learn_text
+from data.learning import SAMPLE_PAIRS, Tokenized, as_read, learn_text
 from data.masking.augmentation import augment
 from data.model_text import ModelText, load_text
-from data.pipeline import TextPipeline
+from data.tokenizers import TokenFile, word_tokenizer
 from utils.cache import cached_folder
 from utils.console import log
 from utils.files import cache_dir, hash_json, read_json, write_json
@@ -32,6 +35,12 @@ PREPROCESSING_VERSION = 6  # raise it when a change to the code changes what is 
 SUMMARY_FILE = "text.json"
 
 Batches = DataLoader[tuple[Indices, Indices]]
+
+
+class Encoded(NamedTuple):
+    src: Iterator[list[int]]
+    tgt: Iterator[list[int]]
+    size: int
 
 
 class CorpusLoader:
@@ -85,24 +94,43 @@ class CorpusLoader:
     def _preprocess(self, given: ModelText | None, folder: Path) -> None:
         count = sum(len(part.corpus.train) for part in self.parts)
         log.info(f"Tokenizing {count:,} training pairs into {self.config.tokens}.")
-        text = learn_text(self.config, self.parts, given)
-        for name in ("val", "test", "train"):
-            splits = list(self._with_pipelines(name, text))
-            sources = (t.encode_source(t.source_tokens(x)) for t, s in splits for x in s.sources)
-            targets = (t.encode_target(t.tgt_tokenizer(y)) for t, s in splits for y in s.targets)
-            Sentences.write(folder / f"{name}.src", sources)
-            Sentences.write(folder / f"{name}.tgt", targets)
-        sizes = [len(split) for _, split in splits]
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            is_new_words = self.config.tokens == "words" and not given
+            words = [self._words(part, Path(scratch)) for part in self.parts if is_new_words]
+            text = learn_text(self.config, self.parts, given, words)
+            for name in ("val", "test", "train"):
+                known = words if name == "train" else []
+                parts = [
+                    self._encoded(name, text, *pair) for pair in zip_longest(self.parts, known)
+                ]
+                Sentences.write(folder / f"{name}.src", chain(*(part.src for part in parts)))
+                Sentences.write(folder / f"{name}.tgt", chain(*(part.tgt for part in parts)))
+        sizes = [part.size for part in parts]
         write_json(folder / SUMMARY_FILE, text.save(folder) | {"sizes": sizes})
 
-    def _with_pipelines(self, name: str, text: ModelText) -> Iterator[tuple[TextPipeline, Split]]:
-        """Each part's pipeline and its pairs of one split, with the extra pairs of --augment."""
-        for part in self.parts:
-            own = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
-            split = part.corpus.splits()[name]
-            if name == "train" and not part.is_synthetic:
-                split = concatenate([split, augment(split, own.lexicon, self.config.augment)])
-            yield own, split
+    def _words(self, part: Part, scratch: Path) -> Tokenized:
+        """Split a part's training pairs into words with spaCy, once for counting and encoding."""
+        src, tgt = (word_tokenizer(lang, self.config.join_marks) for lang in part.direction)
+        sources, targets = part.corpus.train.sides
+        return (
+            TokenFile(scratch, map(src, as_read(sources, self.config))),
+            TokenFile(scratch, map(tgt, targets)),
+        )
+
+    def _encoded(self, name: str, text: ModelText, part: Part, words: Tokenized | None) -> Encoded:
+        """Encode one split of a part, with the extra pairs of --augment."""
+        pipeline = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
+
+        def tokenized(split: Split) -> Tokenized:
+            sources, targets = split.sides
+            return map(pipeline.source_tokens, sources), map(pipeline.tgt_tokenizer, targets)
+
+        split, extra = part.corpus.splits()[name], NO_PAIRS
+        if name == "train" and not part.is_synthetic:
+            extra = augment(split, pipeline.lexicon, self.config.augment)
+        sources, targets = map(chain, words or tokenized(split), tokenized(extra))
+        encoded = map(pipeline.encode_source, sources), map(pipeline.encode_target, targets)
+        return Encoded(*encoded, len(split) + len(extra))
 
     def pairs(self, split: str) -> EncodedPairs:
         src, tgt = (Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))

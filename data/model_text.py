@@ -7,8 +7,8 @@ from typing import Any
 
 from config import CorpusConfig
 from data.masking.lexicon import Lexicon
-from data.pipeline import TextPipeline, word_tokenizer
-from data.tokenizers import SubwordTokenizer
+from data.pipeline import TextPipeline
+from data.tokenizers import SubwordTokenizer, word_tokenizer
 from data.vocab import Vocab
 from utils.errors import DolmetschError
 from utils.files import read_json, write_atomically, write_json

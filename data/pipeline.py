@@ -8,7 +8,7 @@ from config import BOS, EOS, SPECIALS, TEXT_SETTINGS, UNK, length_limit
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
-from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer, WordTokenizer
+from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer
 from data.vocab import Vocab
 from utils.languages import Direction
 
@@ -121,14 +121,10 @@ def fold_case(text: str) -> str:
     return normalize(text).casefold()
 
 
-def word_tokenizer(lang: str, join_marks: bool) -> Tokenizer:
-    return WordTokenizer(lang) if join_marks else PlainWordTokenizer(lang)
-
-
 def source_specials(src_eos: bool) -> Sequence[str]:
     return SPECIALS if src_eos else SPECIALS[: UNK + 1]
 
 
 def indices(tokens: Sequence[str], vocab: Vocab) -> list[int]:
     """Look tokens up. A word of the text that is spelled like a special is unknown."""
-    return [UNK if token in SPECIALS else vocab[token] for token in tokens]
+    return [UNK if token in SPECIALS else vocab.stoi.get(token, UNK) for token in tokens]

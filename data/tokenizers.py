@@ -5,9 +5,11 @@ Except for PlainWordTokenizer, detokenize(tokenize(text)) == normalize(text).
 
 import io
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
-from itertools import pairwise
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import chain, pairwise
+from pathlib import Path
 from typing import Any, Protocol, Self
 
 import regex
@@ -17,7 +19,7 @@ from config import BOS, EOS, PAD, SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
-from utils.languages import UNSPACED, subtags
+from utils.languages import UNSPACED, UNSPACED_CHARACTER, subtags
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
 BLANK = "▁"  # SentencePiece's sign for a blank
@@ -26,6 +28,7 @@ BLANK = "▁"  # SentencePiece's sign for a blank
 ESCAPE = "\x1f"
 # spaCy needs a further package for each of these. Its presence must not change a model's tokens.
 NEEDS_A_SEGMENTER = ("ja", "ko", "th", "vi")
+REMEMBERED_CHUNKS = 100_000
 LONGEST_LINE = 1000  # characters; SentencePiece skips a line of over 4,192 bytes
 # Each opening quotation mark, with those that close it in one language or another.
 QUOTES = {"„": "“”", "‚": "‘’", "“": "”", "‘": "’", "«": "»", "»": "«", "‹": "›", "›": "‹"}
@@ -50,9 +53,14 @@ def spacy_tokenizer(lang: str) -> Any:
         return spacy.blank("xx").tokenizer
 
 
-def split_words(tokenizer: Any, text: str) -> list[tuple[str, bool]]:
-    """Each word, and whether a blank follows it."""
-    words = [(word.text, bool(word.whitespace_)) for word in tokenizer(normalize(text))]
+def word_tokenizer(lang: str, join_marks: bool) -> Tokenizer:
+    """Return the tokenizer of a language's words, as spaCy splits them."""
+    return WordTokenizer(lang) if join_marks else PlainWordTokenizer(lang)
+
+
+def split_words(lang: str, text: str) -> list[tuple[str, bool]]:
+    """Return each word of a normalised text, and whether a blank follows it."""
+    words = [(word.text, bool(word.whitespace_)) for word in spacy_tokenizer(lang)(text)]
     if not ALONE.search(text):
         return words
     split = []
@@ -60,6 +68,25 @@ def split_words(tokenizer: Any, text: str) -> list[tuple[str, bool]]:
         *others, last = filter(None, ALONE.split(word))
         split += [*((part, False) for part in others), (last, blank)]
     return split
+
+
+@cache
+def has_words_with_blanks(lang: str) -> bool:
+    """Whether spaCy keeps some abbreviations whole across a blank, as in Spanish `EE. UU.`"""
+    return any(" " in rule.strip() for rule in spacy_tokenizer(lang).rules)
+
+
+def by_chunks(lang: str, split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+    """Speed up a tokenizer by remembering how it splits each stretch between two blanks."""
+    remembered = lru_cache(REMEMBERED_CHUNKS)(split)
+
+    def tokenize(text: str) -> list[str]:
+        text = normalize(text)
+        if has_words_with_blanks(lang) or UNSPACED_CHARACTER.search(text):
+            return split(text)
+        return list(chain.from_iterable(map(remembered, text.split())))
+
+    return tokenize
 
 
 class PlainWordTokenizer:
@@ -71,12 +98,12 @@ class PlainWordTokenizer:
     def __init__(self, lang: str) -> None:
         from sacremoses import MosesDetokenizer
 
-        self.split = spacy_tokenizer(lang)
+        self.split = by_chunks(lang, lambda text: [word for word, _ in split_words(lang, text)])
         self.moses = MosesDetokenizer(subtags(lang)[0])
         self.splits_hyphens = "-" in self("t-shirt")
 
     def __call__(self, text: str) -> list[str]:
-        return [word for word, _ in split_words(self.split, text)]
+        return self.split(text)
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         # Moses itself splits neither at a hyphen nor before n't, so it would not join there.
@@ -118,10 +145,13 @@ class WordTokenizer:
     """
 
     def __init__(self, lang: str) -> None:
-        self.lang = lang
+        self.lang, self.split = lang, by_chunks(lang, self.marked_words)
 
     def __call__(self, text: str) -> list[str]:
-        words = split_words(spacy_tokenizer(self.lang), text)
+        return self.split(text)
+
+    def marked_words(self, text: str) -> list[str]:
+        words = split_words(self.lang, text)
         tokens = [word.replace(JOINER, ESCAPE) for word, _ in words]
         for index, ((left, blank), (right, _)) in enumerate(pairwise(words)):
             if blank:
@@ -205,3 +235,17 @@ class SubwordTokenizer:
         pieces = [token for token in tokens if self.processor.piece_to_id(token) != UNK]  # no tags
         # A model can spell any byte, a line feed too, so its output is normalised as well.
         return normalize(self.processor.decode_pieces(pieces).replace(ESCAPE, BLANK))
+
+
+class TokenFile:
+    """Tokenized lines in a file, so that a corpus of any size is tokenized only once."""
+
+    def __init__(self, folder: Path, lines: Iterable[list[str]]) -> None:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            self.path = Path(file.name)
+            file.writelines(("\t".join(tokens) + "\n").encode() for tokens in lines)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        with self.path.open("rb") as file:
+            for line in file:
+                yield line[:-1].decode().split("\t") if line[:-1] else []

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -58,7 +59,9 @@ def frequent_tokens(
     specials = list(SPECIALS if specials is None else specials)
     if top_k is not None and top_k < len(specials):
         raise ValueError(f"top_k={top_k} leaves no room for the {len(specials)} specials")
-    counts = Counter(token for tokens in sentences for token in tokens if token not in specials)
+    counts = Counter(chain.from_iterable(sentences))
+    for special in specials:
+        del counts[special]
     if top_k is not None:
         return specials + [token for token, _ in counts.most_common(top_k - len(specials))]
     return specials + [token for token, count in counts.most_common() if count >= min_freq]

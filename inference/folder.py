@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from config import SPECIALS, ModelConfig, SearchConfig, flag
+from config import HUB_PREFIX, SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
-from inference.hub.files import PREFIX, fetch
 from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
 from utils.errors import DolmetschError
@@ -31,7 +30,9 @@ def find_model(name: str | Path | None = None) -> Path:
         name = newest_run() or "pretrained"
     if name == "pretrained":
         return PRETRAINED
-    if isinstance(name, str) and name.startswith(PREFIX):
+    if isinstance(name, str) and name.startswith(HUB_PREFIX):
+        from inference.hub.files import fetch
+
         return fetch(name)
     for folder in (RunFolder(Path(name)).model, Path(name)):
         if (folder / "config.json").is_file():

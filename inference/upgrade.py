@@ -43,6 +43,11 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
     7: {"splitting": "sources", "realign": False},
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
+REMOVED = {"compile"}  # settings that never changed a model
+
+
+def without_removed(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in REMOVED}
 
 
 def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,7 +85,7 @@ def upgrade_corpus(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings. Up to version 6, those beside its [[corpus]] tables meant nothing."""
-    settings = ABSENT | {**stored}
+    settings = without_removed(ABSENT | {**stored})
     if tables := settings.pop("corpus", None):
         settings = {name: value for name, value in settings.items() if name not in CORPUS_SETTINGS}
         settings["corpus"] = list(map(upgrade_corpus, tables))
@@ -97,7 +102,7 @@ def upgrade_results(stored: Mapping[str, Any]) -> dict[str, Any]:
 def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a seeds.json. Its runs to come are split as its first ones were."""
     absent = {} if "format_version" in stored else ABSENT_SETTINGS[7]
-    return {**stored, "given": absent | stored["given"]}
+    return {**stored, "given": without_removed(absent | stored["given"])}
 
 
 def possible_readings(config: Config) -> Iterator[Config]:

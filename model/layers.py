@@ -35,10 +35,15 @@ class TokenEmbedding(nn.Embedding):
 
 
 def in_autocast_format(inputs: Tensor) -> Tensor:
-    """Convert a residual stream once, instead of before each of its matrix products."""
-    if inputs.is_cpu and torch.is_autocast_enabled("cpu"):  # a GPU's norms would convert it back
-        return inputs.to(torch.get_autocast_dtype("cpu"))
-    return inputs
+    """Convert a tensor once, where autocast would convert it for each of its matrix products."""
+    device = inputs.device.type
+    is_mixed = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return inputs.to(torch.get_autocast_dtype(device)) if is_mixed else inputs
+
+
+def as_residual_stream(inputs: Tensor) -> Tensor:
+    """A CPU keeps the stream in autocast's format. A GPU's norms would convert it back to fp32."""
+    return in_autocast_format(inputs) if inputs.is_cpu else inputs
 
 
 def xavier_init(*modules: nn.Module) -> None:
@@ -51,7 +56,7 @@ def xavier_init(*modules: nn.Module) -> None:
 
 class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.training and self.p > 0 and inputs.is_cpu and not torch.compiler.is_compiling():
+        if self.training and self.p > 0 and inputs.is_cpu:
             return dropout_from_bytes(inputs, self.p)
         return super().forward(inputs)
 
@@ -80,13 +85,10 @@ def make_rnn(
 
 def run_rnn(rnn: nn.Module, inputs: Tensor | PackedSequence, hidden: Hidden | None = None) -> Any:
     """Call an RNN, in the number format that suits cuDNN if it is on a GPU."""
-    if inputs.is_cuda:
-        # By default cuDNN rounds fp32 to TF32. The backward pass reads this setting too.
-        torch.backends.cudnn.allow_tf32 = torch.is_autocast_enabled("cuda")
-        if torch.get_autocast_dtype("cuda") == torch.bfloat16:
-            # Autocast would take fp16, in which the gradients of an unscaled loss vanish.
-            with torch.autocast("cuda", enabled=False):
-                return rnn(inputs, hidden)
+    if inputs.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
+        # Autocast would take fp16, in which the gradients of an unscaled loss vanish.
+        with torch.autocast("cuda", enabled=False):
+            return rnn(inputs, hidden)
     return rnn(inputs, hidden)
 
 

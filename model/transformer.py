@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from config import PAD, ModelConfig
 from model.attention import Memory, MultiHeadAttention
-from model.layers import Dropout, Hidden, TokenEmbedding, in_autocast_format
+from model.layers import Dropout, Hidden, TokenEmbedding, as_residual_stream, in_autocast_format
 from model.positions import add_positions
 
 
@@ -40,7 +40,7 @@ class AddAndNorm(nn.LayerNorm):
 
     def before(self, x: Tensor) -> Tensor:
         """The block's input."""
-        return x if self.post_norm else self.forward(x)
+        return in_autocast_format(x if self.post_norm else self.forward(x))
 
     def after(self, x: Tensor, change: Tensor) -> Tensor:
         """x with the block's output added."""
@@ -79,7 +79,7 @@ class TransformerEncoder(nn.Module):
     def forward(self, src: Tensor) -> tuple[Tensor, None]:
         padding = (src == PAD)[:, None, None, :]  # the same for all heads and queries
         x = self.embedding(src)
-        x = self.dropout(in_autocast_format(x if self.rotary else add_positions(x)))
+        x = self.dropout(as_residual_stream(x if self.rotary else add_positions(x)))
         for layer in self.layers:
             x = layer(x, padding)
         return self.norm(x), None
@@ -139,6 +139,7 @@ class TransformerDecoder(nn.Module):
         self.norm = nn.LayerNorm(config.hidden_size)
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> TransformerState:
+        outputs = in_autocast_format(outputs)
         layers = (layer for layer in self.layers if isinstance(layer, DecoderLayer))
         sources = [layer.cross_attention.project_keys_values(outputs) for layer in layers]
         return TransformerState(padding[:, None, None, :], sources, [])
@@ -149,7 +150,7 @@ class TransformerDecoder(nn.Module):
         # The causal mask. It hides the target's padding too, which follows every real token.
         future = positions > positions[seen:, None]  # (tgt_len, seen + tgt_len)
         x = self.embedding(tokens)
-        x = self.dropout(in_autocast_format(x if self.rotary else add_positions(x, seen)))
+        x = self.dropout(as_residual_stream(x if self.rotary else add_positions(x, seen)))
         pasts = []
         for index, layer in enumerate(self.layers):
             past = state.pasts[index] if state.pasts else None

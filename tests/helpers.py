@@ -1,5 +1,6 @@
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -56,6 +57,10 @@ del ARCHITECTURES["best"], ARCHITECTURES["auto"]  # they are rotary and lstm
 # The textbook systems learn more slowly than the others, and one has no attention.
 SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transformer": 80}
 ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]
+needs_simulator = pytest.mark.skipif(
+    platform.system() != "Linux" or torch.__version__ != "2.13.0+cpu",
+    reason="the simulator needs the CPU build of torch 2.13.0, on Linux",
+)
 
 
 def quick_first(names, *quick):

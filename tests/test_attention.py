@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from config import PAD
 from model import DecoderWrapper
 from model.attention import Memory, attend, make_attention
-from model.positions import rotate
+from model.positions import FIRST_POSITIONS, RotaryPositions
 
 SRC, TGT = random_sentences([5]), random_sentences([4], seed=1)
 SCORES = {
@@ -53,12 +53,14 @@ def test_multi_head_attention_equals_torchs():
     assert_close(ours(queries, ours.project_keys_values(outputs), padding), expected)
 
 
-def test_a_rotation_is_a_product_with_a_complex_unit():
+@pytest.mark.parametrize("length", [8, FIRST_POSITIONS + 1])
+def test_a_rotation_is_a_product_with_a_complex_unit(length):
     torch.manual_seed(0)
-    inputs = torch.randn(2, 3, 4)
-    angles = torch.tensor([[5.0], [6.0], [7.0]]) * torch.tensor([1, 0.01])
+    inputs = torch.randn(2, length, 4)
+    angles = torch.arange(length)[:, None] * torch.tensor([1, 0.01])
     turned = torch.complex(*inputs.chunk(2, -1)) * torch.exp(1j * angles)
-    assert_close(rotate(inputs, start=5), torch.cat([turned.real, turned.imag], -1))
+    expected = torch.cat([turned.real, turned.imag], -1)
+    assert_close(RotaryPositions(4)(inputs[:, -3:], inputs), (expected[:, -3:], expected))
 
 
 @pytest.mark.parametrize("rotary", [True, False])

@@ -29,11 +29,11 @@ def test_a_peer_that_fails_ends_the_race_with_its_own_words():
 
 
 @pytest.mark.slow
-def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path, monkeypatch):
-    monkeypatch.setenv("CXX", "absent++")
-    assert not gpu.run_parts(tmp_path, ["transformer-compiled", "best"], "cpu", True, 5)
+def test_the_gpu_benchmark_goes_on_after_a_failing_part(tmp_path):
+    write_json(tmp_path / "lstm", "a file is in the way of the run's folder")
+    assert not gpu.run_parts(tmp_path, ["lstm", "best"], "cpu", True, 5)
     failed, best = json.loads((tmp_path / "summary.json").read_bytes()).values()
-    assert "compiler" in (tmp_path / "transformer-compiled.log").read_text(encoding="utf-8")
+    assert "FileExistsError" in (tmp_path / "lstm.log").read_text(encoding="utf-8")
     assert (failed["status"], best["status"]) == ("failed with status 1", "ok")
     assert best["train_seconds"] > 0 and 0 <= best["test_bleu"] < 100
     assert "aten::mm" in (tmp_path / "best" / "profile.txt").read_text(encoding="utf-8")

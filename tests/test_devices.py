@@ -11,7 +11,7 @@ import torch
 
 from config import resolve
 from training import start_run
-from utils import DolmetschError, devices
+from utils import DolmetschError, devices, process
 from utils.devices import choose_device, choose_dtype
 
 
@@ -91,7 +91,7 @@ def test_a_run_keeps_its_kernels_only_if_its_batches_have_few_shapes(
     most_shapes, kept, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("KERNELS", "")
-    monkeypatch.setattr(devices, "KERNEL_CACHES", {"KERNELS"})
-    monkeypatch.setattr(devices, "MOST_KEPT_SHAPES", most_shapes)
+    monkeypatch.setattr(process, "KERNEL_CACHES", {"KERNELS"})
+    monkeypatch.setattr(process, "MOST_KEPT_SHAPES", most_shapes)
     start_run(resolve("lstm", flags={"data": "sample"}), tmp_path / "run")
     assert os.environ["KERNELS"] == kept

@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from helpers import ROOT, copy_source, edit, history_of, results_of, run_python
+from helpers import ROOT, copy_source, edit, history_of, needs_simulator, results_of, run_python
 
 from benchmarks.results_table import read_runs, table
 
@@ -82,6 +82,42 @@ def test_the_recipes_add_a_ratio_a_loss_a_metric_and_an_architecture(tmp_path):
     assert run_python("-c", program.format(settings), cwd=tmp_path).returncode == 0
     (forced,), (free,) = (history_of(tmp_path / ratio) for ratio in ("1.0", "0.0"))
     assert free["train_loss"] > forced["train_loss"] + 0.1
+
+
+RECIPE_SETTINGS = [
+    {"teacher_forcing_ratio": 0.0},  # any other ratio draws a number for each padded position
+    {"z_loss": 0.1},
+    {"select_by": "exact"},
+    {"encoder": "bag"},
+]
+WITH_AND_WITHOUT_REPLAY = """import simulated_gpu, torch
+from data.corpora import sample
+from train import train
+sample.SIZES = 150, 10, 10
+for number, settings in enumerate({}):
+    weights = []
+    for replay in (True, False):
+        simulated_gpu.device.launches.clear()
+        out, exact = f"{{number}}-{{replay}}", dict(dropout=0.0, precision="fp32")
+        tiny = dict(data="sample", hidden_size=16, batch_size=25, epochs=1, beam_size=1)
+        train(replay=replay, out=out, **exact, **tiny, **settings)
+        assert (simulated_gpu.device.launches["graph"] > 2) == replay, settings
+        weights.append(torch.load(f"{{out}}/checkpoint.pt", "cpu")["model"])
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+"""
+
+
+@pytest.mark.slow
+@needs_simulator
+def test_each_recipe_trains_on_a_gpu_as_it_does_without_replay(tmp_path):
+    copy_source(tmp_path)
+    recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
+    assert len(recipes) == len(RECIPE_SETTINGS)
+    for diff in recipes:
+        apply_diff(diff, tmp_path)
+    program = WITH_AND_WITHOUT_REPLAY.format(RECIPE_SETTINGS)
+    done = run_python("-c", program, cwd=tmp_path, PYTHONPATH=str(ROOT / "tests"))
+    assert done.returncode == 0, done.stderr
 
 
 def anchors(path):

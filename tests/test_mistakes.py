@@ -107,7 +107,8 @@ def test_6_unk_matches_unk_only_in_the_published_figure(tmp_path):
     assert training.published_bleu(run.trainer.model, run.loader) > 0.1
     assert training.describe_batch(run.trainer, batch, torch.ones(())).endswith("BLEU 0.0000")
     val = run.loader.corpus.val
-    on_text = score_corpus(Translator(run.model).translate(val.sources), val.targets)["bleu"]
+    translations = Translator(run.model, raw=True).translate(val.sources)
+    on_text = score_corpus(translations, val.targets)["bleu"]
     assert training.validate(run, run.model)["val_bleu"] == on_text < 1
 
 

@@ -9,7 +9,6 @@ from torch.testing import assert_close
 
 from config import BOS, EOS, PAD, UNK, TrainingConfig
 from training import Trainer
-from training.fast.chunked_loss import CHUNK_ROWS, chunked_loss
 from training.loss import logits_loss
 from training.regularizers import drop_tokens, with_noise
 
@@ -23,8 +22,8 @@ def trainer_for(architecture, **settings):
 
 def two_passes(sharpness=1):
     torch.manual_seed(0)
-    outputs = sharpness * (torch.randn(CHUNK_ROWS + 5, 8) + 0.3 * torch.randn(2, CHUNK_ROWS + 5, 8))
-    labels = torch.randint(PAD + 1, 30, (CHUNK_ROWS + 5,))
+    outputs = sharpness * (torch.randn(400, 8) + 0.3 * torch.randn(2, 400, 8))
+    labels = torch.randint(PAD + 1, 30, (400,))
     return outputs.requires_grad_(), torch.nn.Linear(8, 30), labels
 
 
@@ -57,15 +56,13 @@ def test_the_consistency_loss_is_half_of_r_drops():
     )
 
 
-@pytest.mark.parametrize(
-    ("dtype", "sharpness", "error"),
-    [(torch.float32, 1, 1e-5), (torch.bfloat16, 1, 0.03), (torch.bfloat16, 10, 0.05)],
-)
-def test_its_gradients_by_hand_are_autograds(dtype, sharpness, error):
+@pytest.mark.parametrize(("sharpness", "error"), [(1, 0.03), (10, 0.05)])
+def test_in_bf16_its_gradients_are_near_those_in_fp32(sharpness, error):
     outputs, classifier, labels = two_passes(sharpness)
     config = TrainingConfig(consistency=5.0)
-    with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
-        ours = chunked_loss(outputs, *classifier.parameters(), labels, config)
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = classifier(outputs)
+    ours = logits_loss(logits, labels, config)
     plain = logits_loss(classifier(outputs), labels, config)
     assert ours.item() == pytest.approx(plain.item(), rel=error / 5)
     gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
@@ -94,9 +91,10 @@ def test_they_act_on_a_step_and_not_on_validation(architecture):
 
 def test_they_read_nothing_back_from_the_device():
     trainer = trainer_for("transformer", token_dropout=0.1, consistency=5.0)
+    trainer.forward.selects = False  # as on a GPU
     with Operators() as operators:
         trainer.step(BATCH, 0.01)
-    assert operators.waiting == ["nonzero"]
+    assert operators.waiting == []
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adamw"])

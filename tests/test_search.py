@@ -10,7 +10,8 @@ from helpers import ATTENDING, Operators, random_model, random_sentences
 from config import BOS, EOS, PAD, SPECIALS, UNK
 from data import TextPipeline, Vocab
 from inference import beam_search
-from inference.engines.unknowns import with_unknowns_copied
+from inference.engines.interface import Output
+from inference.plain import with_unknowns_copied
 from inference.search.beam import top_of_many
 
 SRC = random_sentences([5, 1, 3])
@@ -122,7 +123,9 @@ def test_an_unknown_takes_the_most_attended_word_once_and_never_the_end():
         text = TextPipeline("de", "en", None, None, vocab, vocab, **reading)
         target = target.replace("?", SPECIALS[UNK]).split()
         attention = [[0.1, 0.3, 0.0, 0.6]] * len(target)
-        return " ".join(with_unknowns_copied(target, source.split(), attention, text))
+        return " ".join(
+            with_unknowns_copied(Output(target, 0, False, attention), source.split(), text)
+        )
 
     assert copies("a b c", "x ? ?") == "x b a"
     assert copies("a b new", "? x ?") == "new x b"

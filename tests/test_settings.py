@@ -216,7 +216,7 @@ def test_auto_grows_with_the_corpus_and_regularises_less():
         (3000, {"encoder": "transformer"}, ("transformer", "transformer")),
         (3000, {"encoder": "transformer", "decoder": "rnn"}, ("transformer", "rnn")),
         (3000, {"heads": 2}, ("transformer", "transformer")),
-        (3000, {"compile": True}, ("transformer", "transformer")),
+        (3000, {"rotary": True}, ("transformer", "transformer")),
         (1_000_000, {"decoder": "rnn"}, ("rnn", "rnn")),
         (1_000_000, {"cell_type": "GRU"}, ("rnn", "rnn")),
     ],

@@ -1,21 +1,19 @@
-"""test_cuda.py on the simulated GPU, which patches torch and so gets a process of its own."""
+"""The CUDA tests on the simulated GPU, which patches torch and so needs a process of its own."""
 
-import platform
 import shutil
 
 import pytest
-import torch
-from helpers import FIXTURES, ROOT, copy_source, edit, run_python
+from helpers import FIXTURES, ROOT, copy_source, edit, needs_simulator, run_python, write_lines
+
+from data import load_sample
 
 SIMULATOR = ROOT / "tests" / "simulated_gpu.py"
-pytestmark = pytest.mark.skipif(
-    platform.system() != "Linux" or torch.__version__ != "2.13.0+cpu",
-    reason="the simulator needs the CPU build of torch 2.13.0, on Linux",
-)
+pytestmark = needs_simulator
 
 
 def cuda_tests(tree, *flags, **environment):
-    options = "-p", "simulated_gpu", "-p", "no:cacheprovider", "-n", 0, "-q", "tests/test_cuda.py"
+    options = "-p", "simulated_gpu", "-p", "no:cacheprovider", "-n", 0, "-q"
+    options += "tests/test_cuda.py", "tests/test_cuda_graphs.py"
     return run_python("-m", "pytest", *options, *flags, cwd=tree, PYTHONPATH="tests", **environment)
 
 
@@ -57,3 +55,13 @@ def test_one_sentence_launches_nothing(tmp_path):
     flags = "--model", FIXTURES / "format-3" / "gru", "Der Hund sieht die Katze."
     done = run_python(SIMULATOR, "translate.py", *flags, cwd=ROOT)
     assert done.returncode == 0 and " 0 launches" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["translate.py", "evaluate.py"])
+def test_a_few_dozen_lines_go_to_a_gpu_that_ctranslate2_does_not_count(script, tmp_path):
+    lines = write_lines(tmp_path / "lines", load_sample().val.sources[:100])
+    flags = ["--input", lines] if script == "translate.py" else ["--src", lines, "--ref", lines]
+    flags += "--model", FIXTURES / "format-3" / "gru", "--beam-size", 1
+    done = run_python(SIMULATOR, script, *flags, cwd=ROOT, SIMULATED_CTRANSLATE2_GPUS="0")
+    assert done.returncode == 0 and "Translating on the GPU" in done.stderr, done.stderr

@@ -9,10 +9,9 @@ from helpers import ATTENDING, Operators, memory_for, random_model, random_sente
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
-from config import EOS, PAD, TrainingConfig
-from model import TranslationModel
-from training import Trainer, loss
-from training.fast.chunked_loss import CHUNK_ROWS, chunk_sizes, chunked_loss, sample_vocabulary
+from config import PAD, TrainingConfig
+from training import Trainer
+from training.loss import logits_loss
 from training.optimizers import NEWTON_SCHULZ, Muon, orthogonalize
 from training.schedule import linear_rate
 
@@ -25,33 +24,23 @@ def trainer_for(architecture, dtype=torch.float32, **settings):
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
-def test_the_chunked_loss_equals_cross_entropy(smoothing):
+def test_the_loss_equals_cross_entropy(smoothing):
     torch.manual_seed(0)
-    rows = 2 * CHUNK_ROWS + 5
-    outputs, labels = torch.randn(rows, 8, requires_grad=True), torch.randint(30, (rows,))
-    classifier = torch.nn.Linear(8, 30)
-    ours = (
-        chunked_loss(
-            outputs[None],
-            *classifier.parameters(),
-            labels,
-            TrainingConfig(label_smoothing=smoothing),
-        )
-        / rows
-    )
-    plain = cross_entropy(classifier(outputs), labels, label_smoothing=smoothing)
-    inputs = [outputs, *classifier.parameters()]
+    logits, labels = torch.randn(400, 30, requires_grad=True), torch.randint(30, (400,))
+    ours = logits_loss(logits[None], labels, TrainingConfig(label_smoothing=smoothing))
+    plain = cross_entropy(logits, labels, None, None, PAD, None, "sum", smoothing)
     assert_close(ours, plain)
-    assert_close(torch.autograd.grad(ours, inputs), torch.autograd.grad(plain, inputs))
+    assert_close(torch.autograd.grad(ours, logits), torch.autograd.grad(plain, logits))
 
 
 @pytest.mark.parametrize("sharpness", [1, 30])
-def test_the_chunked_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
+def test_the_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
     torch.manual_seed(0)
-    outputs = (sharpness * torch.randn(CHUNK_ROWS + 5, 8)).requires_grad_()
-    labels, classifier = torch.randint(30, (len(outputs),)), torch.nn.Linear(8, 30)
+    outputs = (sharpness * torch.randn(400, 8)).requires_grad_()
+    labels, classifier = torch.randint(PAD + 1, 30, (len(outputs),)), torch.nn.Linear(8, 30)
     with torch.autocast("cpu", torch.bfloat16):
-        ours = chunked_loss(outputs[None], *classifier.parameters(), labels, TrainingConfig())
+        logits = classifier(outputs)
+    ours = logits_loss(logits[None], labels, TrainingConfig())
     plain = cross_entropy(classifier(outputs), labels, reduction="sum", label_smoothing=0.1)
     assert ours.item() == pytest.approx(plain.item(), rel=0.002)
     gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
@@ -61,16 +50,13 @@ def test_the_chunked_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
 
 def test_a_residual_stream_in_bf16_gives_nearly_the_gradient_of_one_in_fp32(monkeypatch):
     def stream_and_gradient():
-        trainer = trainer_for("transformer", torch.bfloat16)
-        trainer.model.eval()
-        with trainer.autocast():
-            stream = trainer.model.seq2seq(BATCH[0], BATCH[1][:, :-1])
-            total = trainer.loss(stream, BATCH[1][:, 1:])
-        total.backward()
-        return stream.dtype, torch.cat([w.grad.flatten() for w in trainer.model.parameters()])
+        model, streams = random_model("transformer", dropout=0.0), []
+        model.seq2seq.register_forward_hook(lambda _, inputs, outputs: streams.append(outputs))
+        Trainer(model, TrainingConfig(), CPU, torch.bfloat16).step(BATCH, 0.0)
+        return streams[-1].dtype, torch.cat([w.grad.flatten() for w in model.parameters()])
 
     dtype, ours = stream_and_gradient()
-    monkeypatch.setattr("model.transformer.in_autocast_format", lambda inputs: inputs)
+    monkeypatch.setattr("model.transformer.as_residual_stream", lambda inputs: inputs)
     plain_dtype, plain = stream_and_gradient()
     assert (dtype, plain_dtype) == (torch.bfloat16, torch.float32)
     assert (ours - plain).norm() < 0.1 * plain.norm()
@@ -82,39 +68,6 @@ def test_the_loss_is_teacher_forced_and_ignores_padding(architecture):
     plain = cross_entropy(logits.mT, tgt[:, 1:], ignore_index=PAD, label_smoothing=0.1)
     trainer.model.train()
     assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
-
-
-def zipf_classifier(size):
-    """A classifier as training leaves it: frequent words first, and the label far in the lead."""
-    torch.manual_seed(0)
-    classifier = torch.nn.Linear(32, size)
-    torch.nn.init.normal_(classifier.weight, std=32**-0.5)
-    frequencies = 1 / torch.arange(1, size + 1)
-    classifier.bias.data = frequencies.log()
-    labels = 4 + torch.multinomial(frequencies[4:], 240, replacement=True).view(12, 20)
-    return classifier, 7 * classifier.weight.detach()[labels], labels
-
-
-@pytest.mark.parametrize(("smoothing", "consistency"), [(0.0, 0.0), (0.1, 0.0), (0.1, 2.0)])
-def test_a_sampled_softmax_estimates_logits_loss_and_its_gradient(smoothing, consistency):
-    classifier, outputs, labels = zipf_classifier(6000)
-    if consistency:
-        outputs = torch.cat([outputs, outputs + 0.3 * torch.randn_like(outputs)])
-    config = TrainingConfig(softmax_share=0.1, label_smoothing=smoothing, consistency=consistency)
-    inputs = [outputs.requires_grad_(), *classifier.parameters()]
-    logits = classifier(outputs).view(-1, labels.numel(), 6000)
-    whole, sampled = (
-        loss.logits_loss(logits, labels.flatten(), config),
-        loss.ClassifierLoss(classifier, config),
-    )
-    values = torch.stack([sampled(outputs, labels) for _ in range(40)])
-    assert values[0] != values[1] and abs(values.mean() - whole) < 0.005 * whole
-    for estimate, exact in zip(
-        *(torch.autograd.grad(total, inputs) for total in (values.mean(), whole)), strict=True
-    ):
-        assert (estimate - exact).norm() < 0.05 * exact.norm()
-    with torch.no_grad():  # validation scores every word
-        assert_close(sampled(outputs, labels), whole.detach())
 
 
 def test_gradients_are_clipped():
@@ -213,51 +166,21 @@ def test_in_fp16_an_overflow_in_one_gradient_skips_the_whole_step():
 
 @pytest.mark.parametrize("architecture", ATTENDING)
 def test_the_step_reads_nothing_back_from_the_device(architecture):
-    """The one `nonzero` skips the padding, and only on a CPU."""
     trainer = trainer_for(architecture)
+    trainer.forward.selects = False  # as on a GPU
     with Operators() as operators:
         trainer.step(BATCH, 0.01)
-    assert operators.waiting == ["nonzero"]
-    labels = torch.ones(2, 3, dtype=torch.long, device="meta")  # a device that cannot be read
-    elsewhere = loss.ClassifierLoss(torch.nn.Linear(4, 9, device="meta"), TrainingConfig())
-    assert elsewhere(torch.ones(2, 3, 4, device="meta"), labels).is_meta
+    assert operators.waiting == []
 
 
-CHANGED_LOSSES = {
-    "scaled": lambda plain, logits, labels: 100 * plain,
-    "a tiny z-loss": lambda plain, logits, labels: (
-        plain + 1e-4 * logits.logsumexp(-1).square().sum()
-    ),
-    "one token": lambda plain, logits, labels: plain - logits[0, labels == EOS, EOS].sum(),
-}
-
-
-@pytest.mark.parametrize("change", CHANGED_LOSSES.values(), ids=CHANGED_LOSSES)
-def test_editing_logits_loss_changes_the_gradients(change, monkeypatch, caplog):
-    def gradient():
-        trainer = trainer_for("transformer", clip_norm=0)
-        trainer.step(BATCH, 0.0)
-        return trainer.plain_loss.is_chunked, trainer.model.classifier.bias.grad
-
-    (is_chunked, before), plain = gradient(), loss.logits_loss
-    assert is_chunked and not caplog.text
-    monkeypatch.setattr(loss, "logits_loss", lambda x, y, config: change(plain(x, y, config), x, y))
-    is_chunked, after = gradient()
-    assert not is_chunked and "logits_loss has been changed" in caplog.text
-    assert (after - before).norm() > 1e-4 * before.norm()
-
-
-@pytest.mark.parametrize("edited", [TranslationModel, torch.nn.Linear])
-def test_an_edit_on_the_way_to_the_logits_reaches_the_loss(edited, monkeypatch, caplog):
-    stock, (src, tgt) = edited.forward, BATCH
-    monkeypatch.setattr(edited, "forward", lambda *given: stock(*given).tanh())
-    trainer = Trainer(random_model("lstm", dropout=0.0), TrainingConfig(), CPU, torch.float32)
-    logits = trainer.model(src, tgt[:, :-1]).mT
-    plain = cross_entropy(logits, tgt[:, 1:], ignore_index=PAD, label_smoothing=0.1)
-    total, tokens = trainer.step(BATCH, 0.0)
-    assert_close(total / tokens, plain.detach())
-    assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
-    assert "has been changed" in caplog.text
+def test_a_parameter_without_a_gradient_is_named_once(caplog):
+    model = random_model("lstm")
+    model.gate = torch.nn.Linear(2, 2, bias=False)
+    model.seq2seq.encoder.embedding.requires_grad_(False)
+    trainer = Trainer(model, TrainingConfig(), CPU, torch.float32)
+    for _ in range(2):
+        trainer.step(BATCH, 0.01)
+    assert [record.message.split(": ")[-1] for record in caplog.records] == ["gate.weight."]
 
 
 def test_validation_goes_on_in_smaller_batches_when_memory_runs_out():
@@ -265,12 +188,3 @@ def test_validation_goes_on_in_smaller_batches_when_memory_runs_out():
     whole = trainer.mean_loss([BATCH])
     trainer.model.seq2seq.encoder.register_forward_pre_hook(memory_for(1))
     assert trainer.mean_loss([BATCH]) == pytest.approx(whole)
-
-
-def test_the_loss_multiplies_matrices_of_few_shapes_whatever_the_batch():
-    torch.manual_seed(0)
-    batches = [torch.randint(6000, (count,)) for count in range(700, 1000)]
-    assert all(sum(chunk_sizes(len(labels), CHUNK_ROWS)) == len(labels) for labels in batches)
-    rows = {size for labels in batches for size in chunk_sizes(len(labels), CHUNK_ROWS)}
-    columns = {len(sample_vocabulary(6000, labels, 0.1)[0]) for labels in batches}
-    assert len(rows) < 40 and len(columns) < 8

@@ -18,8 +18,7 @@ from data import (
     load_multi30k,
     load_sample,
 )
-from data.corpora.mixing import Part
-from data.learning import learn_text
+from data.loader import CorpusLoader
 from data.text import line_blocks, normalize, read_lines
 from utils import DolmetschError
 
@@ -75,7 +74,7 @@ def test_plain_words_are_spacys_and_are_joined_by_rule(lang, text, tokens):
 
 def learned(source, target, **settings):
     config, split = DataConfig(**settings), Split([source], [target])
-    return learn_text(config, [Part(config.corpora[0], Corpus(split, split, split))]).default
+    return CorpusLoader(config, corpus=Corpus(split, split, split)).text.default
 
 
 def test_characters_are_tokens_of_their_own():

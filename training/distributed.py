@@ -125,7 +125,7 @@ def local_rank_zero_first(work: Callable[[], Result]) -> Result:
 
 
 @contextmanager
-def own_random_numbers() -> Iterator[None]:
+def separate_random_numbers() -> Iterator[None]:
     """Give each process its own dropout masks, seeded from the generator that all share.
 
     So rank zero's checkpoint serves them all.

@@ -1,7 +1,5 @@
 """Results go to standard output; everything else is logged to standard error."""
 
-import atexit
-import gc
 import io
 import logging
 import sys
@@ -28,12 +26,6 @@ def set_up_console() -> None:
     logging.raiseExceptions = False  # a full disk or a closed terminal is no cause for a traceback
     log.setLevel(logging.INFO)
     log.handlers = [TqdmHandler()]
-
-
-def collect_garbage_rarely() -> None:
-    """Spare a command the collector's walks through all of torch and spaCy, also at its exit."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Scores: sacreBLEU's for plain, cased text, and the textbook's for indices."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from itertools import takewhile
-from typing import NotRequired, SupportsInt, TypedDict
+from typing import Any, NotRequired, SupportsInt, TypedDict
 
 import regex
 from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics.base import Metric
 
 from utils.languages import UNSPACED_CHARACTER
 
@@ -31,15 +33,45 @@ def fitting_tokenizer(references: Sequence[str]) -> str:
     return "char" if len(text) > 20 * words else "13a"
 
 
+@cache
+def bleu_metric(tokenizer: str) -> BLEU:
+    return BLEU(tokenize=tokenizer)
+
+
+@cache
+def chrf_metric() -> CHRF:
+    return CHRF()
+
+
+@lru_cache(20_000)
+def sentence_statistics(metric: Metric, hypothesis: str, reference: str) -> Any:
+    """Count a pair's n-grams once. A run scores the same pairs in several combinations."""
+    return metric._extract_corpus_statistics([hypothesis], [[reference]])[0]
+
+
+def corpus_score(metric: Metric, hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    pairs = zip(hypotheses, references, strict=True)
+    statistics = [sentence_statistics(metric, *pair) for pair in pairs]
+    return float(metric._aggregate_and_compute(statistics).score)
+
+
+def bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    return corpus_score(bleu_metric(fitting_tokenizer(references)), hypotheses, references)
+
+
+def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    return corpus_score(chrf_metric(), hypotheses, references)
+
+
 def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
     """Return sacreBLEU's BLEU and chrF of plain, cased text, with their signatures."""
     if len(hypotheses) != len(references):
         raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
     tokenizer = fitting_tokenizer(references)
-    bleu, chrf = BLEU(tokenize=tokenizer), CHRF()
+    bleu, chrf = bleu_metric(tokenizer), chrf_metric()
     scores = Scores(
-        bleu=bleu.corpus_score(hypotheses, [references]).score,
-        chrf=chrf.corpus_score(hypotheses, [references]).score,
+        bleu=corpus_score(bleu, hypotheses, references),
+        chrf=corpus_score(chrf, hypotheses, references),
         signature=str(bleu.get_signature()),
         chrf_signature=str(chrf.get_signature()),
     )

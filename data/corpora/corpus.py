@@ -10,11 +10,12 @@ from typing import Any, Self
 
 from data.text import normalize, read_lines
 from utils.errors import DolmetschError
-from utils.files import hash_json
+from utils.files import hash_json, hash_lines
 
 Pair = tuple[str, str]  # a sentence and its translation
 
 SPLITS = ("train", "val", "test")
+TOO_SMALL = "All pairs of the corpus share a sentence, so none can be set aside for validation"
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Split:
 
     def normalized(self) -> Iterator[Pair]:
         return ((normalize(source), normalize(target)) for source, target in self.pairs())
+
+    def checksums(self) -> list[str]:
+        return [hash_lines(map(normalize, side)) for side in self.sides]
 
     def sample(self, count: int) -> Self:
         """Draw at most this many pairs, in order. The seed is fixed."""

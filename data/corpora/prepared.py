@@ -8,7 +8,7 @@ from pathlib import Path
 from config import CORPUS_PATHS, CorpusConfig
 from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import Report
-from data.corpora.corpus import Lines, Pair, Split
+from data.corpora.corpus import TOO_SMALL, Lines, Pair, Split
 from data.corpora.splitting import choose_validation
 from data.corpora.user_files import training_pairs
 from data.text import stream_lines
@@ -19,7 +19,6 @@ from utils.files import cache_dir, read_json, sha256, write_json
 READING_VERSION = 3  # raise it when a change to the code changes which pairs are read
 SIDES = ("src", "tgt")
 REPORT_FILE = "report.json"
-TOO_SMALL = "All pairs of the corpus share a sentence, so none can be set aside for validation"
 
 
 def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -> Path:

@@ -1,20 +1,22 @@
 """Choosing an engine and its device. Only the chosen one's library is imported."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Lock
 from typing import Any, cast, get_args
 
 from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, SettingError, require
-from inference.engines.interface import EDITED, AnyEngine, Query
+from inference.engines.interface import EDITED, AnyEngine, Output, Query
 from inference.folder import fewest_weights
 from inference.trained import AnyModel, StoredNetwork
 from utils.console import log
 
-# Source tokens times weights: what a CPU searches in the seconds that torch and CUDA take to start.
+# Source tokens times weights: what CTranslate2 searches while torch and CUDA start.
 GPU_WORK = 1e11
-SMALL_JOB = 500  # source tokens; a GPU would spend its time waiting for Python
+SMALL_JOB = 500  # source tokens, or a few dozen lines; a GPU would only wait for Python
+GPU_DRIVERS = Path("/dev/kfd"), Path("/dev/nvidiactl")  # of AMD and of NVIDIA, on Linux
 
 
 class Engines:
@@ -58,25 +60,27 @@ class Engines:
         device = "cpu" if device == "auto" else device
         self.first: AnyEngine = self.on_gpu or self._open(search, device, precision, shortlist)
 
+    def search(
+        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
+    ) -> Iterable[list[Output]]:
+        return self.for_queries(queries).search(queries, config, batch_size)
+
     def for_queries(self, queries: Sequence[Query]) -> AnyEngine:
-        """The engine for this job: a GPU's, once the large jobs so far are worth starting it."""
+        """Return the engine for this job. CTranslate2 gives way to a GPU only for a lot of work."""
         tokens = sum(len(query.source) for query in queries)
         if tokens < SMALL_JOB:
             return self.first
         with self.lock:
             self.work += tokens * self.weights
-            if self.may_move and self.work > GPU_WORK:
+            if self.may_move and (self.first.name == "torch" or self.work > GPU_WORK):
                 self.on_gpu = self._open_gpu()
         return self.on_gpu or self.first
 
     def _open_gpu(self) -> AnyEngine | None:
-        """Torch, which is slow to import, is asked for a GPU only if there may be one."""
+        """Open a GPU's engine, if torch finds a GPU."""
         self.may_move = False
-        if find_spec("ctranslate2") and "torch" not in sys.modules:
-            import ctranslate2
-
-            if not ctranslate2.get_cuda_device_count():
-                return None
+        if "torch" not in sys.modules and not may_have_gpu():  # torch is slow to import
+            return None
         from inference.engines.torch_engine import TorchEngine
         from utils.devices import choose_device
 
@@ -134,3 +138,12 @@ class Engines:
         is_plain = self.engine == "auto" and len(self.models) == 1 and not self.sampling
         is_recurrent = self.models[0].network.config.decoder != "transformer"
         return has_int8 and is_plain and is_recurrent and self.is_stored
+
+
+def may_have_gpu() -> bool:
+    """Look for a GPU without torch. CTranslate2 counts none of AMD's, and none on Arm."""
+    if any(path.exists() for path in GPU_DRIVERS) or not find_spec("ctranslate2"):
+        return True
+    import ctranslate2
+
+    return bool(ctranslate2.get_cuda_device_count())

@@ -45,10 +45,7 @@ class ForcedScore(NamedTuple):
     attention: Attention | None
 
 
-class AnyEngine(Protocol):
-    name: Engine
-    is_exact: bool  # it is torch, in fp32
-
+class Searcher(Protocol):
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
     ) -> Iterable[list[Output]]:
@@ -56,6 +53,11 @@ class AnyEngine(Protocol):
 
         The queries come sorted by length. Several threads may call this at once.
         """
+
+
+class AnyEngine(Searcher, Protocol):
+    name: Engine
+    is_exact: bool  # it is torch, in fp32
 
     def log_probabilities(self, pairs: Sequence[EncodedPair]) -> list[list[float]]:
         """Return those of each given target's tokens and its <EOS>."""

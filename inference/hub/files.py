@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from config import HUB_PREFIX
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import read_json
 
-PREFIX = "hf:"
 SMALL_FILES = ("*.json", "*.spm", "*.model")  # settings and tokenizers; no code
 RUN_FILE = "dolmetsch.json"  # what a fine-tuned model adds to the files that transformers reads
 WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")  # the first kind is preferred
@@ -95,7 +95,7 @@ def weight_files(folder: Path) -> list[Path]:
 
 def fetch(name: str) -> Path:
     """Return the model's folder. Once it is whole in the cache, the network is not asked."""
-    found = re.fullmatch(rf"{PREFIX}([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", name)
+    found = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", name)
     if not found:
         raise DolmetschError(f"{name} is no model's name; write hf:OWNER/NAME[@REVISION].")
     require_extra()
@@ -129,10 +129,10 @@ def download(repository: str, revision: str | None) -> Path:
     files = [name for name in list_repo_files(repository, revision=folder.name) if "/" not in name]
     small = [name for pattern in SMALL_FILES for name in matching(files, pattern)]
     snapshot_download(repository, revision=folder.name, allow_patterns=small)
-    family_of(folder, PREFIX + repository)
+    family_of(folder, HUB_PREFIX + repository)
     weights = next(filter(None, (matching(files, pattern) for pattern in WEIGHT_FILES)), None)
     if not weights:
-        raise DolmetschError(f"{PREFIX}{repository} has no weights for PyTorch.")
+        raise DolmetschError(f"{HUB_PREFIX}{repository} has no weights for PyTorch.")
     log.info(f"Downloading {repository} at revision {folder.name}. Its own licence applies.")
     snapshot_download(repository, revision=folder.name, allow_patterns=weights)
     return folder

@@ -12,7 +12,7 @@ from inference.search.beam import Searchable
 from inference.search.penalties import length_divisor, uncovered
 from utils.devices import batch_factor, in_fitting_parts, to_device
 
-BATCH_TOKENS = 1000  # each has a row of logits
+BATCH_TOKENS = 250  # each has a row of logits, and together they should fit in a CPU's cache
 
 
 def force(

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import regex
 
-from config import SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference.engines.interface import Output
-from inference.engines.unknowns import with_unknowns_copied
+from inference.plain import as_text, with_first_capital, with_unknowns_copied
 from inference.text.check import LOOPS, OMITS, RAMBLES, TOO_SHORT, Fault, checked
 from inference.text.find_markup import DOUBLE_QUOTE
 from inference.text.preparation import Sentence
@@ -125,25 +124,16 @@ def copied(sentence: Sentence) -> Candidate:
 
 def written_tokens(output: Output, sentence: Sentence) -> list[str]:
     """Return an output's tokens, with a source word in place of each <UNK>."""
-    if SPECIALS[UNK] not in output.tokens or sentence.text.tokens != "words":
-        return output.tokens
-    # A model without attention favours no word, so they are taken in order.
-    width = len(sentence.text.encode_source(sentence.tokens))
-    even = [[0.0] * width] * len(output.tokens)
-    attention = even if output.attention is None else output.attention.tolist()
-    return with_unknowns_copied(output.tokens, sentence.tokens, attention, sentence.text)
+    return with_unknowns_copied(output, sentence.tokens, sentence.text)
 
 
 def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
     """Return an output's text with each placeholder once, and the faults that it had."""
     text, source = sentence.text, sentence.masked
-    written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
-    # A model that folds case cannot see the first capital, and one that reads Hund writes dog.
-    is_lower = source[0].isupper() and written[:2].islower()  # unlike iPhone
-    if is_lower and text.capitalizes and (text.src_fold_case or not sentence.is_raw):
-        written = written[0].title() + written[1:]
     if sentence.is_raw:
-        return PLACEHOLDER.sub("", written), []
+        return as_text(output, source, sentence.tokens, text), []
+    written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
+    written = with_first_capital(written, source, text)  # for Hund, a model writes dog
     if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
         written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks
     # Models of sentences tend to drop a label's colon or ellipsis.

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from config import CORPUS_SETTINGS, DataConfig, flag, overlaid, require
-from data.corpora.dry_run import print_pairs
 from inference.upgrade import CHECKPOINT_VERSION, upgrade_seeds
 from training.distributed import held_by_rank_zero, on_rank_zero, rank, world_size
 from training.runs.checkpoint import find_checkpoint, load_checkpoint
@@ -131,6 +130,8 @@ def planned_settings(plan: Mapping[str, Any], changes: Mapping[str, Any]) -> Set
 
 def dry_run(preset: str | None = None, config: Path | None = None, **flags: Any) -> None:
     """Print each corpus's kept training pairs."""
+    from data.corpora.dry_run import print_pairs
+
     require("resume" not in flags, "--dry-run reads a corpus; give it --data, not --resume.")
     flags = {name: value for name, value in flags.items() if name not in ("out", "seeds")}
     for corpus in gather_settings(preset, config, flags).resolve().data.corpora:

@@ -122,7 +122,8 @@ class Meter:
 
 def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
     """A step's loss, and how well the model now predicts that batch when teacher-forced."""
-    predictions, labels = trainer.predict(batch), batch.tgt[:, 1:]
+    predictions = trainer.replay.making_room_for(lambda: trainer.predict(batch))
+    labels = batch.tgt[:, 1:]
     accuracy = float((predictions == labels)[labels != PAD].float().mean())
     words = predictions.masked_fill(predictions == UNK, -1)  # so that <UNK> earns no BLEU
     return (

@@ -23,7 +23,7 @@ from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import read_json, write_atomically, write_json
 from utils.languages import Direction
-from utils.metrics import score_corpus
+from utils.metrics import bleu, chrf, score_corpus
 
 Results = dict[str, Any]
 SPLITS = ("val", "test")
@@ -75,7 +75,7 @@ class FinalScorer:
 
 
 def plain_scores(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> Results:
-    return {n: score for n, score in score_corpus(hypotheses, references[0]).items() if n in SCORES}
+    return {"bleu": bleu(hypotheses, references[0]), "chrf": chrf(hypotheses, references[0])}
 
 
 def mean_scores(
@@ -142,7 +142,7 @@ def final_results(run: Run) -> Results:
         "train_seconds": progress.train_seconds,
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
         "decoded_sentences_per_second": scorer.sentences / scorer.seconds,
-        "settings": run.config.settings() | {"softmax_share": trainer.plain_loss.softmax_share},
+        "settings": run.config.settings() | {"softmax_share": trainer.forward.softmax_share},
         "commit": " and ".join(progress.commits),
         "versions": {"dolmetsch": VERSION, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},

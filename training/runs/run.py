@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import torch
 
-from config import Config
+from config import Config, SearchConfig
 from data import CorpusLoader
 from data.audit import SeenLines
 from data.batching import Batch
 from data.corpora.named import NAMED_CORPORA
 from inference import TrainedModel, Translator, save_model
+from inference.engines.torch_engine import TorchEngine
+from inference.plain import PlainTranslator
 from training import distributed
 from training.runs.checkpoint import Checkpoint, Parent, Progress, Row
 from training.step import Trainer
@@ -74,14 +77,14 @@ class Run:
         waited = len(progress.history) - self.best["epoch"]
         return progress.step >= progress.total_steps or bool(patience and waited >= patience)
 
-    def translator(
-        self, model: TrainedModel, direction: Direction, beam_size: int | None = None
-    ) -> Translator:
-        """A Translator as `translate.py --engine torch` would make, on this run's device."""
+    def translator(self, model: TrainedModel, direction: Direction, **options: Any) -> Translator:
+        """Return a Translator as `translate.py --engine torch` would make, on this run's device."""
         (src_lang, tgt_lang), device = direction, str(self.trainer.device)
-        return Translator(
-            model, src_lang=src_lang, tgt_lang=tgt_lang, device=device, beam_size=beam_size
-        )
+        return Translator(model, src_lang=src_lang, tgt_lang=tgt_lang, device=device, **options)
+
+    def greedy_translator(self, model: TrainedModel, direction: Direction) -> PlainTranslator:
+        engine = TorchEngine([model], str(self.trainer.device))
+        return PlainTranslator(model.text.for_direction(*direction), engine, SearchConfig(1))
 
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""
@@ -104,6 +107,11 @@ class Run:
             f"in {hardware['precision']} on {hardware['device']} ({hardware['name']})"
             + (f", in {processes} processes." if processes > 1 else "."),
         ]
+        if trainer.replay.is_on:
+            lines.append(
+                "Steps are replayed as CUDA graphs, so their Python code rarely runs. "
+                "Add --no-replay to use prints, hooks or a debugger."
+            )
         if len(self.loader.parts) > 1:
             lines += [
                 f"  {part.config.data}, {' to '.join(part.direction)}: "

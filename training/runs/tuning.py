@@ -18,9 +18,9 @@ from data.corpora.mixing import by_direction
 from data.text import normalize
 from inference import TrainedModel
 from training.runs.run import Run
-from training.runs.validation import bleu, chrf
 from utils.console import log
 from utils.languages import Direction
+from utils.metrics import bleu, chrf
 
 FEWEST, MOST = 100, 300  # sentences of a direction; on fewer, chance would choose
 PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports

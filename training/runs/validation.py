@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
-from sacrebleu.metrics import BLEU, CHRF
-
 from data import CorpusLoader
 from data.corpora.mixing import by_direction
 from data.text import normalize
@@ -15,19 +13,10 @@ from training.runs.checkpoint import Row
 from training.runs.run import Run
 from utils.devices import batch_factor
 from utils.languages import Direction
-from utils.metrics import compute_bleu, fitting_tokenizer
+from utils.metrics import bleu, chrf, compute_bleu
 
 SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
 FEWEST_SENTENCES = 200  # for each direction
-
-
-def bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    metric = BLEU(tokenize=fitting_tokenizer(references), force=True)  # the final score warns
-    return float(metric.corpus_score(hypotheses, [references]).score)
-
-
-def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    return float(CHRF().corpus_score(hypotheses, [references]).score)
 
 
 # Each is logged as val_<name>. Higher is better. To choose by one, add it to `select_by` too.
@@ -39,20 +28,24 @@ def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[
 
     `translated` spares the search, if the model's translations are known already.
     """
+    return run.trainer.replay.making_room_for(lambda: validation_row(run, model, translated))
+
+
+def validation_row(run: Run, model: TrainedModel, translated: Mapping[Direction, list[str]]) -> Row:
     size = run.config.data.batch * batch_factor(run.trainer.device)
     row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val", size=size))}
     if not math.isfinite(row["val_loss"]):
         return row
-    # Greedy search ranks epochs well enough. But a fine-tuned model must not end below its
-    # parent, so it is judged by the search of the final scores.
+    # The plain greedy search ranks epochs well enough. But a fine-tuned model must not end below
+    # its parent, so it is judged by the translator of the final scores.
     is_quick = not (run.parent and run.parent.is_fine_tuned)
     splits, directions = by_direction(run.loader.parts, "val"), {}
     for direction, split in splits.items():
         if len(splits) > 1 and is_quick:
             split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
         if not (hypotheses := translated.get(direction)):
-            translator = run.translator(model, direction, 1 if is_quick else None)
-            hypotheses = translator.translate(split.sources)
+            make_translator = run.greedy_translator if is_quick else run.translator
+            hypotheses = make_translator(model, direction).translate(split.sources)
         texts = hypotheses, list(map(normalize, split.targets))  # the form that a model writes
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
     row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}

@@ -1,0 +1,82 @@
+"""Translation by the model alone: tokenize, search, copy unknown words, detokenize.
+
+This is what `--raw` and each epoch's validation do. `Translator` wraps it in the handling of real
+text: sentences, markup, numbers and names.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from config import SPECIALS, UNK, SearchConfig
+from data.masking.placeholders import PLACEHOLDER
+from data.pipeline import TextPipeline
+from inference.engines.interface import Output, Query, Searcher
+
+
+@dataclass(frozen=True)
+class PlainTranslator:
+    """Translates each line as one sentence, with no rules around the model."""
+
+    text: TextPipeline  # the tokenizers and vocabularies of one direction
+    engine: Searcher  # runs the beam search, as in `TorchEngine([model], "cpu")`
+    search: SearchConfig = field(default_factory=SearchConfig)
+    batch_size: int | None = None
+
+    def translate(self, lines: Iterable[str]) -> list[str]:
+        """Return the best translation of each line. An empty line gives an empty one."""
+        return [translation for translation, _ in self.translate_with_outputs(lines)]
+
+    def translate_with_outputs(self, lines: Iterable[str]) -> list[tuple[str, Output | None]]:
+        """Return each line's translation, and the hypothesis that it was made from."""
+        lines = list(lines)
+        sources = [self.text.source_tokens(line) for line in lines]
+        queries = [Query(tuple(self.text.encode_source(tokens)), 1) for tokens in sources]
+        wanted = (query for query, tokens in zip(queries, sources, strict=True) if tokens)
+        best = {query: beam[0] for query, beam in self.beams(wanted)}
+        return [
+            (as_text(best[query], line, tokens, self.text), best[query]) if tokens else ("", None)
+            for line, tokens, query in zip(lines, sources, queries, strict=True)
+        ]
+
+    def beams(self, queries: Iterable[Query]) -> Iterator[tuple[Query, list[Output]]]:
+        """Search each different query once, shortest first, so that batches need little padding."""
+        ordered = sorted(dict.fromkeys(queries), key=lambda query: len(query.source))
+        beams = self.engine.search(ordered, self.search, self.batch_size) if ordered else []
+        return zip(ordered, beams, strict=True)
+
+
+def as_text(output: Output, line: str, source: Sequence[str], text: TextPipeline) -> str:
+    """Turn a hypothesis into the translation of `line`, whose tokens are `source`."""
+    translation = text.tgt_tokenizer.detokenize(with_unknowns_copied(output, source, text))
+    if text.src_fold_case:  # such a model cannot see whether its source begins with a capital
+        translation = with_first_capital(translation, line.strip(), text)
+    return PLACEHOLDER.sub("", translation)  # a model may write one although it has read none
+
+
+def with_unknowns_copied(output: Output, source: Sequence[str], text: TextPipeline) -> list[str]:
+    """Replace each <UNK> by the source word that it attends to most (Jean et al., 2015).
+
+    An unknown target word mostly stands for an unknown source word, so these come first, and no
+    word is copied twice while another is left. Without attention, they are taken in order.
+    """
+    if SPECIALS[UNK] not in output.tokens or text.tokens != "words":
+        return output.tokens
+    words, columns = range(len(source)), text.source_positions(source)
+    indices, copied, result = text.encode_source(source), set[int](), list(output.tokens)
+    for position, token in enumerate(output.tokens):
+        if token == SPECIALS[UNK]:
+            weights = [0] * len(indices) if output.attention is None else output.attention[position]
+            free = [word for word in words if word not in copied] or words
+            unknown = [word for word in free if indices[columns[word]] == UNK]
+            chosen = max(unknown or free, key=lambda word: weights[columns[word]])
+            copied.add(chosen)
+            result[position] = source[chosen]
+    return result
+
+
+def with_first_capital(translation: str, line: str, text: TextPipeline) -> str:
+    """Begin with a capital if the source does, provided that the corpus's targets do so."""
+    is_lower = translation[:2].islower()  # unlike iPhone
+    if is_lower and line[:1].isupper() and text.capitalizes:
+        return translation[0].title() + translation[1:]
+    return translation

@@ -1,0 +1,117 @@
+"""All settings that hold for the whole process: threads, memory, kernel caches and TF32.
+
+A command calls `set_up_command` first of all. `set_up_torch` follows if it comes to use torch.
+"""
+
+import atexit
+import ctypes
+import gc
+import math
+import os
+import platform
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from utils.console import set_up_console
+from utils.cores import CPU_TIMES, allowed_cores, count_cores, seconds_of_other_programs
+
+# Threads spin for as long as GNU's and LLVM's OpenMP do by default. "passive" applies only while
+# there are more threads than cores, which `sleep_between_operators` brings about.
+WAITING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}
+WATCH_SECONDS = 0.2
+TOLERATED_SHORTAGE = 0.5  # of a core; below it, spinning is still the faster way to wait
+MOST_KEPT_SHAPES = 140  # the kernels of each take 6 to 10 MB
+# oneDNN's cache and torch's, unless the user has sized them
+KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"} - os.environ.keys()
+
+
+def set_up_command() -> None:
+    """Prepare the console and the threads, and run the garbage collector less often."""
+    set_up_console()
+    choose_threads()
+    gc.set_threshold(50_000)  # each full collection walks through all of torch and spaCy
+    atexit.register(gc.freeze)
+
+
+def choose_threads() -> None:
+    """Set how many threads torch has and how they wait. It reads both when it is imported."""
+    if "torch" in sys.modules or sys.platform != "linux":
+        return
+    if count_cores() < len(allowed_cores()):  # torch does not know a container's quota
+        os.environ.setdefault("OMP_NUM_THREADS", str(count_cores()))
+    if not WAITING.keys() & os.environ.keys():
+        os.environ.update(WAITING)
+
+
+@cache
+def set_up_torch() -> None:
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False  # by default, cuDNN rounds fp32 to TF32
+    keep_freed_memory()
+    if torch.get_num_threads() > 1 and CPU_TIMES.is_file():
+        threading.Thread(target=share_busy_cores, args=[torch.get_num_threads()]).start()
+
+
+@contextmanager
+def allowing_tf32(is_allowed: bool) -> Iterator[None]:
+    """Let cuDNN's RNNs round fp32 to TF32 for a while, as suits a step in mixed precision."""
+    from torch.backends import cudnn
+
+    before, cudnn.allow_tf32 = cudnn.allow_tf32, is_allowed
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32 = before
+
+
+def share_busy_cores(threads: int) -> None:
+    """Make torch's threads sleep between operators whenever other programs need their cores.
+
+    A thread that spins is quickest to start on the next operator. But if its partner has lost its
+    core to another program, it spins in vain, hundreds of times in a step. Using fewer threads
+    would help too, but would make the rounding, and so the results, depend on the machine's load.
+    """
+    main, cores = threading.main_thread(), len(allowed_cores())
+    while main.is_alive():
+        started, before = time.monotonic(), seconds_of_other_programs()
+        main.join(WATCH_SECONDS)
+        load = (seconds_of_other_programs() - before) / (time.monotonic() - started)
+        if main.is_alive() and load - max(cores - threads, 0) > TOLERATED_SHORTAGE:
+            for _ in range(math.ceil(cores / (threads - 1))):
+                threading.Thread(target=sleep_between_operators).start()
+
+
+def sleep_between_operators() -> None:
+    """Keep a spare team of OpenMP threads for a while.
+
+    GNU OpenMP stops spinning while it has more threads than cores (see GOMP_SPINCOUNT in its
+    manual). It has no other way to change that after it has started.
+    """
+    import torch
+
+    torch.ones(1 << 17)  # large enough to be filled by several threads
+    threading.main_thread().join(1.5 * WATCH_SECONDS)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor's pages, which every step would fault back in."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from <malloc.h>
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 25)
+
+
+def keep_kernels(shapes: float = math.inf) -> None:
+    """Size oneDNN's cache for batches of so many shapes. The first matrix product fixes it.
+
+    oneDNN compiles a kernel for each shape of each product, which takes a third of a small step in
+    bf16. So all are kept if they fit. Otherwise few are, since kernels that come and go fragment
+    the heap, which then grows without end.
+    """
+    os.environ.update(dict.fromkeys(KERNEL_CACHES, "4096" if shapes <= MOST_KEPT_SHAPES else "64"))
