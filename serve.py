@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, EnginePrecision, ServiceLimits, check_encoding, option, require
+from config import Engine, EnginePrecision, option, require
+from data.text import check_encoding
+from inference.service.limits import ServiceLimits
 from utils.console import log
 from utils.cores import count_cores
 from utils.errors import DolmetschError, plain_errors

@@ -1,6 +1,7 @@
 """Train a translation model. `python train.py --help` lists the settings.
 
-`train` makes a run, `fit` is its loop over epochs, and `train_epoch` the loop over batches.
+`start_run` in training/runs/setup.py builds the loader, the model and the trainer. `fit` is the
+loop over epochs, and `train_epoch` the loop over batches.
 One update of the weights is `Trainer.update` in training/step.py, and its loss is `logits_loss`
 in training/loss.py.
 """
@@ -16,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import training  # loads torch only when a part of it is used, so --help answers at once
-from training.runs.settings import parse_flags
 from training.schedule import learning_rate
+from training.settings.flags import parse_flags
 from utils.console import log, showing_log
-from utils.errors import DolmetschError, on_signals, plain_errors, stop_now
+from utils.errors import DolmetschError, on_signals, out_of_memory, plain_errors, stop_now
 from utils.process import choose_threads, set_up_command
 
 
@@ -38,7 +39,21 @@ def train(
     """
     choose_threads()
     with showing_log(), training.distributed.process_group():
-        return training.launch(fit, preset, config, settings, out, resume, seeds)
+        return training.launch(run_job, preset, config, settings, out, resume, seeds)
+
+
+def run_job(job: training.Job) -> dict[str, Any]:
+    """Build the loader, the model and the trainer; train; and score the best model."""
+    with out_of_memory("Lower --hidden-size, the layers, or the vocabularies' sizes."):
+        if settings := job.settings:
+            config = settings.resolve()
+            run = training.start_run(config, job.folder, settings.name, settings.resolve)
+        else:
+            assert job.folder
+            run = training.resume_run(job.folder, **job.changes)
+    with training.supervising(run, is_new=bool(settings)):
+        fit(run)
+        return training.distributed.on_rank_zero(lambda: training.finish(run))
 
 
 def fit(run: training.Run) -> None:

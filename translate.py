@@ -106,6 +106,12 @@ def open_translator(arguments: Arguments) -> inference.Translator:
 
 def translations(translator: inference.Translator, arguments: Arguments, doubts: Doubts) -> Blocks:
     details = arguments.token_probabilities, arguments.alignments
+    wants_details = any(details) or arguments.json or arguments.plot_attention
+    if arguments.raw and arguments.n_best == 1 and not wants_details:
+        yield from map(translator.translate, read_input(arguments))
+        if translator.cut_short:
+            log.warning(f"The length limit ended {translator.cut_short:,} translations.")
+        return
     numbers, maps = count(1), list[Step]()
     for lines in read_input(arguments):
         results: Sequence[Found]

@@ -17,6 +17,7 @@ from typing import Any
 from benchmarks.timing import ROOT, as_flags
 from config import PRESETS, Config
 from inference.upgrade import upgrade_settings
+from training.settings.checks import INTERNAL
 from utils.errors import DolmetschError, plain_errors
 from utils.files import read_json, write_json
 from utils.run_folder import RunFolder
@@ -30,7 +31,7 @@ ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "transformer-en-fr": ("transformer", {"src_lang": "en", "tgt_lang": "fr"}),
 }
 # Taken from the data, of the machine, or without effect on Multi30k.
-IGNORED = {"src_vocab_size", "tgt_vocab_size", "device", "precision", "splitting", "realign"}
+IGNORED = {"src_vocab_size", "tgt_vocab_size", "device", "precision", "realign", *INTERNAL}
 COLUMNS: dict[str, Callable[[Any], str]] = {
     "Parameters": lambda run: f"{run['parameters'] / 1e6:.1f}M",
     "Training": lambda run: f"{run['train_seconds'] / 60:.1f} min",

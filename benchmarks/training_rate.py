@@ -19,7 +19,8 @@ from config import PAD, Config
 from data import CorpusLoader
 from inference import load_model
 from model import TranslationModel
-from training.runs.settings import gather_settings, parse_flags
+from training.settings.flags import parse_flags
+from training.settings.gathering import gather_settings
 from utils.devices import choose_device, choose_dtype
 from utils.process import set_up_torch
 

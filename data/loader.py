@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -157,6 +157,10 @@ class CorpusLoader:
             return DataLoader(pairs, size, sampler=order, collate_fn=Batch._make)
         buckets = LengthBuckets(pairs, rows, size, seed, first_epoch)
         return DataLoader(pairs, batch_sampler=buckets, collate_fn=Batch._make)
+
+    def count_shapes(self) -> int:
+        """Count the different shapes among the first training batches."""
+        return len({(src.shape, tgt.shape) for src, tgt in islice(self.batches("train"), 999)})
 
     def batch_shapes(self, size: int) -> list[tuple[int, int]]:
         """The rows and the width of each of the first epoch's training batches."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from config import BOS, EOS, SPECIALS, TEXT_SETTINGS, UNK, length_limit
+from config import BOS, EOS, SPECIALS, UNK
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
@@ -12,6 +12,7 @@ from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer
 from data.vocab import Vocab
 from utils.languages import Direction
 
+TEXT_SETTINGS = ("tokens", "join_marks", "src_inverse", "src_eos", "src_fold_case")  # stored
 LONGEST_TOKEN = 20  # characters
 
 
@@ -114,6 +115,11 @@ class TextPipeline:
 
     def encode_target(self, tokens: Sequence[str]) -> list[int]:
         return [BOS, *indices(tokens, self.tgt_vocab), EOS]
+
+
+def length_limit(source_tokens: Any) -> Any:
+    """The most tokens of a translation, for a number or for a tensor of them."""
+    return 2 * source_tokens + 10
 
 
 def fold_case(text: str) -> str:

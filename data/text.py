@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from config import MAX_LINE_CHARACTERS
+from config import SettingError
 from utils.errors import DolmetschError
 
+MAX_LINE_CHARACTERS = 1_000_000
+BYTES_PER_TOKEN = 4  # about, in any script
 BLOCK_BYTES = 1 << 18
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
@@ -37,6 +39,15 @@ def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
             yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DolmetschError(f"{path} is damaged ({error}); fetch it again.") from None
+
+
+def check_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise SettingError(
+            f"There is no --encoding {name}; use one such as utf-8, utf-16 or cp1252."
+        ) from None
 
 
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:

@@ -7,10 +7,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from config import CorpusConfig, Section, check_encoding, option, require
+from config import CorpusConfig, Section, option, require
 from data.audit import SeenLines
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.user_files import corpus_files
+from data.text import check_encoding
 from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set
 from inference.folder import PRETRAINED, find_model, read_model, read_results, reading
 from utils.console import log

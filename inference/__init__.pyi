@@ -1,14 +1,15 @@
 from .engines.export import export_ctranslate2 as export_ctranslate2
 from .folder import find_model as find_model
 from .inspection import Inspection as Inspection
+from .plain import PlainTranslator as PlainTranslator
 from .request import Request as Request
 from .request import Translation as Translation
+from .scoring import PairScore as PairScore
 from .search.beam import Hypothesis as Hypothesis
 from .search.beam import beam_search as beam_search
 from .search.greedy import greedy_decode as greedy_decode
 from .search.greedy import greedy_decode_batch as greedy_decode_batch
 from .trained import TrainedModel as TrainedModel
-from .translator import PairScore as PairScore
 from .translator import Translator as Translator
 from .weights import load_model as load_model
 from .weights import save_model as save_model

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from config import HUB_PREFIX, SPECIALS, ModelConfig, SearchConfig, flag
+from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
-from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
+from inference.trained import HUB_PREFIX, WEIGHTS_FILE, AnyModel, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
 from utils.errors import DolmetschError
 from utils.files import read_json, sha256
@@ -19,6 +19,8 @@ from utils.run_folder import RunFolder, finished_runs
 
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
 SHORTLIST_FILE = "shortlist.json"  # a model is whole without it
+
+Model = str | Path | AnyModel
 
 
 def find_model(name: str | Path | None = None) -> Path:
@@ -102,6 +104,15 @@ def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
         text = load_text(folder, config, lexicon_reader(stored["format_version"]))
         check_vocabularies(text, shape)
     return TrainedModel(StoredNetwork(folder, shape), text, search, about=config["about"])
+
+
+def read_models(models: Model | Sequence[Model] | None) -> tuple[list[AnyModel], list[str]]:
+    """Open one model or the members of an ensemble, and return them with their names."""
+    listed = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+    opened = [m if isinstance(m, TrainedModel) else read_model(m) for m in listed or [None]]
+    names = [str(getattr(model.network, "folder", "a model in memory")) for model in opened]
+    check_ensemble(names, [model.text for model in opened])
+    return opened, names
 
 
 def current_config(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:

@@ -13,16 +13,16 @@ from config import (
     SamplingConfig,
     SearchConfig,
     Section,
-    check_encoding,
-    check_n_best,
     flag,
     option,
     require,
     switch,
 )
 from data.formats import CORPORA, format_of
+from data.text import check_encoding
 from inference.documents.formats import choose_format
 from inference.folder import find_model, read_model
+from inference.request import check_n_best
 from utils.run_folder import RunFolder
 from utils.streams import check_output, is_same_file
 

@@ -8,9 +8,9 @@ from typing import Any
 from data.masking.placeholders import OBJECT
 from inference.inspection import Inspection
 from inference.request import Request, Translation
+from inference.scoring import PairScore
 from inference.text.confidence import CUT_OFF
 from inference.text.find_markup import hidden
-from inference.translator import PairScore
 
 MOST_NUMBERS = 20  # of doubtful lines that are named
 

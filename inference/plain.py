@@ -11,6 +11,10 @@ from config import SPECIALS, UNK, SearchConfig
 from data.masking.placeholders import PLACEHOLDER
 from data.pipeline import TextPipeline
 from inference.engines.interface import Output, Query, Searcher
+from utils.errors import DolmetschError
+
+MAX_SCORED_TOKENS = 2_000
+MAX_RAW_CHARACTERS = 20 * MAX_SCORED_TOKENS
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class PlainTranslator:
     def translate_with_outputs(self, lines: Iterable[str]) -> list[tuple[str, Output | None]]:
         """Return each line's translation, and the hypothesis that it was made from."""
         lines = list(lines)
-        sources = [self.text.source_tokens(line) for line in lines]
+        sources = [tokenize(line, self.text) for line in lines]
         queries = [Query(tuple(self.text.encode_source(tokens)), 1) for tokens in sources]
         wanted = (query for query, tokens in zip(queries, sources, strict=True) if tokens)
         best = {query: beam[0] for query, beam in self.beams(wanted)}
@@ -43,6 +47,17 @@ class PlainTranslator:
         ordered = sorted(dict.fromkeys(queries), key=lambda query: len(query.source))
         beams = self.engine.search(ordered, self.search, self.batch_size) if ordered else []
         return zip(ordered, beams, strict=True)
+
+
+def tokenize(line: str, text: TextPipeline) -> list[str]:
+    """Return a line's tokens. A line that would take minutes to search is refused."""
+    tokens = text.source_tokens(line[:MAX_RAW_CHARACTERS])
+    if len(line) > MAX_RAW_CHARACTERS or len(tokens) > MAX_SCORED_TOKENS:
+        raise DolmetschError(
+            f"The line that begins {line[:40]!r} is over --raw's limit of "
+            f"{MAX_SCORED_TOKENS:,} tokens; split it, or leave out --raw."
+        )
+    return tokens
 
 
 def as_text(output: Output, line: str, source: Sequence[str], text: TextPipeline) -> str:
@@ -80,3 +95,11 @@ def with_first_capital(translation: str, line: str, text: TextPipeline) -> str:
     if is_lower and line[:1].isupper() and text.capitalizes:
         return translation[0].title() + translation[1:]
     return translation
+
+
+def within_limit(line: str, text: TextPipeline) -> str:
+    """Shorten a line until it is accepted. One overlong validation line must not end a run."""
+    line = line[:MAX_RAW_CHARACTERS]
+    while len(line) > MAX_SCORED_TOKENS // 5 and len(text.source_tokens(line)) > MAX_SCORED_TOKENS:
+        line = line[: len(line) // 2]
+    return line

@@ -1,10 +1,16 @@
 """What the Translator is asked for, and what it answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from config import MAX_BEAM_SIZE, require
 from data.masking.placeholders import Span
+from data.text import MAX_LINE_CHARACTERS, line_too_long
+
+
+def check_n_best(n_best: int) -> None:
+    require(1 <= n_best <= MAX_BEAM_SIZE, f"--n-best must be from 1 to {MAX_BEAM_SIZE}.")
 
 
 class Request(NamedTuple):
@@ -18,6 +24,11 @@ class Request(NamedTuple):
     # A catalogue's message has a context, "" if it has no msgctxt. It tells a memory's entries
     # apart, and lets a match keep its line breaks even if the text has none.
     context: str | None = None
+
+    @property
+    def is_one_line(self) -> bool:
+        """Whether it is only a line of text, in the Translator's own direction."""
+        return self == Request(self.text) and "\n" not in self.text
 
 
 @dataclass(frozen=True)
@@ -41,3 +52,13 @@ class Translation:
 
     def __getitem__(self, index: int) -> Any:
         return (self.text, self.score)[index]
+
+
+def as_requests(lines: Iterable[str | Request]) -> list[Request]:
+    if isinstance(lines, str | Request):
+        raise TypeError("this takes a list of texts, not one")
+    requests = [Request(line) if isinstance(line, str) else line for line in lines]
+    for number, request in enumerate(requests, 1):
+        if len(request.text) > MAX_LINE_CHARACTERS:
+            raise line_too_long(f"Line {number:,}")
+    return requests

@@ -10,6 +10,7 @@ from config import ModelConfig, SearchConfig
 from data.model_text import ModelText
 from utils.files import sha256
 
+HUB_PREFIX = "hf:"  # only a model with such a name is ever downloaded
 WEIGHTS_FILE = "model.safetensors"
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class StoredNetwork:
         return sha256(self.folder / WEIGHTS_FILE)
 
     def fine_tuning_settings(self) -> dict[str, Any]:
-        """Return those in which its kind differs from config.FINE_TUNING_SETTINGS."""
+        """Return those in which its kind differs from the usual settings for fine-tuning."""
         return {}
 
 

@@ -11,13 +11,14 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-from config import CORPUS_SETTINGS, TEXT_SETTINGS, Config, ModelConfig, SearchConfig
+from config import CORPUS_SETTINGS, Config, ModelConfig, SearchConfig
 from data.formats import TABLES, format_of
 from data.masking.lexicon import key
+from data.pipeline import TEXT_SETTINGS
 from utils.files import read_json
 
 MODEL_VERSION = 5
-CHECKPOINT_VERSION = 7
+CHECKPOINT_VERSION = 8
 
 # What stored data means by not having a setting, under the checkpoint version that added it.
 ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
@@ -43,11 +44,20 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
     7: {"splitting": "sources", "realign": False},
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
-REMOVED = {"compile"}  # settings that never changed a model
+# Up to version 6, validation pairs could share a target with training pairs.
+EARLY_SPLITS = {"split_by_sources": True, "clean_validation": True, "tables_as_splits": False}
 
 
-def without_removed(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name not in REMOVED}
+def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace the settings that version 8 has removed."""
+    kept = {name: value for name, value in settings.items() if name not in ("compile", "splitting")}
+    splitting = {"sources": EARLY_SPLITS, "sides": {"split_by_sources": False}}
+    return kept | splitting.get(settings.get("splitting", ""), {})
+
+
+def with_absent(settings: Mapping[str, Any]) -> dict[str, Any]:
+    absent = ABSENT | {"splitting": "sides"} if "split_by_sources" in settings else ABSENT
+    return in_todays_names(absent | {**settings})
 
 
 def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,12 +90,12 @@ def lexicon_reader(version: int) -> Callable[[Path], dict[str, Any]]:
 
 
 def upgrade_corpus(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in (ABSENT | {**stored}).items() if name in CORPUS_SETTINGS}
+    return {name: value for name, value in with_absent(stored).items() if name in CORPUS_SETTINGS}
 
 
 def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings. Up to version 6, those beside its [[corpus]] tables meant nothing."""
-    settings = without_removed(ABSENT | {**stored})
+    settings = with_absent(stored)
     if tables := settings.pop("corpus", None):
         settings = {name: value for name, value in settings.items() if name not in CORPUS_SETTINGS}
         settings["corpus"] = list(map(upgrade_corpus, tables))
@@ -102,7 +112,10 @@ def upgrade_results(stored: Mapping[str, Any]) -> dict[str, Any]:
 def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a seeds.json. Its runs to come are split as its first ones were."""
     absent = {} if "format_version" in stored else ABSENT_SETTINGS[7]
-    return {**stored, "given": without_removed(absent | stored["given"])}
+    given = in_todays_names(absent | stored["given"])
+    if tables := given.get("corpus"):
+        given["corpus"] = list(map(in_todays_names, tables))
+    return {**stored, "given": given}
 
 
 def possible_readings(config: Config) -> Iterator[Config]:
@@ -113,7 +126,7 @@ def possible_readings(config: Config) -> Iterator[Config]:
     tables = list(map(asdict, config.data.corpora))
     choices = (
         [own, own | {"header": False}]
-        if own["splitting"] == "sources" and format_of(Path(own["data"])) in (*TABLES, "xlsx")
+        if own["split_by_sources"] and format_of(Path(own["data"])) in (*TABLES, "xlsx")
         else [own]
         for own in tables
     )

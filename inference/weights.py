@@ -39,7 +39,8 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
         for name, weight in model.network.named_parameters()
     }
     require(
-        shapes(weights) == shapes(dict(untrained(model.network.config).named_parameters())),
+        model.network.is_described
+        and shapes(weights) == shapes(dict(untrained(model.network.config).named_parameters())),
         "The network is not the one that its config describes, so its folder could not be opened. "
         "Build it as TranslationModel(ModelConfig(…)), or keep its state_dict() with torch.save.",
     )

@@ -28,7 +28,7 @@ class GNMTEncoder(nn.Module):
         super().__init__()
         cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[0]
         half = size // 2 if config.bidirectional else 0
-        self.output_size = size
+        self.config, self.output_size = config, size
         self.embedding = TokenEmbedding(config.src_vocab_size, input_size)
         self.dropout = Dropout(config.dropout)
         self.forwards = make_rnn(cell, input_size, size - half)
@@ -74,7 +74,7 @@ class GNMTDecoder(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
         cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[1]
-        self.output_size, self.memory_size = size, memory_size or size
+        self.config, self.output_size, self.memory_size = config, size, memory_size or size
         self.embedding = TokenEmbedding(config.tgt_vocab_size, input_size)
         self.dropout = Dropout(config.dropout)
         self.bottom = make_rnn(cell, input_size, size)

@@ -131,7 +131,7 @@ class DecoderWrapper(nn.Module):
         super().__init__()
         if input_feeding and attention_type in NO_ATTENTION:
             raise ValueError(f"input_feeding needs an attention_type other than {attention_type!r}")
-        self.output_size = hidden_size
+        self.output_size, self.attention_type = hidden_size, attention_type
         self.feed_size = hidden_size if input_feeding else 0
         self.embedding = TokenEmbedding(vocab_size, embedding_size)
         self.dropout = Dropout(dropout)

@@ -70,7 +70,7 @@ class EncoderLayer(nn.Module):
 class TransformerEncoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.output_size, self.rotary = config.hidden_size, config.rotary
+        self.config, self.output_size, self.rotary = config, config.hidden_size, config.rotary
         self.embedding = TokenEmbedding(config.src_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
@@ -130,7 +130,7 @@ class TransformerState:
 class TransformerDecoder(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
-        self.output_size, self.rotary = config.hidden_size, config.rotary
+        self.config, self.output_size, self.rotary = config, config.hidden_size, config.rotary
         self.memory_size = memory_size or config.hidden_size
         self.embedding = TokenEmbedding(config.tgt_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)

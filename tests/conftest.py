@@ -134,7 +134,8 @@ def train_on_sample(preset, folder):
         patch.setattr(sys, "argv", ["train.py", *flags])
         patch.setattr("training.runs.run.draw_curves", draw_curves)  # even under no_curves
         train.main()
-    assert [line.split(":")[0] for line in out.getvalue().splitlines()] == ["val", "test"]
+    titles, raw = [line.split(":")[0] for line in out.getvalue().splitlines()], "the model alone"
+    assert titles == ["val", f"  {raw} (--raw)", "test", f"  {raw} (--raw)"]
     assert "tokens/s" in err.getvalue()
 
 

@@ -20,7 +20,8 @@ from model.attention import weigh
 from train import fit
 from training import start_run
 from training.runs.checkpoint import load_checkpoint
-from training.runs.settings import gather_settings, parse_flags
+from training.settings.flags import parse_flags
+from training.settings.gathering import gather_settings
 from utils.run_folder import RunFolder
 
 ROOT = Path(__file__).resolve().parent.parent

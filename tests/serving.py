@@ -7,9 +7,9 @@ import requests
 import uvicorn
 from helpers import FIXTURES, with_text
 
-from config import ServiceLimits
 from inference import Translator, load_model
 from inference.service.app import create_app
+from inference.service.limits import ServiceLimits
 from serve import listen
 
 ASK = {"q": "Ein Hund rennt.", "source": "de", "target": "en"}

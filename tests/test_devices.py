@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from config import resolve
 from training import start_run
+from training.settings.resolving import resolve
 from utils import DolmetschError, devices, process
 from utils.devices import choose_device, choose_dtype
 

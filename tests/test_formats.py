@@ -3,17 +3,25 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import safetensors.torch
 import torch
-from helpers import FIXTURES, checkpoint_of, same_weights, write_own_corpora
+from helpers import FIXTURES, checkpoint_of, random_sentences, same_weights, write_own_corpora
 
-from config import Config
+from config import Config, ModelConfig
 from inference import Translator, load_model, save_model
 from inference.folder import PRETRAINED
-from inference.upgrade import ABSENT, CHECKPOINT_VERSION, MODEL_VERSION
-from model import DecoderWrapper, Encoder, TokenEmbedding, TranslationModel
+from inference.upgrade import ABSENT, CHECKPOINT_VERSION, MODEL_VERSION, in_todays_names
+from model import (
+    DecoderWrapper,
+    Encoder,
+    TokenEmbedding,
+    TransformerDecoder,
+    TransformerEncoder,
+    TranslationModel,
+)
 from train import fit
 from training import resume_run
 from utils import DolmetschError
@@ -192,7 +200,7 @@ def test_an_unknown_architecture_is_not_called_damaged(tmp_path, monkeypatch):
 def test_what_an_old_checkpoint_lacks_does_not_follow_todays_defaults():
     settings = checkpoint_of(WORDS).config.settings()
     assert settings["embedding_decay"] == 0 != Config().training.embedding_decay
-    assert settings.items() >= ABSENT.items()
+    assert settings.items() >= in_todays_names(ABSENT).items() and settings["split_by_sources"]
 
 
 def test_a_lexicon_without_either_case_gives_no_word_a_capital():
@@ -213,10 +221,51 @@ def test_a_run_of_version_6_resumes_on_the_pairs_and_splits_that_it_had(tmp_path
     assert resume_run(tmp_path / "run").is_over
 
 
-def test_a_network_that_could_not_be_opened_again_is_not_saved(tmp_path):
+def from_parts(encoder, decoder):
     model = load_model(WORDS)
-    sizes = len(model.text.src_vocab), len(model.text.tgt_vocab)
-    parts = Encoder(8, 16, 1, sizes[0]), DecoderWrapper(8, 16, 1, sizes[1])
+    parts = encoder(len(model.text.src_vocab)), decoder(len(model.text.tgt_vocab))
+    return replace(model, network=TranslationModel.from_parts(*parts).eval())
+
+
+def transformer_part(kind, **settings):
+    shape = {"encoder": "transformer", "decoder": "transformer", "hidden_size": 16} | settings
+    return lambda size: kind(ModelConfig(**shape, src_vocab_size=size, tgt_vocab_size=size))
+
+
+PARTS = {
+    "one way": (partial(Encoder, 8, 16, 1), partial(DecoderWrapper, 8, 16, 1)),
+    "attention": (
+        partial(Encoder, 16, 16, 2, bidirectional=True),
+        partial(DecoderWrapper, 16, 16, 1, attention_type="additive", memory_size=32),
+    ),
+    "gru": (
+        partial(Encoder, 16, 16, 1, cell_type="GRU", residual=True),
+        partial(DecoderWrapper, 4, 16, 2, cell_type="GRU", attention_type="dot", context_rnn=False),
+    ),
+    "hybrid": (
+        transformer_part(TransformerEncoder, rotary=True, heads=2, encoder_layers=2),
+        partial(DecoderWrapper, 16, 16, 1, attention_type="multi-head", heads=2),
+    ),
+}
+
+
+@pytest.mark.parametrize("parts", PARTS.values(), ids=PARTS)
+def test_a_model_from_parts_records_the_config_that_builds_it(parts, tmp_path):
+    model, tokens = from_parts(*parts), random_sentences([5, 2])
+    for weight in model.network.parameters():
+        torch.nn.init.normal_(weight, std=0.4)
+    save_model(model, tmp_path)
+    assert torch.equal(load_model(tmp_path).network(tokens, tokens), model.network(tokens, tokens))
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        transformer_part(TransformerEncoder, heads=2),
+        partial(type("Mine", (Encoder,), {}), 16, 16, 1),
+    ],
+)
+def test_a_network_that_could_not_be_opened_again_is_not_saved(encoder, tmp_path):
     with pytest.raises(ValueError, match="not the one that its config describes"):
-        save_model(replace(model, network=TranslationModel.from_parts(*parts)), tmp_path)
+        save_model(from_parts(encoder, transformer_part(TransformerDecoder)), tmp_path)
     assert not any(tmp_path.iterdir())

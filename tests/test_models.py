@@ -164,3 +164,7 @@ def test_parts_that_do_not_fit_say_why():
         TranslationModel.from_parts(encoder, DecoderWrapper(32, 64, 1, 40, attention_type="dot"))
     with pytest.raises(ValueError, match="called additive"):
         DecoderWrapper(32, 64, 1, 40, attention_type="bahdanau")
+    with pytest.raises(ValueError, match="hidden_size, but the encoder has 64 and the decoder 48"):
+        TranslationModel.from_parts(encoder, DecoderWrapper(32, 48, 1, 40))
+    with pytest.raises(ValueError, match="cell_type, but the encoder has LSTM and the decoder GRU"):
+        TranslationModel.from_parts(encoder, DecoderWrapper(32, 64, 1, 40, "GRU"))

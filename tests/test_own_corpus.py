@@ -6,11 +6,12 @@ import pytest
 from helpers import FIXTURES, results_of, write_pairs
 
 import train
-from config import FINE_TUNING_SETTINGS, CorpusConfig
+from config import CorpusConfig
 from data import load_sample
 from data.corpora.sources import load_corpus
 from inference import Translator, load_model
 from training.runs.checkpoint import Progress
+from training.settings.inherited import FINE_TUNING_SETTINGS
 from utils import score_corpus
 
 pytestmark = pytest.mark.usefixtures("no_curves")

@@ -200,7 +200,7 @@ def test_changed_data_and_a_changed_model_are_refused_by_name(tmp_path):
     pairs = list(load_sample().train.pairs())
     data, folder = write_pairs(tmp_path / "pairs.tsv", pairs), tmp_path / "run"
     start_run(tiny_config("gru", data=str(data)), folder)
-    with pytest.raises(SettingError, match="--cell-type GRU, and cannot go on with LSTM"):
+    with pytest.raises(SettingError, match="--cell-type GRU, and cannot be resumed with LSTM"):
         resume_run(folder, cell_type="LSTM")
     moved = write_pairs(tmp_path / "moved.tsv", pairs)
     write_pairs(data, pairs[1:])

@@ -6,16 +6,12 @@ from dataclasses import fields
 import pytest
 from helpers import FIXTURES, parse
 
-from config import (
-    ONE_MEGABYTE,
-    PRESETS,
-    Config,
-    CorpusConfig,
-    CorpusSize,
-    SettingError,
-    auto_settings,
-    resolve,
-)
+from config import PRESETS, Config, CorpusConfig, SettingError, flag
+from data.corpora.corpus import CorpusSize
+from train import train
+from training.settings.auto import ONE_MEGABYTE, auto_settings
+from training.settings.flags import NO_FLAG
+from training.settings.resolving import resolve
 
 
 def test_names_are_unique_across_sections():
@@ -83,20 +79,30 @@ def test_help_names_every_preset(capsys):
 @pytest.mark.parametrize(
     ("argv", "message"),
     [
-        ("--attention-type none --input-feeding", "--input-feeding has nothing to feed"),
+        ("--attention-type none --input-feeding", "--input-feeding has no effect.*with attention"),
         ("--attention-type none --coverage-penalty 0.2", "--coverage-penalty needs"),
         ("--preset hybrid --attention-type none", "which --encoder transformer lacks"),
         ("--preset gnmt --attention-type none --encoder rnn", "--decoder gnmt cannot do with"),
         ("--preset gnmt --decoder-layers 1", "--decoder-layers 2 or more"),
-        ("--preset gnmt --input-feeding", "need --decoder rnn"),
-        ("--preset transformer --attention-type additive", "has its own attention"),
+        ("--preset gnmt --input-feeding", "needs --decoder rnn"),
+        ("--preset transformer --attention-type additive", "needs --decoder rnn or gnmt"),
         ("--preset transformer --src-vectors de.vec", "--no-share-embeddings"),
         ("--attention-type luong", "that is called general or dot"),
         ("--attention-type Bahdanau", "that is called additive"),
         ("--data train.json dev.json test.json", "dev.json looks like a val set.*--val-data"),
         ("--data a.tsv yor_test.csv", "Give it to --test-data"),
         ("--freeze-tgt-vectors", "give --tgt-vectors too"),
-        ("--rotary", "needs --encoder transformer"),
+        ("--rotary", "needs --encoder or --decoder transformer"),
+        ("--vocab-size 500", "--vocab-size has no effect.*needs --tokens subwords"),
+        ("--heads 7", "--heads has no effect"),
+        ("--post-norm", "--post-norm has no effect"),
+        ("--preset transformer --no-bidirectional", "--no-bidirectional has no effect"),
+        ("--preset transformer --min-freq 3", "needs --tokens words"),
+        ("--preset classic-transformer --lr 0.1", "needs --schedule linear"),
+        ("--columns 2,1", "needs a corpus other than multi30k"),
+        ("--data a.tsv --test-set test2017", "needs --data multi30k"),
+        ("--mix-temperature 3", "needs several corpora"),
+        ("--back-search sample", "needs --back-translate"),
         ("--preset transformer --rotary --hidden-size 12", "twice --heads 4"),
     ],
 )
@@ -118,6 +124,7 @@ def test_a_combination_that_makes_no_sense_is_refused_by_name(argv, message):
         ('encoder = "transformer"\nheads = 11', "multiple of --heads"),
         ("epochs: 3", "not valid TOML"),
         ("src_vocab_size = 50", "--src-top-k"),
+        ('splitting = "sources"', "no setting 'splitting'"),
         ("data = 5", "needs a name or a path"),
         ("[[corpus]]\nweight = 2", "needs a name or a path"),
         ('[[corpus]]\ndata = "sample"\nwieght = 2', "no setting 'wieght'"),
@@ -129,6 +136,30 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, content, message):
     path.write_text(content)
     with pytest.raises(SettingError, match=f"mine.toml.*{message}"):
         parse("--config", path)
+
+
+def test_a_setting_that_is_only_for_stored_runs_is_refused(tmp_path):
+    with pytest.raises(SettingError, match="no setting 'split_by_sources'"):
+        train(data="sample", split_by_sources=True, out=tmp_path)
+
+
+def test_the_settings_of_any_presets_run_can_be_given_to_another_preset(preset):
+    for other in ("lstm", "transformer"):
+        stored = PRESETS[preset].settings()
+        assert resolve(other, flags=stored).settings() == stored
+
+
+def test_help_is_short_and_help_all_has_every_flag(capsys):
+    def shown(flag):
+        with pytest.raises(SystemExit):
+            parse(flag)
+        return capsys.readouterr().out
+
+    short, whole = shown("--help"), shown("--help-all")
+    assert len(short.splitlines()) < 80 and "--epochs" in short and "--rotary" not in short
+    names = Config().settings().keys() - NO_FLAG
+    assert {flag(name) for name in names} <= set(re.findall(r"--[\w-]+", whole))
+    assert parse("--lr", 0.003) == parse("--learning-rate", 0.003) != parse()
 
 
 def test_a_flag_mends_a_file(tmp_path):

@@ -10,8 +10,7 @@ import pytest
 from helpers import FIXTURES, ROOT
 
 import translate
-from config import MAX_LINE_CHARACTERS
-from data.text import BLOCK_BYTES, line_blocks
+from data.text import BLOCK_BYTES, MAX_LINE_CHARACTERS, line_blocks
 from inference import Translator, find_model
 from inference.documents.formats import open_document
 from utils import DolmetschError

@@ -10,12 +10,15 @@ import safetensors.torch
 import torch
 from helpers import FIXTURES, quick_first, tiny_config
 
-from config import MAX_LINE_CHARACTERS, PRESETS, SAMPLE_SETTINGS, UNK
+from config import PRESETS, UNK
 from data import Corpus, CorpusLoader, Split, load_multi30k, load_sample
+from data.text import MAX_LINE_CHARACTERS
 from inference import TrainedModel, Translator, find_model, load_model
 from inference.folder import PRETRAINED
 from model import TranslationModel
-from training.runs.setup import new_trainer
+from training import Trainer
+from training.runs.setup import prepare_device
+from training.settings.resolving import SAMPLE_SETTINGS
 from utils import DolmetschError, score_corpus
 
 
@@ -69,7 +72,11 @@ def test_unknown_words_are_copied_by_attention():
     sizes = {"src_vocab_size": len(loader.src_vocab), "tgt_vocab_size": len(loader.tgt_vocab)}
     torch.manual_seed(1)
     trainer, batches = (
-        new_trainer(config, TranslationModel(config.updated(**sizes).model)),
+        Trainer(
+            TranslationModel(config.updated(**sizes).model),
+            config.training,
+            *prepare_device(config),
+        ),
         loader.batches("train"),
     )
     for _ in range(5):

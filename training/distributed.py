@@ -114,14 +114,14 @@ def copy_from_rank_zero(tensors: Iterable[Tensor]) -> None:
             dist.broadcast(tensor.detach(), 0)
 
 
-def local_rank_zero_first(work: Callable[[], Result]) -> Result:
-    """Run `work` in every process, but first in one on each machine, which fills the cache."""
+@contextmanager
+def local_rank_zero_first() -> Iterator[None]:
+    """Run a block in every process, but first in one on each machine, which fills the cache."""
     if local_rank():
         barrier()
-    result = work()
+    yield
     if not local_rank():
         barrier()
-    return result
 
 
 @contextmanager

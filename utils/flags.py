@@ -6,12 +6,16 @@ import inspect
 import sys
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import fields
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from config import flag, require
 
 Arguments = TypeVar("Arguments")
+
+HELP_FLAGS = {"-h", "--help", "--help-all"}
+ALIASES = {"learning_rate": "--lr"}
 
 
 class Once(argparse.Action):
@@ -38,22 +42,35 @@ class Parser(argparse.ArgumentParser):
         super().__init__(
             usage="%(prog)s [FLAGS]",
             description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=partial(
+                argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100
+            ),
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
         self.argv = argv
 
-    def add_fields(self, group: Any, defaults: Any, names: Container[str] | None = None) -> None:
-        """Add flags for a dataclass's fields. Their metadata may hold options of argparse."""
-        hints, wants_help = get_type_hints(type(defaults)), {"-h", "--help"} & set(self.argv)
+    def add_fields(
+        self,
+        group: Any,
+        defaults: Any,
+        names: Container[str] | None = None,
+        shown: Container[str] | None = None,
+    ) -> None:
+        """Add flags for these fields of a dataclass, of which the help lists those in `shown`."""
+        hints, wants_help = get_type_hints(type(defaults)), HELP_FLAGS & set(self.argv)
         texts = dict(help_texts(type(defaults))) if wants_help else {}
-        for each in (each for each in fields(defaults) if names is None or each.name in names):
-            default, text = getattr(defaults, each.name), texts.get(each.name, "")
+        for setting in fields(defaults):
+            name = setting.name
+            if names is not None and name not in names:
+                continue
+            default, text = getattr(defaults, name), texts.get(name, "")
             text = text if default in (None, ()) else f"{text} [{default}]"
-            options = {"help": text.replace("%", "%%"), **flag_options(hints[each.name])}
-            options |= each.metadata.get("argparse", {})
-            group.add_argument(options.pop("name", flag(each.name)), **options)
+            is_shown = shown is None or name in shown
+            options = {"help": text.replace("%", "%%") if is_shown else argparse.SUPPRESS}
+            options |= flag_options(hints[name]) | setting.metadata.get("argparse", {})
+            aliases = [ALIASES[name]] if name in ALIASES else []
+            group.add_argument(options.pop("name", flag(name)), *aliases, **options)
 
     def given(self) -> dict[str, Any]:
         """Return the values by their fields' names."""

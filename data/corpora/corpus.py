@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from data.text import normalize, read_lines
 from utils.errors import DolmetschError
@@ -92,6 +92,19 @@ class Split:
             return self
         rows = set(random.Random(1).sample(range(len(self)), count))
         return self.of(pair for row, pair in enumerate(self.pairs()) if row in rows)
+
+
+class CorpusSize(NamedTuple):
+    """The training pairs of all corpora and directions. Bytes compare across scripts best."""
+
+    pairs: int
+    source_bytes: int
+    target_bytes: int
+    directions: int = 1
+
+    @property
+    def megabytes(self) -> float:
+        return (self.source_bytes + self.target_bytes) / 1e6
 
 
 NO_PAIRS = Split([], [])

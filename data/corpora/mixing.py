@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from config import CorpusConfig, CorpusSize, DataConfig, require
+from config import CorpusConfig, DataConfig, require
 from data.audit import SeenLines
-from data.corpora.corpus import NO_PAIRS, TOO_SMALL, Corpus, Lines, Split, concatenate
+from data.corpora.corpus import NO_PAIRS, TOO_SMALL, Corpus, CorpusSize, Lines, Split, concatenate
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
 from utils.console import log

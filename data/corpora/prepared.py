@@ -40,7 +40,7 @@ def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: P
     if sets_aside:
         drafts = [path.rename(path.with_stem("all")) for path in list(folder.glob("train.*"))]
         everything = stored_split(folder, "all")
-        aside = choose_validation(everything, config.splitting)
+        aside = choose_validation(everything, config.split_by_sources)
         for split, chosen in (("train", ~aside), ("val", aside)):
             write_split(folder, split, everything.where(chosen.tolist()).pairs())
         for path in drafts:

@@ -14,14 +14,14 @@ MAX_VALIDATION_PAIRS = 1000
 SEED = 1  # not --seed, so that all runs on a corpus are scored on the same pairs
 
 
-def choose_validation(pairs: Split, splitting: str = "sides") -> NDArray[np.bool_]:
+def choose_validation(pairs: Split, by_sources: bool = False) -> NDArray[np.bool_]:
     """Return a mask of the pairs to set aside, which is empty if no two can be kept apart.
 
     Pairs that share a sentence form a group, and a hash of its text decides. So the split is the
     same in either direction and any order, and mostly stays when the corpus grows. Small groups
     are taken first, since a large one would fill the split by itself.
     """
-    groups = hashes(pairs.sources) if splitting == "sources" else linked_groups(pairs)
+    groups = hashes(pairs.sources) if by_sources else linked_groups(pairs)
     distinct, counts = np.unique(groups, return_counts=True)
     order = counts.argsort(kind="stable")
     wanted = min(int(VALIDATION_SHARE * len(groups)), MAX_VALIDATION_PAIRS)

@@ -1,17 +1,23 @@
 """Choosing an engine and its device. Only the chosen one's library is imported."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, SettingError, require
 from inference.engines.interface import EDITED, AnyEngine, Output, Query
 from inference.folder import fewest_weights
 from inference.trained import AnyModel, StoredNetwork
 from utils.console import log
+
+if TYPE_CHECKING:  # it loads torch
+    from inference.engines.torch_engine import TorchEngine
 
 # Source tokens times weights: what CTranslate2 searches while torch and CUDA start.
 GPU_WORK = 1e11
@@ -75,6 +81,17 @@ class Engines:
             if self.may_move and (self.first.name == "torch" or self.work > GPU_WORK):
                 self.on_gpu = self._open_gpu()
         return self.on_gpu or self.first
+
+    def exact_for(self, queries: Sequence[Query]) -> TorchEngine:
+        """Return an engine that works in fp32, on a GPU if the job is worth it."""
+        engine = self.for_queries(queries)
+        return cast("TorchEngine", engine) if engine.is_exact else self._exact
+
+    @cached_property
+    def _exact(self) -> TorchEngine:
+        from inference.engines.torch_engine import TorchEngine
+
+        return TorchEngine(self.models, "cpu")
 
     def _open_gpu(self) -> AnyEngine | None:
         """Open a GPU's engine, if torch finds a GPU."""

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from config import BOS, EOS, PAD, LengthFormula, length_limit
+from config import BOS, EOS, PAD, LengthFormula
+from data.pipeline import length_limit
 from inference.search.penalties import length_divisor, uncovered, without_repeats
 from model import DecoderState
 from utils.devices import to_device

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fastapi import HTTPException
 
-from config import BYTES_PER_TOKEN
+from data.text import BYTES_PER_TOKEN
 from inference.documents.formats import open_document
 from inference.inspection import Inspection
 from inference.request import Request, Translation

@@ -12,11 +12,12 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException as StarletteHTTPException
 
-from config import VERSION, ServiceLimits
+from config import VERSION
 from inference.service import protocol
 from inference.service.access import AccessCheck
 from inference.service.answers import BATCH_COST, answer_all, summary
 from inference.service.languages import Languages
+from inference.service.limits import ServiceLimits
 from inference.service.protocol import Answer, Detect, Detection, Fields, Language, Translate
 from inference.service.scheduler import Scheduler
 from inference.translator import Translator

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from config import MAX_SCORED_TOKENS
 from data.masking.glossary import Glossary
 from data.masking.placeholders import OBJECT, PLACEHOLDERS, Span, mask
 from data.pipeline import TextPipeline
+from inference.plain import tokenize
 from inference.request import Request
 from inference.text.find_markup import Markup, find_markup
 from inference.text.masked_sentence import kept_spans, readable_tokens
@@ -35,7 +35,6 @@ BLANKS = regex.compile(r"\s{2,}|[^\S ]")
 COMBINING = r"[\p{M}\u1160-\u11ff]"  # marks, and the later parts of a Korean syllable
 CHARACTER = regex.compile(rf"(?s).{COMBINING}*")
 NEIGHBOURS = regex.compile(rf"(?<=(\p{{LC}})?)([{PLACEHOLDERS}])(?=(\p{{LC}})?)")
-MAX_RAW_CHARACTERS = 20 * MAX_SCORED_TOKENS
 
 
 @dataclass(frozen=True)
@@ -110,13 +109,7 @@ def prepare_raw(request: Request, text: TextPipeline) -> Prepared:
         raise DolmetschError("A document's markup needs masking; leave out --raw.")
     markup, sentences = Markup(Traced.given(request.text)), []
     for line in regex.finditer(r"[^\n]+", request.text):
-        tokens = text.source_tokens(line[0][:MAX_RAW_CHARACTERS])
-        if len(line[0]) > MAX_RAW_CHARACTERS or len(tokens) > MAX_SCORED_TOKENS:
-            raise DolmetschError(
-                f"The line that begins {line[0][:40]!r} is over --raw's limit of "
-                f"{MAX_SCORED_TOKENS:,} tokens; split it, or leave out --raw."
-            )
-        if tokens:
+        if tokens := tokenize(line[0], text):
             plain = markup.text.cut(*line.span())
             masked = line[0].strip()
             sentences.append(

@@ -1,8 +1,8 @@
 """A translation memory, and reading it or a glossary for each direction that it fits."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
@@ -16,6 +16,7 @@ from utils.languages import Direction
 LONGEST_ENTRY = 20_000  # characters
 
 T = TypeVar("T")
+Translations = str | Path | Mapping[str, str]  # a file, or each source with its translation
 
 
 class TranslationMemory:
@@ -52,6 +53,31 @@ class TranslationMemory:
         if "\n" in source.strip():
             return target if key in self.wrapped else None
         return " ".join(map(str.strip, target.splitlines()))
+
+
+def attach(
+    translators: Sequence[Any],
+    glossary: Translations | None = None,
+    memory: Translations | None = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Give a glossary and a memory to each direction of these Translators that they fit.
+
+    A file that names its languages fits the directions between them, either way round, and it is
+    an error if there is none. A mapping, or a file that names none, is taken as it is for all.
+    """
+    directions = [direction for translator in translators for direction in translator.directions]
+    if isinstance(glossary, str | Path):
+        glossaries = read_glossaries(Path(glossary), directions, encoding)
+    else:
+        glossaries = dict.fromkeys(directions, Glossary(glossary.items())) if glossary else {}
+    if isinstance(memory, str | Path):
+        memories = read_memories(Path(memory), directions, encoding)
+    else:
+        memories = dict.fromkeys(directions, TranslationMemory(memory.items())) if memory else {}
+    for translator in translators:
+        translator.glossaries |= glossaries
+        translator.memories |= memories
 
 
 def read_memories(

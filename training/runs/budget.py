@@ -1,17 +1,48 @@
 """--minutes: turning a time budget into a number of steps, before the run begins."""
 
+import copy
 import math
+import tempfile
 import time
+from contextlib import closing
+from dataclasses import replace
 from itertools import chain, repeat
+from pathlib import Path
 
+from config import Config
+from data import CorpusLoader
 from training import distributed
+from training.runs.checkpoint import Progress
 from training.runs.run import SECONDS_BETWEEN_PLOTS, Run
 from training.runs.validation import validate
-from training.schedule import learning_rate
+from training.schedule import count_steps, learning_rate
+from training.step import Trainer
+from utils.devices import generator_states, set_generator_states
+from utils.run_folder import RunFolder
 
 TIMED_SHARE = 0.05  # of the budget, for timing steps
 MOST_TIMED_SECONDS = 20
 PLOT_SECONDS = 0.5
+TRIAL_STEPS = 1000  # the length for which the timed run plans its shapes
+
+
+def with_length(
+    config: Config, loader: CorpusLoader, trainer: Trainer, progress: Progress
+) -> tuple[Config, int]:
+    """Return the settings with --minutes turned into steps, and the steps of the whole run."""
+    training = config.training
+    if training.minutes:
+        generators = generator_states(trainer.device)
+        throwaway = Trainer(copy.deepcopy(trainer.model), training, trainer.device, trainer.dtype)
+        unfinished = Progress(TRIAL_STEPS, progress.update_size, parent=progress.parent)
+        with tempfile.TemporaryDirectory() as scratch, closing(throwaway.replay):
+            trial = Run(RunFolder(Path(scratch)), config, loader, throwaway, unfinished)
+            trial.plan_shapes()
+            steps = progress.step + steps_within(training.minutes, trial)
+        set_generator_states(generators, trainer.device)
+        training = replace(training, max_steps=min(steps, training.max_steps or steps))
+    steps_per_epoch = len(loader.batches("train", size=progress.update_size))
+    return replace(config, training=training), count_steps(training, steps_per_epoch)
 
 
 def steps_within(minutes: float, trial: Run) -> int:

@@ -5,32 +5,39 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from config import CORPUS_SETTINGS, DataConfig, flag, overlaid, require
 from inference.upgrade import CHECKPOINT_VERSION, upgrade_seeds
 from training.distributed import held_by_rank_zero, on_rank_zero, rank, world_size
 from training.runs.checkpoint import find_checkpoint, load_checkpoint
 from training.runs.reporting import logging_to
-from training.runs.results import Results, finish, over_seeds
+from training.runs.results import Results, over_seeds
 from training.runs.run import Run
-from training.runs.settings import Settings, gather_settings, read_given, with_corpora
-from training.runs.setup import resume_run, start_run
+from training.settings.checks import refuse_internal
+from training.settings.gathering import Settings, gather_settings, read_given, with_corpora
 from utils.console import log
 from utils.errors import out_of_memory
 from utils.files import read_json, write_json
 from utils.run_folder import RunFolder
 
-Loop = Callable[[Run], None]
 
-TOO_LARGE = "Lower --hidden-size, the layers, or the vocabularies' sizes."
+class Job(NamedTuple):
+    """One run to make: a new one with these `settings`, or else the stored one with `changes`."""
+
+    folder: Path | None
+    settings: Settings | None = None
+    changes: Mapping[str, Any] = {}
+
+
+Worker = Callable[[Job], Results]
 
 
 def launch(
-    fit: Loop,
+    work: Worker,
     preset: str | None,
     file: str | Path | None,
     flags: Mapping[str, Any],
@@ -38,50 +45,46 @@ def launch(
     resume: str | Path | None,
     seeds: Sequence[int],
 ) -> Results:
-    """Set up what train() was asked for, call `fit` on each run, and return the results."""
+    """Call `work` for each run that train() was asked for, and return the results."""
     file, out, resume = (Path(path) if path else None for path in (file, out, resume))
+    refuse_internal(flags)
     if not resume:
         settings = gather_settings(preset, file, flags)
-        return start_seeds(fit, settings, seeds, out) if seeds else start(fit, settings, out)
+        return start_seeds(work, settings, seeds, out) if seeds else work(Job(out, settings))
     require(
         (out or resume).resolve() == resume.resolve(),
-        "A run goes on in its own folder; leave --out out, or copy the folder first.",
+        "A run is resumed in its own folder; leave --out out, or copy the folder first.",
     )
     require(not seeds, "A resumed run has its seeds; leave --seeds out.")
     folder, changes = RunFolder(resume), read_given(file, flags) | {"preset": preset}
-    return each_seed(fit, folder, changes) if folder.seeds.exists() else go_on(fit, folder, changes)
+    return (each_seed if folder.seeds.exists() else resume_job)(work, folder, changes)
 
 
-def start(fit: Loop, settings: Settings, out: Path | None) -> Results:
-    with out_of_memory(TOO_LARGE):
-        run = start_run(settings.resolve(), out, settings.name, settings.resolve)
-    with held_by_rank_zero(run.folder.locked()):
-        return fit_and_score(fit, run)
-
-
-def go_on(fit: Loop, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
+def resume_job(work: Worker, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
     find_checkpoint(folder)  # first, so that no lock is made in another kind of folder
     with held_by_rank_zero(folder.locked()):
         if changes.get("data") or changes.get("corpus"):  # the corpora may have moved
             first, *_ = load_checkpoint(folder).config.data.corpora
             changes = with_corpora(changes, [first.direction])
-        with out_of_memory(TOO_LARGE):
-            run = resume_run(folder.path, **changes)
-        return fit_and_score(fit, run)
+        return work(Job(folder.path, changes=changes))
 
 
-def fit_and_score(fit: Loop, run: Run) -> Results:
+@contextmanager
+def supervising(run: Run, is_new: bool) -> Iterator[None]:
+    """Lock a new run's folder, keep its log, and say how to resume it if it is stopped."""
     with (
+        held_by_rank_zero(run.folder.locked()) if is_new else nullcontext(),
         logging_to(run.folder),
         telling_how_to_resume(run.folder),
         out_of_memory(smaller_batch(run.folder, run.config.data)),
     ):
         log.info(run.describe())
-        fit(run)
-        return on_rank_zero(lambda: finish(run))
+        yield
 
 
-def start_seeds(fit: Loop, settings: Settings, seeds: Sequence[int], out: Path | None) -> Results:
+def start_seeds(
+    work: Worker, settings: Settings, seeds: Sequence[int], out: Path | None
+) -> Results:
     require(len(set(seeds)) == len(seeds), "--seeds has one seed twice; give different ones.")
     require("seed" not in settings.given, "Give --seed or --seeds, not both.")
     for seed in seeds:
@@ -91,7 +94,7 @@ def start_seeds(fit: Loop, settings: Settings, seeds: Sequence[int], out: Path |
     plan = {"seeds": list(seeds), "preset": settings.preset, "given": settings.given}
     on_rank_zero(lambda: write_json(folder.seeds, {"format_version": CHECKPOINT_VERSION} | plan))
     try:
-        return each_seed(fit, folder, {})
+        return each_seed(work, folder, {})
     except Exception:
         if not (rank() or folder.of_seed(seeds[0]).checkpoint.exists()):  # a mistake leaves nothing
             folder.seeds.unlink()
@@ -100,17 +103,17 @@ def start_seeds(fit: Loop, settings: Settings, seeds: Sequence[int], out: Path |
         raise
 
 
-def each_seed(fit: Loop, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
+def each_seed(work: Worker, folder: RunFolder, changes: Mapping[str, Any]) -> Results:
     """Make or resume the run of each seed in seeds.json, and add their summary to that file."""
     plan, runs = upgrade_seeds(read_json(folder.seeds)), {}
     with held_by_rank_zero(folder.locked()), telling_how_to_resume(folder):
         for seed in plan["seeds"]:
             own = folder.of_seed(seed)
             if own.checkpoint.exists():
-                runs[seed] = go_on(fit, own, changes)
+                runs[seed] = resume_job(work, own, changes)
             else:
                 settings = planned_settings(plan, {**changes, "seed": seed})
-                runs[seed] = start(fit, settings, own.path)
+                runs[seed] = work(Job(own.path, settings))
         results = over_seeds(runs)
         on_rank_zero(lambda: write_json(folder.seeds, plan | results))
     return results

@@ -26,8 +26,8 @@ from training import distributed
 from training.runs.checkpoint import Parent, Row
 from training.runs.results import FinalScorer, Results
 from training.runs.run import Run
-from training.runs.settings import is_fine_tuning
 from training.runs.validation import validate
+from training.settings.gathering import is_fine_tuning
 from utils.console import log
 from utils.languages import describe_directions
 from utils.run_folder import RunFolder

@@ -161,7 +161,8 @@ def describe_scores(results: Mapping[str, Any]) -> str:
             summary += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before)
         directions = results.get("directions", {}).items()
         each = [f"{name}: {describe_split(own[split])}" for name, own in directions if own[split]]
-        notes = [*each, *describe_form(scores), *filter(None, [scores.get("note")])]
+        raw = scores.get("raw") and f"the model alone (--raw): {describe_split(scores['raw'])}"
+        notes = filter(None, [raw, *each, *describe_form(scores), scores.get("note")])
         lines += [f"{split}: {summary} ({scores['signature']})", *(f"  {n}" for n in notes)]
     if "seeds" in results:
         lines.append(f"± is the standard deviation over {len(results['seeds'])} seeds.")

@@ -9,12 +9,14 @@ from importlib.metadata import version
 from statistics import fmean, stdev
 from typing import Any
 
-from config import VERSION
+from config import VERSION, SearchConfig
 from data.audit import SeenLines, audit, mean_audit
 from data.corpora.mixing import by_direction
-from inference import TrainedModel, load_model, save_model
+from inference import TrainedModel, Translator, load_model, save_model
+from inference.engines.interface import Output, Query, Searcher
 from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, read_shortlist
+from inference.plain import within_limit
 from training import distributed
 from training.runs.run import Run
 from training.runs.tuning import tune_search
@@ -26,9 +28,27 @@ from utils.languages import Direction
 from utils.metrics import bleu, chrf, score_corpus
 
 Results = dict[str, Any]
+Beams = dict[tuple[tuple[int, ...], SearchConfig], list[Output]]  # by source and search
 SPLITS = ("val", "test")
 SCORES = ("bleu", "chrf")
 LIBRARIES = ("torch", "numpy", "spacy", "sentencepiece", "sacrebleu")
+
+
+class SharedSearch:
+    """Remembers each beam, since most sentences read the same with and without text handling."""
+
+    def __init__(self, engine: Searcher, beams: Beams) -> None:
+        self.engine, self.beams = engine, beams
+
+    def search(
+        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
+    ) -> list[list[Output]]:
+        is_simple = (query for query in queries if query == Query(query.source, 1))
+        beams = {q: beam[:1] for q in is_simple if (beam := self.beams.get((q.source, config)))}
+        if new := [query for query in queries if query not in beams]:
+            beams.update(zip(new, self.engine.search(new, config, batch_size), strict=True))
+            self.beams.update(((query.source, config), beams[query]) for query in new)
+        return [beams[query] for query in queries]
 
 
 class FinalScorer:
@@ -37,28 +57,38 @@ class FinalScorer:
     def __init__(self, run: Run, model: TrainedModel) -> None:
         self.run, self.model = run, model
         self.sentences, self.seconds = 0, 0.0
+        self.beams: Beams = {}
         self.output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
 
     def translate(self, direction: Direction, sources: Collection[str]) -> list[str]:
-        translator = self.run.translator(self.model, direction)
+        translator = self.translator(direction)
         started = time.perf_counter()
         hypotheses = translator.translate(sources)
         self.sentences += len(hypotheses)
         self.seconds += time.perf_counter() - started
         return hypotheses
 
+    def translator(self, direction: Direction, raw: bool = False) -> Translator:
+        translator = self.run.translator(self.model, direction, raw=raw)
+        shared = SharedSearch(translator.plain.engine, self.beams)
+        translator.plain = replace(translator.plain, engine=shared)
+        return translator
+
     def scores(self, seen: SeenLines) -> Results:
-        """`val` and `test`; for several directions their means, and each under `directions`."""
-        found: dict[str, Results] = {}
+        """Return `val` and `test`. Of several directions, they are the means over `directions`."""
+        directions: dict[str, Results] = {}
         for name in SPLITS:
             for direction, split in by_direction(self.run.loader.parts, name).items():
                 hypotheses = self.output[name][direction] = self.translate(direction, split.sources)
-                own = found.setdefault("-".join(direction), dict.fromkeys(SPLITS))
-                references = list(split.targets)
-                own[name] = {**score_corpus(hypotheses, references)}
-                own[name] |= audit(plain_scores, hypotheses, [references], split.sources, seen)
-        means = {name: mean_scores([own[name] for own in found.values()]) for name in SPLITS}
-        return means | {"directions": found} if len(found) > 1 else means
+                raw, references = self.translator(direction, raw=True), [list(split.targets)]
+                raw_output = raw.translate(within_limit(line, raw.text) for line in split.sources)
+                directions.setdefault("-".join(direction), dict.fromkeys(SPLITS))[name] = {
+                    **score_corpus(hypotheses, references[0]),
+                    **audit(plain_scores, hypotheses, references, split.sources, seen),
+                    "raw": plain_scores(raw_output, references),
+                }
+        means = {name: mean_scores([d[name] for d in directions.values()]) for name in SPLITS}
+        return means | {"directions": directions} if len(directions) > 1 else means
 
     def write_test_output(self) -> None:
         """test.hyp for the default direction, and test.<src>-<tgt>.hyp for each other one."""
@@ -96,6 +126,10 @@ def mean_scores(
         result[name] = fmean(values)
         if spread:
             result[f"{name}_sd"] = stdev(values) if len(values) > 1 else 0.0
+    raw = [part["raw"] for part in present if "raw" in part]  # a run of an earlier version has none
+    result.pop("raw", None)
+    if len(raw) == len(present):
+        result["raw"] = mean_scores(raw, spread=spread)
     return result
 
 

@@ -19,6 +19,7 @@ from inference import TrainedModel, Translator, save_model
 from inference.engines.torch_engine import TorchEngine
 from inference.plain import PlainTranslator
 from training import distributed
+from training.fast.shapes import plan_shapes
 from training.runs.checkpoint import Checkpoint, Parent, Progress, Row
 from training.step import Trainer
 from utils.devices import describe_hardware
@@ -85,6 +86,12 @@ class Run:
     def greedy_translator(self, model: TrainedModel, direction: Direction) -> PlainTranslator:
         engine = TorchEngine([model], str(self.trainer.device))
         return PlainTranslator(model.text.for_direction(*direction), engine, SearchConfig(1))
+
+    def plan_shapes(self) -> None:
+        """Choose the shapes that batches are padded to, if steps are replayed."""
+        if self.trainer.replay.is_on:
+            shapes = self.loader.batch_shapes(self.progress.update_size)
+            self.trainer.replay.shapes = plan_shapes(shapes, self.progress.total_steps)
 
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""

@@ -8,6 +8,7 @@ from data import CorpusLoader
 from data.corpora.mixing import by_direction
 from data.text import normalize
 from inference import TrainedModel, greedy_decode_batch
+from inference.plain import within_limit
 from model import TranslationModel
 from training.runs.checkpoint import Row
 from training.runs.run import Run
@@ -44,8 +45,11 @@ def validation_row(run: Run, model: TrainedModel, translated: Mapping[Direction,
         if len(splits) > 1 and is_quick:
             split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
         if not (hypotheses := translated.get(direction)):
-            make_translator = run.greedy_translator if is_quick else run.translator
-            hypotheses = make_translator(model, direction).translate(split.sources)
+            if is_quick:
+                plain = run.greedy_translator(model, direction)
+                hypotheses = plain.translate(within_limit(s, plain.text) for s in split.sources)
+            else:
+                hypotheses = run.translator(model, direction).translate(split.sources)
         texts = hypotheses, list(map(normalize, split.targets))  # the form that a model writes
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
     row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}

@@ -7,11 +7,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from config import MAX_LINE_CHARACTERS, CorpusConfig
+from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.readers.columns import Columns, WrongColumns
-from data.text import stream_lines
+from data.text import MAX_LINE_CHARACTERS, stream_lines
 from utils.errors import DolmetschError
 
 HEAD = 100  # the rows that show a file's delimiter, header and width

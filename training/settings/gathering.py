@@ -1,89 +1,34 @@
-"""What a run is asked for, gathered for config.resolve: flags, a file, languages and the parent."""
+"""What a run is asked for, gathered for `resolve`: flags, a file, languages and the parent."""
 
-import argparse
-import inspect
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from config import (
     CORPUS_PATHS,
     CORPUS_SETTINGS,
-    PRESETS,
     Config,
     CorpusConfig,
-    CorpusSize,
-    Inherited,
     SettingError,
-    default_preset,
-    option,
     overlaid,
     require,
-    resolve,
-    switch,
 )
+from data.corpora.corpus import CorpusSize
 from data.corpora.folders import STEMS, split_named
 from data.corpora.named import NAMED_CORPORA, absolute
 from data.model_text import ModelText
 from data.text import read_lines
 from inference.folder import read_model
-from utils.flags import Parser
+from training.settings.checks import INTERNAL, refuse_internal
+from training.settings.inherited import Inherited
+from training.settings.resolving import default_preset, resolve
 from utils.languages import EQUAL, Direction, closeness, fitting_directions
 
-EXAMPLES = """Train a translation model.
-
-examples:
-  python train.py                              an LSTM on Multi30k, German to English
-  python train.py --data sample                offline, in under a minute
-  python train.py --preset transformer --src-lang en --tgt-lang fr
-  python train.py --data pairs.csv --src-lang qu --tgt-lang es --out mine
-  python train.py --data pairs.csv --init-from pretrained --out mine
-  python train.py --resume mine --epochs 20
-
-The defaults shown are the preset's. Some are then fitted to the corpus's size."""
-COMMON = {"data", "src_lang", "tgt_lang", "epochs", "minutes", "init_from", "device"}
-# Taken from the data, or set in a [[corpus]] table.
-NO_FLAG = {"src_vocab_size", "tgt_vocab_size", "corpora", "weight", "tag", "reverse", "splitting"}
 MODEL_SETTINGS = ("init_from", "teacher", "back_model")
-
-
-@dataclass(frozen=True)
-class Launch:
-    """The flags that are no settings."""
-
-    preset: str | None = option(None, metavar="|".join(PRESETS))
-    """The recipe. By default lstm for Multi30k, and otherwise auto."""
-    config: Path | None = None
-    """A TOML file of settings, named as these flags are: hidden_size = 256"""
-    out: Path | None = None
-    """The run's folder; by default a new one in cache/runs."""
-    resume: Path | None = None
-    """A run's folder, to go on with. A greater length extends a finished run."""
-    seeds: tuple[int, ...] = ()
-    """Make a run with each of these seeds, and report mean ± standard deviation."""
-    dry_run: bool = switch()
-    """Print the corpus's kept training pairs as TSV, report what was dropped, and stop."""
-
-
-def parse_flags(argv: Sequence[str]) -> dict[str, Any]:
-    """The flags that are given, by the names of train()'s arguments."""
-    first = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    first.add_argument("--preset")
-    preset = first.parse_known_args(argv)[0].preset
-    defaults = resolve(preset if preset in PRESETS else None)
-    parser = Parser(EXAMPLES, argv)
-    common = parser.add_argument_group("what most runs need")
-    parser.add_fields(common, Launch())
-    for title, section in ({"corpus": CorpusConfig()} | vars(defaults)).items():
-        names = {each.name for each in fields(section)} - NO_FLAG
-        parser.add_fields(common, section, names & COMMON)
-        group = parser.add_argument_group(title, inspect.getdoc(section))
-        parser.add_fields(group, section, names - COMMON)
-    return parser.given()
 
 
 @dataclass(frozen=True)
@@ -171,7 +116,7 @@ def with_corpora(given: Mapping[str, Any], parent: list[Direction]) -> dict[str,
         if unknown := own.keys() - CORPUS_SETTINGS:
             raise SettingError(
                 f"A [[corpus]] has no setting {min(unknown)!r}; it can have "
-                f"{', '.join(sorted(CORPUS_SETTINGS - {'splitting'}))}."
+                f"{', '.join(sorted(CORPUS_SETTINGS - INTERNAL))}."
             )
         own |= {key: absolute(own[key]) for key in own.keys() & CORPUS_PATHS}
         for direction in directions_of(own, parent):
@@ -223,6 +168,7 @@ def read_settings(path: Path) -> dict[str, Any]:
             name = key.replace("-", "_")
             require(name not in settings, f"{path} sets {name} twice; keep one.")
             settings[name] = value
+    refuse_internal(settings)
     require(
         not ("data" in settings and "corpus" in settings),
         f"{path} has both data and [[corpus]] tables; make the first a table too.",

@@ -1,0 +1,57 @@
+"""Scoring given translations instead of searching for them (--score)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from config import EOS, SPECIALS, SearchConfig
+from data.pipeline import TextPipeline
+from data.text import normalize
+from inference.engines.choice import Engines
+from inference.engines.interface import Query
+from inference.plain import MAX_RAW_CHARACTERS, MAX_SCORED_TOKENS
+from inference.text.masked_sentence import masked_pair
+from utils.errors import DolmetschError
+
+
+class PairScore(NamedTuple):
+    score: float  # as the search would give it
+    log_probability: float
+    tokens: list[str]  # the target's, and <EOS>
+    log_probabilities: list[float]
+
+
+def score_pairs(
+    pairs: Sequence[tuple[str, str, TextPipeline]],
+    engines: Engines,
+    search: SearchConfig,
+    raw: bool,
+) -> list[PairScore]:
+    """Score each source and target, read by the pipeline of their direction, in fp32."""
+    encoded, targets = [], []
+    for source, target, text in pairs:
+        read, written = tokenized_pair(source, target, text, raw)
+        encoded.append((text.encode_source(read), text.encode_target(written)))
+        targets.append([*written, SPECIALS[EOS]])
+    engine = engines.exact_for([Query(tuple(source), 1) for source, _ in encoded])
+    return [
+        PairScore(forced.score, sum(forced.log_probabilities), tokens, forced.log_probabilities)
+        for tokens, forced in zip(targets, engine.force(encoded, search), strict=True)
+    ]
+
+
+def tokenized_pair(
+    source: str, target: str, text: TextPipeline, raw: bool
+) -> tuple[list[str], list[str]]:
+    if max(len(source), len(target)) <= MAX_RAW_CHARACTERS:
+        if raw:
+            pair = text.source_tokens(source), text.tgt_tokenizer(target)
+        else:
+            pair = masked_pair(normalize(source), normalize(target), text)
+        if max(map(len, pair)) <= MAX_SCORED_TOKENS:
+            return pair
+    raise DolmetschError(
+        f"The pair that begins {source[:40]!r} is over the limit of "
+        f"{MAX_SCORED_TOKENS:,} tokens a side; score its sentences one by one."
+    )
