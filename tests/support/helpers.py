@@ -24,7 +24,7 @@ from training.settings.flags import parse_flags
 from training.settings.gathering import gather_settings
 from utils.run_folder import RunFolder
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 
 # Every preset, every attention kind with and without input feeding, and some odd couples.
