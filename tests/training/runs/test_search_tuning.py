@@ -5,10 +5,13 @@ from types import SimpleNamespace
 import pytest
 from helpers import tiny_config
 
+from data import load_sample
 from training import start_run
 from training.runs.tuning import tune_search
 
 pytestmark = pytest.mark.usefixtures("no_curves")
+
+SAMPLE = load_sample()
 
 
 def test_tuning_lengthens_the_output_until_it_is_as_long_as_the_references(tmp_path):
