@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, switch
+from data.corpora.other_toolkits import warn_if_prepared
 from evaluation.comparison import Scored, compare, mean_of, metrics_for
 from evaluation.seeds import SeedGroup, compare_groups, group_seeds
 from evaluation.systems import Selection
@@ -65,6 +66,9 @@ def translations(arguments: Arguments, direction: Direction, test: TestSet) -> l
         for system in arguments.systems
         if not system.is_model
     }
+    for system, lines in outputs.items():
+        warn_if_prepared(system.name, lines)
+    warn_if_prepared(test.name, *test.references)
     for system in (system for system in arguments.systems if system not in outputs):
         translator = inference.Translator(
             system.name,
@@ -140,6 +144,8 @@ def write_report(
 def evaluate(arguments: Arguments) -> None:
     arguments.check()
     tests = {direction: arguments.test_set(direction) for direction in arguments.directions()}
+    for direction, test in tests.items():
+        arguments.check_run_outputs(direction, test)
     if arguments.report:
         check_output("--report", arguments.report, arguments.input_files(list(tests)))
     groups = group_seeds(arguments.systems)

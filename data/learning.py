@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
 from config import SPECIALS, DataConfig
+from data.batching import EncodedPairs
 from data.corpora.corpus import NO_PAIRS, Split, concatenate
 from data.corpora.mixing import Part, by_direction, sampling_rates
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.model_text import ModelText
-from data.pipeline import TextPipeline, fold_case, source_specials
+from data.pipeline import SPARE_TOKENS, TextPipeline, fold_case, source_specials
 from data.tokenizers import SubwordTokenizer, word_tokenizer
 from data.vocab import Vocab, frequent_tokens
 from utils.console import log
@@ -19,6 +22,7 @@ from utils.languages import Direction
 SAMPLE_PAIRS = 200_000  # more would make better subwords only at a great cost in memory
 FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
 CHARACTERS_PER_PIECE = 100
+LENGTH_MARGIN = 1.5  # a new sentence may be more uneven than any in the corpus
 MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the memory can hold
 FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
 
@@ -92,6 +96,21 @@ def capitalizes(train: Split, unless_shown: bool) -> bool:
     firsts = [target[:1] for source, target in train.sample(10_000).pairs() if source[:1].isupper()]
     upper, lower = sum(map(str.isupper, firsts)), sum(map(str.islower, firsts))
     return upper > lower if firsts else unless_shown
+
+
+def with_length_ratios(
+    text: ModelText, parts: Sequence[Part], sizes: Sequence[int], pairs: EncodedPairs
+) -> ModelText:
+    """Let each direction's length limit hold nearly all of its training targets, with a margin."""
+    needed = (pairs.tgt.lengths - SPARE_TOKENS) / pairs.src.lengths
+    ratios = {pipeline.direction: pipeline.length_ratio for pipeline in text.pipelines}
+    for part, rows in zip(parts, np.split(needed, np.cumsum(sizes)), strict=False):
+        if len(rows):
+            ratio = round(LENGTH_MARGIN * float(np.quantile(rows, 0.995, method="higher")), 2)
+            direction = text.for_direction(*part.direction).direction
+            ratios[direction] = max(ratios[direction], ratio)
+    pipelines = (replace(p, length_ratio=ratios[p.direction]) for p in text.pipelines)
+    return replace(text, pipelines=tuple(pipelines))
 
 
 def as_read(sources: Iterable[str], config: DataConfig) -> Iterable[str]:

@@ -23,15 +23,15 @@ from data.batching import (
 )
 from data.corpora.corpus import NO_PAIRS, Corpus, Split
 from data.corpora.mixing import Part, load_parts, sampling_rates
-from data.learning import SAMPLE_PAIRS, Tokenized, as_read, learn_text
+from data.learning import SAMPLE_PAIRS, Tokenized, as_read, learn_text, with_length_ratios
 from data.masking.augmentation import augment
 from data.model_text import ModelText, load_text
+from data.text import TEXT_CODE
 from data.tokenizers import TokenFile, word_tokenizer
-from utils.cache import cached_folder
+from utils.cache import cached_folder, code_digest
 from utils.console import log
 from utils.files import cache_dir, hash_json, read_json, write_json
 
-PREPROCESSING_VERSION = 6  # raise it when a change to the code changes what is cached
 SUMMARY_FILE = "text.json"
 
 Batches = DataLoader[tuple[Indices, Indices]]
@@ -87,9 +87,10 @@ class CorpusLoader:
         kept = given and (
             given.src_vocab.itos,
             given.tgt_vocab.itos,
-            [(p.direction, p.tags, p.capitalizes, asdict(p.lexicon)) for p in given.pipelines],
+            [(p.direction, p.tags, p.capitalizes, p.length_ratio) for p in given.pipelines],
+            [asdict(p.lexicon) for p in given.pipelines],
         )
-        return PREPROCESSING_VERSION, version(library), digests, settings, kept
+        return code_digest(*TEXT_CODE), version(library), digests, settings, kept
 
     def _preprocess(self, given: ModelText | None, folder: Path) -> None:
         count = sum(len(part.corpus.train) for part in self.parts)
@@ -106,6 +107,9 @@ class CorpusLoader:
                 Sentences.write(folder / f"{name}.src", chain(*(part.src for part in parts)))
                 Sentences.write(folder / f"{name}.tgt", chain(*(part.tgt for part in parts)))
         sizes = [part.size for part in parts]
+        train = EncodedPairs(Sentences(folder / "train.src"), Sentences(folder / "train.tgt"))
+        text = with_length_ratios(text, self.parts, sizes, train)
+        del train  # Windows renames no folder with a mapped file
         write_json(folder / SUMMARY_FILE, text.save(folder) | {"sizes": sizes})
 
     def _words(self, part: Part, scratch: Path) -> Tokenized:

@@ -78,7 +78,7 @@ class ModelText:
         for each in self.pipelines:
             name = f"lexicon.{'-'.join(each.direction)}.json" if directions else "lexicon.json"
             write_json(folder / name, asdict(each.lexicon), compact=True)
-            stored = ("src_lang", "tgt_lang", "tags", "capitalizes")
+            stored = ("src_lang", "tgt_lang", "tags", "capitalizes", "length_ratio")
             directions.append({key: getattr(each, key) for key in stored} | {"lexicon": name})
         tokenizer = self.default.settings()
         return {"directions": directions, "tokenizer": tokenizer, "added_tokens": added_tokens}
@@ -112,6 +112,7 @@ def load_text(
             lexicon=Lexicon(**read_lexicon(folder / entry["lexicon"])),
             capitalizes=entry["capitalizes"],
             tags=tuple(entry["tags"]),
+            length_ratio=entry["length_ratio"],
         )
         for entry in stored["directions"]
     )

@@ -1,5 +1,6 @@
 """One direction's tokenizers and vocabularies: the one way between text and indices."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from utils.languages import Direction
 
 TEXT_SETTINGS = ("tokens", "join_marks", "src_inverse", "src_eos", "src_fold_case")  # stored
 LONGEST_TOKEN = 20  # characters
+LEAST_RATIO, SPARE_TOKENS = 2, 10  # a translation of n tokens may always have 2n + 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class TextPipeline:
     lexicon: Lexicon = field(default_factory=Lexicon)
     capitalizes: bool = True  # whether the corpus's targets begin with a capital if sources do
     tags: tuple[str, ...] = ()  # read after each source, such as <2en> for the target language
+    length_ratio: float = 0.0  # target tokens for each source token that its corpus may need
     max_tokens: int = 8192  # the network's positions; more than our own models ever need
 
     @property
@@ -50,9 +53,9 @@ class TextPipeline:
         return [] if self.tokens == "words" else [UNK]
 
     def length_limit(self, source_indices: int) -> int:
-        """The most tokens of a translation. In characters, languages differ far more in length."""
-        limit: int = length_limit(source_indices * (2 if self.tokens == "chars" else 1))
-        return min(limit, self.max_tokens - 2)
+        """Return the most tokens of a translation. Characters vary more than words or subwords."""
+        ratio = max(self.length_ratio, LEAST_RATIO * (2 if self.tokens == "chars" else 1))
+        return min(math.ceil(ratio * source_indices) + SPARE_TOKENS, self.max_tokens - 2)
 
     @property
     def phrase_tokens(self) -> int:
@@ -115,11 +118,6 @@ class TextPipeline:
 
     def encode_target(self, tokens: Sequence[str]) -> list[int]:
         return [BOS, *indices(tokens, self.tgt_vocab), EOS]
-
-
-def length_limit(source_tokens: Any) -> Any:
-    """The most tokens of a translation, for a number or for a tensor of them."""
-    return 2 * source_tokens + 10
 
 
 def fold_case(text: str) -> str:

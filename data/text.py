@@ -15,6 +15,7 @@ from utils.errors import DolmetschError
 
 MAX_LINE_CHARACTERS = 1_000_000
 BYTES_PER_TOKEN = 4  # about, in any script
+TEXT_CODE = "data/**/*.py", "utils/language*.py"  # after an edit there, a corpus is prepared anew
 BLOCK_BYTES = 1 << 18
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
@@ -68,7 +69,11 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
             expected = (encoding or "utf-8").upper()
             raise NotText(f"{name} is not {expected} (line {line:,}); {remedy}.") from None
         if "\0" in text:
-            raise NotText(f"{name} holds NUL bytes, as UTF-16 does; {remedy}.")
+            line += text.count("\n", 0, text.index("\0"))
+            raise NotText(
+                f"{name} has a NUL byte in line {line:,}. Remove it or, if the file is UTF-16, "
+                f"{remedy}."
+            )
         yield text
         if not block:
             return

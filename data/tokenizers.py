@@ -19,7 +19,7 @@ from config import BOS, EOS, PAD, SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
-from utils.languages import UNSPACED, UNSPACED_CHARACTER, subtags
+from utils.languages import UNSPACED, UNSPACED_CHARACTER, base_language, subtags
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
 BLANK = "▁"  # SentencePiece's sign for a blank
@@ -33,6 +33,8 @@ LONGEST_LINE = 1000  # characters; SentencePiece skips a line of over 4,192 byte
 # Each opening quotation mark, with those that close it in one language or another.
 QUOTES = {"„": "“”", "‚": "‘’", "“": "”", "‘": "’", "«": "»", "»": "«", "‹": "›", "›": "‹"}
 ALONE = regex.compile(rf"([{UNSPACED}{PLACEHOLDERS}]\p{{M}}*)")  # each is a word of its own
+HANGUL = regex.compile(r"\p{Hangul}")
+UNSPACED_GAP = regex.compile(rf"(?<=[{UNSPACED}]\p{{M}}*) (?=[{UNSPACED}])")
 
 
 class Tokenizer(Protocol):
@@ -73,7 +75,8 @@ def split_words(lang: str, text: str) -> list[tuple[str, bool]]:
 @cache
 def has_words_with_blanks(lang: str) -> bool:
     """Whether spaCy keeps some abbreviations whole across a blank, as in Spanish `EE. UU.`"""
-    return any(" " in rule.strip() for rule in spacy_tokenizer(lang).rules)
+    rules = getattr(spacy_tokenizer(lang), "rules", None)  # Chinese has a tokenizer of its own
+    return rules is None or any(" " in rule.strip() for rule in rules)
 
 
 def by_chunks(lang: str, split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
@@ -99,7 +102,8 @@ class PlainWordTokenizer:
         from sacremoses import MosesDetokenizer
 
         self.split = by_chunks(lang, lambda text: [word for word, _ in split_words(lang, text)])
-        self.moses = MosesDetokenizer(subtags(lang)[0])
+        self.moses = MosesDetokenizer(base_language(lang))
+        self.korean_moses = MosesDetokenizer("ko")  # any other removes the blanks between Hangul
         self.splits_hyphens = "-" in self("t-shirt")
 
     def __call__(self, text: str) -> list[str]:
@@ -118,7 +122,8 @@ class PlainWordTokenizer:
             for token, bracket in zip(tokens, brackets, strict=True)
             for mark in (re.findall("[()]", token) if token == bracket else [token])
         )
-        joined = self.moses.detokenize(brackets, unescape=False)
+        moses = self.korean_moses if HANGUL.search(text) else self.moses
+        joined = UNSPACED_GAP.sub("", moses.detokenize(brackets, unescape=False))
         return re.sub("[()]", lambda _: next(marks), joined)
 
     def quotes_as_brackets(self, tokens: Sequence[str]) -> list[str]:

@@ -11,8 +11,8 @@ from config import CorpusConfig, Section, option, require
 from data.audit import SeenLines
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.user_files import corpus_files
-from data.text import check_encoding
-from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set
+from data.text import check_encoding, normalize
+from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set, test_sources
 from inference.folder import PRETRAINED, find_model, read_model, read_results, reading
 from utils.console import log
 from utils.files import read_json
@@ -85,18 +85,25 @@ class System:
         return [self.path, *(path for path in found if path.suffix != ".html")]
 
     def members(self) -> Iterator["System"]:
-        """Yield itself or, for the folder of train.py --seeds, each seed's run."""
+        """Yield itself, or each seed's run of a --seeds folder. --hyp takes a run's test.hyp."""
         folder = RunFolder(Path(self.name))
-        if not (self.is_model and folder.seeds.is_file()):
+        runs = [folder]
+        if folder.seeds.is_file():
+            with reading(folder.path, folder.seeds.name):
+                runs = list(map(folder.of_seed, read_json(folder.seeds)["seeds"]))
+        elif self.is_model or not folder.path.is_dir():
             yield self
             return
-        with reading(folder.path, folder.seeds.name):
-            runs = list(map(folder.of_seed, read_json(folder.seeds)["seeds"]))
         for run in runs:
             require(
-                run.results.is_file(), f"{run} is not finished; use train.py --resume {folder}."
+                run.results.is_file(),
+                f"{run} is not a finished run; name a file, or use train.py --resume {folder}.",
             )
-            yield System(str(run), is_model=True)
+            require(
+                self.is_model or run.test_output().is_file(),
+                f"{run} has no test.hyp, since its corpus has no test set; give it to --model.",
+            )
+            yield System(str(run if self.is_model else run.test_output()), self.is_model)
 
 
 @dataclass(frozen=True)
@@ -225,7 +232,7 @@ class Selection(Section):
         for system, configs in corpora.items():
             for config in configs:
                 require(
-                    config.data in NAMED_CORPORA or any(corpus_files(config)),
+                    is_readable(config),
                     f"{system.name} was trained on {config.data}, which is no longer there. "
                     "Name a corpus by --data, or references by --ref and --src.",
                 )
@@ -240,6 +247,17 @@ class Selection(Section):
             )
         return first
 
+    def check_run_outputs(self, direction: Direction, test: TestSet) -> None:
+        """Refuse to score a run's test output against the references of other sentences."""
+        for system in self.systems if test.sources else ():
+            configs = () if system.is_model else system.corpora_for(direction)
+            if configs and all(map(is_readable, configs)):
+                require(
+                    list(map(normalize, test.sources or ())) == test_sources(configs),
+                    f"{system.name} translates its run's test set, not {test.name}. To score "
+                    f"other sentences, use --model {system.run} in place of --hyp.",
+                )
+
     def input_files(self, directions: Sequence[Direction]) -> list[Path | None]:
         """List the files that are read, and the others of the same corpora and runs."""
         configs = [corpus for system in self.systems for corpus in system.corpora]
@@ -247,6 +265,10 @@ class Selection(Section):
         files = [path for config in configs for path in corpus_files(config)]
         files += [path for system in self.systems for path in system.files()]
         return [*files, *self.ref, self.src]
+
+
+def is_readable(corpus: CorpusConfig) -> bool:
+    return corpus.data in NAMED_CORPORA or any(corpus_files(corpus))
 
 
 def is_same_path(first: str, second: str) -> bool:

@@ -67,6 +67,13 @@ def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet
     return TestSet(name, [list(pairs.targets)], list(pairs.sources), training_targets, skipped)
 
 
+def test_sources(configs: tuple[CorpusConfig, ...]) -> list[str]:
+    """Return the sentences that a run on these corpora has translated into its test.hyp."""
+    parts = list(without_repeated_sets(Part(config, load_corpus(config)) for config in configs))
+    sides = [part.corpus.test.sources for part in parts] + [p.corpus.blind_test for p in parts]
+    return [normalize(line) for side in sides for line in side]
+
+
 def further_tests(config: CorpusConfig) -> tuple[str, ...]:
     return NAMED_CORPORA[config.data].test_sets if config.data in NAMED_CORPORA else ()
 

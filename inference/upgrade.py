@@ -41,23 +41,27 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
         "mix_temperature": 1.0,
         "softmax_share": 1.0,
     },
-    7: {"splitting": "sources", "realign": False},
+    7: {"realign": False},
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
-# Up to version 6, validation pairs could share a target with training pairs.
-EARLY_SPLITS = {"split_by_sources": True, "clean_validation": True, "tables_as_splits": False}
+# A stored run must get the pairs that it had, so it keeps the rules by which it read its corpus.
+RULES_OF_7 = (
+    "keep_metadata",  # IWSLT's lines such as <url>…</url> were pairs
+    "realign_freely",  # lines were paired anew in any format, and by their numbers too
+)
+RULES_OF_6 = (
+    *RULES_OF_7,
+    "split_by_sources",  # validation pairs could share a target with training pairs
+    "clean_validation",  # a given validation set was cleaned
+    "ignore_tables",  # a folder's dev.tsv was no split
+)
 
 
 def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Replace the settings that version 8 has removed."""
+    early = RULES_OF_7 if settings.get("splitting") == "sides" else RULES_OF_6
     kept = {name: value for name, value in settings.items() if name not in ("compile", "splitting")}
-    splitting = {"sources": EARLY_SPLITS, "sides": {"split_by_sources": False}}
-    return kept | splitting.get(settings.get("splitting", ""), {})
-
-
-def with_absent(settings: Mapping[str, Any]) -> dict[str, Any]:
-    absent = ABSENT | {"splitting": "sides"} if "split_by_sources" in settings else ABSENT
-    return in_todays_names(absent | {**settings})
+    return kept | {"early_rules": tuple(settings.get("early_rules", early))}
 
 
 def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,6 +78,8 @@ def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
         direction |= {"tags": [], "capitalizes": model["tokenizer"]["src_fold_case"]}
         direction["lexicon"] = "lexicon.json"
         model |= {"directions": [direction], "added_tokens": [], "checksums": {}, "about": {}}
+    for direction in model["directions"]:
+        direction.setdefault("length_ratio", 0.0)
     return model
 
 
@@ -90,12 +96,16 @@ def lexicon_reader(version: int) -> Callable[[Path], dict[str, Any]]:
 
 
 def upgrade_corpus(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in with_absent(stored).items() if name in CORPUS_SETTINGS}
+    return {
+        name: value
+        for name, value in in_todays_names(ABSENT | {**stored}).items()
+        if name in CORPUS_SETTINGS
+    }
 
 
 def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings. Up to version 6, those beside its [[corpus]] tables meant nothing."""
-    settings = with_absent(stored)
+    settings = in_todays_names(ABSENT | {**stored})
     if tables := settings.pop("corpus", None):
         settings = {name: value for name, value in settings.items() if name not in CORPUS_SETTINGS}
         settings["corpus"] = list(map(upgrade_corpus, tables))
@@ -111,11 +121,11 @@ def upgrade_results(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a seeds.json. Its runs to come are split as its first ones were."""
-    absent = {} if "format_version" in stored else ABSENT_SETTINGS[7]
-    given = in_todays_names(absent | stored["given"])
-    if tables := given.get("corpus"):
-        given["corpus"] = list(map(in_todays_names, tables))
-    return {**stored, "given": given}
+    version = stored.get("format_version", 6)
+    if version >= 8:
+        return dict(stored)
+    absent = {"splitting": "sides"} if version == 7 else ABSENT_SETTINGS[7]
+    return {**stored, "given": in_todays_names(absent | stored["given"])}
 
 
 def possible_readings(config: Config) -> Iterator[Config]:
@@ -126,7 +136,8 @@ def possible_readings(config: Config) -> Iterator[Config]:
     tables = list(map(asdict, config.data.corpora))
     choices = (
         [own, own | {"header": False}]
-        if own["split_by_sources"] and format_of(Path(own["data"])) in (*TABLES, "xlsx")
+        if "split_by_sources" in own["early_rules"]
+        and format_of(Path(own["data"])) in (*TABLES, "xlsx")
         else [own]
         for own in tables
     )

@@ -17,6 +17,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from utils.console import log
+from utils.devices import to_device
 from utils.errors import DolmetschError
 
 Result = TypeVar("Result")
@@ -101,11 +102,20 @@ def sum_over_processes(loss: Tensor, weights: Iterable[Tensor]) -> None:
     """Replace the loss and each weight's gradient by its sum, in one exchange."""
     if world_size() == 1:
         return
-    tensors = [loss, *(weight.grad for weight in weights if weight.grad is not None)]
+    # A process may have skipped a layer (LayerDrop), but all must send equally much.
+    weights = [weight for weight in weights if weight.requires_grad]
+    has_gradient = to_device(
+        torch.tensor([float(w.grad is not None) for w in weights]), loss.device
+    )
+    gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+    tensors = [loss, has_gradient, *gradients]
     flat = torch.cat([tensor.flatten() for tensor in tensors])
     dist.all_reduce(flat)
     for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
         tensor.copy_(total.view_as(tensor))
+    for number, weight in enumerate(weights):
+        if weight.grad is None and has_gradient[number]:
+            weight.grad = gradients[number]
 
 
 def copy_from_rank_zero(tensors: Iterable[Tensor]) -> None:

@@ -1,11 +1,13 @@
 """A cache of folders, each complete and checked, or else rebuilt."""
 
+import functools
 import json
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from utils.commit import ROOT
 from utils.console import log
 from utils.files import hash_json, sha256, write_json
 
@@ -45,3 +47,9 @@ def is_whole(entry: Path) -> bool:
         return bool(json.loads((entry / MANIFEST).read_bytes()) == checksums(entry))
     except (OSError, ValueError):
         return False
+
+
+@functools.cache
+def code_digest(*patterns: str) -> str:
+    """Hash the source files that match these patterns, for the key of what they make."""
+    return hash_json([sha256(path) for pattern in patterns for path in sorted(ROOT.glob(pattern))])

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from tqdm import tqdm
 
@@ -40,3 +41,8 @@ def showing_log() -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+@cache
+def warn_once(message: str) -> None:
+    log.warning(message)

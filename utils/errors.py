@@ -11,8 +11,9 @@ from types import FrameType
 
 from config import SettingError
 
-# Ctrl-C, a scheduler's or a shutdown's warning, and a closed terminal (which Windows lacks).
-SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# Ctrl-C, a shutdown, a closed terminal, and a scheduler's warnings. Windows has only the first two.
+SIGNAL_NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"
+SIGNALS = [number for number in signal.Signals if number.name in SIGNAL_NAMES]
 
 
 class DolmetschError(Exception):

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,6 +61,12 @@ def remove_drafts(folder: Path, patterns: Iterable[str]) -> None:
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def copy_atomically(source: Path, path: Path) -> None:
+    """Copy a file's content. The copy's permissions follow the umask, unlike a temporary file's."""
+    with replacing(path) as file, source.open("rb") as content:
+        shutil.copyfileobj(content, file)
 
 
 def read_json(path: Path) -> Any:

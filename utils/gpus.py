@@ -16,6 +16,7 @@ class Gpu(NamedTuple):
 
 # Each CUDA build of torch: its oldest driver, and the compute capabilities that it has code for.
 BUILDS = {"cu130": (580, 7.5, 12.9), "cu126": (525, 5.0, 9.0)}
+CU126_VERSION = "2.10.0"  # of torch; a later release may have no such build
 
 
 def unusable_gpu(index: int = 0) -> str | None:
@@ -62,11 +63,11 @@ def gpus_of_the_driver() -> list[Gpu]:
 
 
 def remedy(gpu: Gpu) -> str:
-    version = torch.__version__.split("+")[0]
     for build, (driver, oldest, newest) in BUILDS.items():
         if oldest <= (gpu.capability or oldest) <= newest and (gpu.driver or driver) >= driver:
             if build == f"cu{torch.version.cuda}".replace(".", ""):
                 return "The build fits, so check the driver's installation, or restart the machine."
+            version = CU126_VERSION if build == "cu126" else torch.__version__.split("+")[0]
             return (
                 f"This installs a build that can:\n"
                 f"  pip install --force-reinstall torch=={version} "

@@ -21,6 +21,8 @@ UNRELATED, OTHER_REGION, VARIANT, EQUAL, SAME_CODE, SAME_SPELLING = range(6)
 # Akan, OPUS has a code for Brazil's Portuguese, and NLLB names the variety that it has learned.
 ALIASES = {"no": "nb", "nor": "nb", "tw": "ak_twi", "twi": "ak_twi", "pob": "pt_BR"}
 ALIASES |= {"quy": "qu_quy", "pbt": "ps_pbt", "fuv": "ff_fuv"}
+# Korean's and Japanese's usual mixtures of scripts are also named by their main part.
+SCRIPTS = {"hang": "kore", "hira": "jpan", "hrkt": "jpan"}
 
 Direction = tuple[str, str]  # the source and the target language
 
@@ -106,7 +108,8 @@ def parse_language(text: str) -> Language:
     region = frozenset(parts) - {script, "xx"}  # mBART's en_XX has none
     likely = get_global("likely_subtags")
     usual = likely.get("_".join([code, *map(str.upper, region)])) or likely.get(code, "_")
-    return Language(code, script or subtags(usual)[1], region, not parts)
+    script = script or subtags(usual)[1]
+    return Language(code, SCRIPTS.get(script, script), region, not parts)
 
 
 def code_of_name(name: str, *spoken: str) -> str | None:

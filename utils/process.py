@@ -33,6 +33,7 @@ def set_up_command() -> None:
     """Prepare the console and the threads, and run the garbage collector less often."""
     set_up_console()
     choose_threads()
+    os.environ.pop("MPLBACKEND", None)  # a notebook's may be missing, and no command needs one
     gc.set_threshold(50_000)  # each full collection walks through all of torch and spaCy
     atexit.register(gc.freeze)
 

@@ -1,18 +1,21 @@
 """A run's folder: what it holds, making it, and locking it."""
 
+import errno
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
 from typing import Self
 
+from utils.console import warn_once
 from utils.errors import DolmetschError
 from utils.files import cache_dir, remove_drafts
 from utils.languages import Direction
 
+NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524}  # the last is Linux's ENOTSUPP
 TEST_OUTPUTS = ("test.hyp", "test.*-*.hyp")
 MODEL_FILES = (
     *("config.json", "model.safetensors", "sentencepiece.model", "shortlist.json"),
@@ -76,11 +79,14 @@ class RunFolder:
     def of_seed(self, seed: int) -> Self:
         return type(self)(self.path / f"seed-{seed}")
 
+    def has_begun(self) -> bool:
+        return self.checkpoint.exists() or self.seeds.exists()
+
     def refuse_to_overwrite(self) -> None:
         if found := [path for pattern in own_names() for path in self.path.glob(pattern)]:
             raise DolmetschError(
                 f"{self} already holds a run (it has {found[0].name}), and is never overwritten. "
-                "Choose another --out, or go on with it by --resume."
+                "Choose another --out, or continue it with --resume."
             )
 
     def remove_drafts(self) -> None:
@@ -95,11 +101,16 @@ class RunFolder:
 
         path = self.path / ".dolmetsch.lock"
         try:
-            held = FileLock(path, timeout=0).acquire()
+            held: AbstractContextManager[object] = FileLock(path, timeout=0).acquire()
         except Timeout:
             raise DolmetschError(
                 f"Another process is training in {self}. Wait for it to end, or stop it."
             ) from None
+        except (OSError, NotImplementedError) as error:
+            if isinstance(error, OSError) and error.errno not in NO_LOCKS:
+                raise
+            warn_once(f"{self} is on a file system without locks; start only one run in it.")
+            held = nullcontext()
         with held:
             try:
                 yield

@@ -16,6 +16,8 @@ from utils.languages import base_language, english_name
 
 BLOCK = 30_000  # pairs that are aligned at a time, which bounds the memory
 OVERLAP = 200  # a block's last lines are aligned again, with the next
+# The sides look unrelated once their scores have fallen short of the first by the second in all.
+UNRELATED_FIT, UNRELATED_DEFICIT = -0.15, 40.0
 SAMPLES, SAMPLE_LINES, LEAST_CHARACTERS = 5, 40, 60
 
 
@@ -23,6 +25,7 @@ class Line(NamedTuple):
     row: int
     place: str  # in the user's file
     text: str
+    fit: float = 0.0  # how well it goes with its partner
 
 
 Match = dict[str, Line]  # by language; a line without a partner is alone in its match
@@ -43,7 +46,8 @@ def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> It
         return match[tgt].row - match[src].row if len(match) == 2 else min(match)
 
     # The languages are sorted, so that both directions get the same pairs.
-    for shift, stretch in groupby(matched(rows, *sorted(config.direction)), kind):
+    matches = matched(rows, min(src, tgt), max(src, tgt), by_numbers=is_free(config))
+    for shift, stretch in groupby(watching_for_unrelated(matches, src, report), kind):
         first: Match = {}
         for last in stretch:
             first = first or last
@@ -61,7 +65,22 @@ def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> It
             report.shifts.append(f"{label}: {' goes with '.join(spans)}.")
 
 
-def matched(rows: Iterator[Match], one: str, other: str) -> Iterator[Match]:
+def is_free(config: CorpusConfig) -> bool:
+    return "realign_freely" in config.early_rules
+
+
+def watching_for_unrelated(matches: Iterable[Match], lang: str, report: Report) -> Iterator[Match]:
+    """Note where the pairs begin to fit no better than chance, as after a very long shift."""
+    deficit, start = 0.0, ""
+    for match in matches:
+        if len(match) == 2 and not report.unrelated_from:
+            start = start if deficit else match[lang].place
+            deficit = max(deficit + UNRELATED_FIT - match[lang].fit, 0)
+            report.unrelated_from = start if deficit > UNRELATED_DEFICIT else ""
+        yield match
+
+
+def matched(rows: Iterator[Match], one: str, other: str, by_numbers: bool) -> Iterator[Match]:
     """Yield each line of the two languages once, in order."""
     ones, others, is_last = list[Line](), list[Line](), False
     while not is_last:
@@ -69,13 +88,14 @@ def matched(rows: Iterator[Match], one: str, other: str) -> Iterator[Match]:
         ones += [row[one] for row in block]
         others += [row[other] for row in block]
         size, is_last = max(len(ones), len(others)), len(block) < BLOCK
-        texts = ([x.text for x in side] + [""] * (size - len(side)) for side in (ones, others))
+        a, b = ([x.text for x in side] + [""] * (size - len(side)) for side in (ones, others))
         margin, next_i, next_j = 0 if is_last else OVERLAP, 0, 0
-        for i, j in align_sentences(*texts).tolist() if size else ():
+        links, fits = align_sentences(a, b, by_numbers) if size else ((), ())
+        for (i, j), fit in zip(links, fits, strict=True):
             if i < len(ones) - margin and j < len(others) - margin:
                 yield from ({one: line} for line in ones[next_i:i])
                 yield from ({other: line} for line in others[next_j:j])
-                yield {one: ones[i], other: others[j]}
+                yield {one: ones[i]._replace(fit=fit), other: others[j]._replace(fit=fit)}
                 next_i, next_j = i + 1, j + 1
         del ones[:next_i], others[:next_j]
     yield from [{one: line} for line in ones] + [{other: line} for line in others]

@@ -9,6 +9,7 @@ from typing import Self
 
 from config import CorpusConfig
 from data.corpora.corpus import Pair
+from data.corpora.other_toolkits import METADATA
 from data.text import normalize
 
 RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
@@ -25,6 +26,7 @@ class Report:
     first_dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     shifts: list[str] = field(default_factory=list)  # the stretches that were realigned
+    unrelated_from: str = ""  # the place from which the sides seem not to translate each other
     place: str = ""  # of the pair that was read last, if its file has lines or rows
 
     @classmethod
@@ -35,6 +37,10 @@ class Report:
         self.dropped[reason] += 1
         self.first_dropped.setdefault(reason, which)
 
+    def describe_unrelated(self) -> list[str]:
+        cause = f"warning: The two sides look unrelated from about {self.unrelated_from} on."
+        return [f"{cause} Check whether one has lost or gained lines."] * bool(self.unrelated_from)
+
     def describe(self) -> str:
         lines = [
             f"{count:,} {reason}; the first is {self.first_dropped[reason]}"
@@ -42,6 +48,7 @@ class Report:
         ]
         if self.shifts:
             lines += ["These lines are realigned (--no-realign leaves them):", *self.shifts]
+        lines += self.describe_unrelated()
         summary = f"{self.name}: {self.kept:,} pairs kept, {self.dropped.total():,} dropped."
         return "\n  ".join([summary, *lines, *dict.fromkeys(self.notes)])
 
@@ -67,6 +74,9 @@ def reason_to_drop(source: str, target: str, config: CorpusConfig) -> str | None
         return f"overlong (--max-characters {config.max_characters})"
     if NOT_TEXT.search(source + target):
         return "not text"
+    is_metadata = METADATA.fullmatch(source) and METADATA.fullmatch(target)
+    if is_metadata and "keep_metadata" not in config.early_rules:
+        return "of metadata"
     # Chinese is short in characters and Hindi long in bytes, so both measures must agree.
     if is_uneven(len(source), len(target), config.max_ratio) and is_uneven(
         len(source.encode()), len(target.encode()), config.max_ratio

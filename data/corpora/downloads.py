@@ -12,7 +12,7 @@ from pathlib import Path
 from data.text import open_bytes, read_lines
 from utils.console import log
 from utils.errors import DolmetschError
-from utils.files import cache_dir, sha256
+from utils.files import cache_dir, copy_atomically, sha256
 
 RETRY_SECONDS = (1, 4)  # the pauses before the second and the third attempt
 
@@ -66,14 +66,18 @@ class PublishedFile:
 
     def download(self) -> Path:
         """Download the file, unless the cache has it with the right checksum."""
+        (path,) = self.locations()
+        if path.is_file() and sha256(path) == self.checksum:
+            return path
         import pooch
         from requests import RequestException
 
-        (path,) = self.locations()
         pauses = list(RETRY_SECONDS)
         while True:
             try:
-                return Path(pooch.retrieve(self.url, self.checksum, path.name, path.parent))
+                pooch.retrieve(self.url, self.checksum, path.name, path.parent)
+                copy_atomically(path, path)  # pooch leaves a file that only its owner can read
+                return path
             except (RequestException, ValueError) as error:
                 cause, is_temporary = describe_failure(error)
             if not (is_temporary and pauses):

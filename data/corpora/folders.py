@@ -64,7 +64,7 @@ def find_splits(folder: Path, config: CorpusConfig) -> Files:
         for left_out, _ in found[1:]:
             log.warning(f"Leaving out {left_out}, as {found[0][0].name} is there too.")
         own = [[path] for path in tables if split_named(path) == split]
-        if found or (own and config.tables_as_splits):
+        if found or (own and "ignore_tables" not in config.early_rules):
             splits[split] = found[0] if found else only_one(own, folder)
     if source and "test" not in splits:
         splits[BLIND_TEST] = [source]

@@ -26,7 +26,7 @@ def load_files(config: CorpusConfig) -> Corpus:
     published = (published_files(config.data, config.direction, s) for s in SPLITS if is_named)
     with naming_the_copy([file for own in published for file in own]):
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
-        if config.clean_validation and not is_named:
+        if "clean_validation" in config.early_rules and not is_named:
             splits["val"] = Split.of(clean(splits["val"].pairs(), config, Report("val")))
         sums = {name: split.checksums() for name, split in ({"train": NO_PAIRS} | splits).items()}
         if "train" in files:

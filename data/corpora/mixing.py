@@ -10,6 +10,8 @@ import numpy as np
 from config import CorpusConfig, DataConfig, require
 from data.audit import SeenLines
 from data.corpora.corpus import NO_PAIRS, TOO_SMALL, Corpus, CorpusSize, Lines, Split, concatenate
+from data.corpora.named import NAMED_CORPORA
+from data.corpora.other_toolkits import warn_if_prepared
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
 from utils.console import log
@@ -41,6 +43,8 @@ def load_parts(config: DataConfig) -> list[Part]:
         if not corpus.val:
             raise DolmetschError(f"{TOO_SMALL}; add more pairs, or give --val-data.")
         warn_of_overlaps(own, corpus)
+        if own.data not in NAMED_CORPORA:
+            warn_if_prepared(own.data, *corpus.train.sides)
     parts = [
         without_stock_names(without_held_out(part, [other for other in parts if other is not part]))
         for part in parts

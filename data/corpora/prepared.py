@@ -11,12 +11,11 @@ from data.corpora.cleaning import Report
 from data.corpora.corpus import TOO_SMALL, Lines, Pair, Split
 from data.corpora.splitting import choose_validation
 from data.corpora.user_files import training_pairs
-from data.text import stream_lines
-from utils.cache import MANIFEST, cached_folder
+from data.text import TEXT_CODE, stream_lines
+from utils.cache import MANIFEST, cached_folder, code_digest
 from utils.errors import DolmetschError
 from utils.files import cache_dir, read_json, sha256, write_json
 
-READING_VERSION = 3  # raise it when a change to the code changes which pairs are read
 SIDES = ("src", "tgt")
 REPORT_FILE = "report.json"
 
@@ -25,7 +24,7 @@ def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -
     """Return the cache's folder with these files' splits, which is built if it is not there."""
     files = [(path.name, sha256(path)) for path in paths]
     unused = *CORPUS_PATHS, "weight", "tag", "both_directions", "stock_names"
-    key = READING_VERSION, files, asdict(config) | dict.fromkeys(unused), sets_aside
+    key = code_digest(*TEXT_CODE), files, asdict(config) | dict.fromkeys(unused), sets_aside
     return cached_folder(cache_dir() / "corpora", key, partial(prepare, paths, config, sets_aside))
 
 
@@ -40,7 +39,7 @@ def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: P
     if sets_aside:
         drafts = [path.rename(path.with_stem("all")) for path in list(folder.glob("train.*"))]
         everything = stored_split(folder, "all")
-        aside = choose_validation(everything, config.split_by_sources)
+        aside = choose_validation(everything, "split_by_sources" in config.early_rules)
         for split, chosen in (("train", ~aside), ("val", aside)):
             write_split(folder, split, everything.where(chosen.tolist()).pairs())
         for path in drafts:

@@ -18,6 +18,7 @@ from data.alignment import NOWHERE, Words, align, numbered, starts
 REACH = 32  # the most lines by which a source and its target are apart
 OFFSETS = np.arange(-REACH, REACH + 1)
 STEM = regex.compile(r"\p{Han}|\m\w{1,4}|[^\w\s]")  # a word's first letters, or a sign
+DIGITS = regex.compile(r"\d+")
 LEARNED_CELLS = 500_000  # the dictionary is learned from this many pairs of words
 WINDOW = 101  # lines; the ratio of lengths is local, as a corpus may join prose and a word list
 MOST_CHARACTERS = 1000  # of a line, whose words are read
@@ -33,16 +34,24 @@ Scores = NDArray[np.float64]  # (sources, offsets)
 Links = NDArray[np.int64]  # (pairs, 2): the rows of a source and of its target, both rising
 
 
-def align_sentences(sources: Sequence[str], targets: Sequence[str]) -> Links:
-    """Pair the lines of two lists of one length. One without a partner is in no link."""
+def align_sentences(
+    sources: Sequence[str], targets: Sequence[str], by_numbers: bool = False
+) -> tuple[Links, Scores]:
+    """Pair the lines of two lists of one length. One without a partner is in no link.
+
+    Each link has a score, which is above 0 if it fits better than its neighbours would. Numbers
+    are no evidence unless `by_numbers`, since floor 2 is rightly `1. Stock`.
+    """
     sides = sources, targets
-    words = WordScores(*(list(map(stems, side)) for side in sides))
+    read = (side if by_numbers else [DIGITS.sub("0", line) for line in side] for side in sides)
+    words = WordScores(*(list(map(stems, side)) for side in read))
     lengths, tgt_lengths = (np.sqrt([len(line) for line in side]) for side in sides)
     columns = np.arange(len(sources))[:, None] + OFFSETS
     exists, near = (columns >= 0) & (columns < len(targets)), tgt_lengths.take(columns, mode="clip")
     has_text = exists & (lengths[:, None] * near > 0)  # a blank side tells nothing
 
     links = np.arange(len(sources))[:, None].repeat(2, 1)
+    fit = np.zeros(columns.shape)
     for done in range(PASSES):
         known = links[has_text[cells_of(links)]]
         if not len(known):
@@ -50,13 +59,13 @@ def align_sentences(sources: Sequence[str], targets: Sequence[str]) -> Links:
         evidence = words.scores(known)
         odds = length_odds(lengths, near, known) * np.exp(evidence - evidence.max(1)[:, None])
         odds /= odds.sum(1, where=has_text)[:, None] / (has_text.sum(1)[:, None] + 1e-9) + 1e-300
-        scores = np.log(NOISE + (1 - NOISE) * odds, where=has_text, out=np.zeros_like(odds))
+        scores = fit = np.log(NOISE + (1 - NOISE) * odds, where=has_text, out=np.zeros_like(odds))
         if done:  # where even the best path is no better than chance, the scores are mere noise
-            scores *= (local_mean(scores, known) / CLEAR_SCORE).clip(0, 1)
+            scores = fit * (local_mean(fit, known) / CLEAR_SCORE).clip(0, 1)
         before, links = links, best_path(np.where(exists, scores + PAIR_BONUS, -np.inf))
         if np.array_equal(links, before):
             break
-    return links
+    return links, fit[cells_of(links)]
 
 
 def stems(line: str) -> list[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from config import CORPUS_PATHS, CorpusConfig
-from data.corpora.checking import realigned, refuse_swapped
+from data.corpora.checking import is_free, realigned, refuse_swapped
 from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
 from data.corpora.folders import (
@@ -40,6 +40,8 @@ READERS: dict[str, Callable[[Path, CorpusConfig, Report], Iterable[Pair]]] = {
     "xliff": read_xliff,
     "po": read_po,
 }
+# These formats bind the two sides into one record, so one side cannot have lost a line.
+RECORDS = "json", "po", "tmx", "xliff"
 
 
 def find_files(config: CorpusConfig) -> Files:
@@ -94,7 +96,20 @@ def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterab
 def training_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
     """Read the pairs that are fit to train on."""
     pairs = raw_pairs(paths, config, report)
-    return clean(realigned(pairs, config, report) if config.realign else pairs, config, report)
+    is_bound = len(paths) == 1 and format_of(paths[0]) in RECORDS and not is_free(config)
+    if config.realign and not is_bound:
+        pairs = realigned(pairs, config, report)
+    yield from clean(pairs, config, report)
+    if config.realign and is_bound:
+        report.notes += misaligned_lines(paths, config, "is taken")
+
+
+def misaligned_lines(paths: list[Path], config: CorpusConfig, fate: str) -> list[str]:
+    """Return the lines of a warning about pairs that look wrong, but are left as they are."""
+    report = Report.on(paths)
+    deque(realigned(raw_pairs(paths, config, report), config, report), 0)
+    warning = f"warning: {report.name} {fate} as it stands, but these lines look wrong:"
+    return [*([warning] if report.shifts else []), *report.shifts, *report.describe_unrelated()]
 
 
 def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
@@ -112,12 +127,8 @@ def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
     report.kept = len(pairs)
     log.info(report.describe())
     refuse_swapped(Split.of(pairs), paths, config)
-    if config.realign:
-        report = Report.on(paths)
-        deque(realigned(raw_pairs(paths, config, report), config, report), 0)
-        if report.shifts:
-            warning = f"warning: {report.name} is scored as it stands, but these lines look wrong:"
-            log.warning("\n  ".join([warning, *report.shifts]))
+    if config.realign and (warning := misaligned_lines(paths, config, "is scored")):
+        log.warning("\n  ".join(warning))
     return Split.of(pairs)
 
 

@@ -11,6 +11,7 @@ import regex
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
+from data.corpora.readers.po import as_polib_comment
 from inference.documents.document import Document, Filled, plain_segment
 from inference.documents.formats import check_language
 from utils.errors import DolmetschError
@@ -39,7 +40,7 @@ def load(content: str) -> polib.POFile:
     with TemporaryDirectory() as folder:
         path = Path(folder) / "messages.po"
         try:
-            lines = content.split("\n")
+            lines = list(map(as_polib_comment, content.split("\n")))
             lines = [line if line.startswith("#") else ESCAPE.sub(decode, line) for line in lines]
             path.write_text("\n".join(lines), encoding="utf-8")
             return polib.pofile(str(path), encoding="utf-8")

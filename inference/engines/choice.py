@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 
 from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, SettingError, require
 from inference.engines.interface import EDITED, AnyEngine, Output, Query
+from inference.engines.stock_search import is_search_edited
 from inference.folder import fewest_weights
 from inference.trained import AnyModel, StoredNetwork
 from utils.console import log
@@ -22,6 +23,7 @@ if TYPE_CHECKING:  # it loads torch
 # Source tokens times weights: what CTranslate2 searches while torch and CUDA start.
 GPU_WORK = 1e11
 SMALL_JOB = 500  # source tokens, or a few dozen lines; a GPU would only wait for Python
+EDITED_SEARCH = "does not run the edited code in inference/search/"
 GPU_DRIVERS = Path("/dev/kfd"), Path("/dev/nvidiactl")  # of AMD and of NVIDIA, on Linux
 
 
@@ -119,8 +121,8 @@ class Engines:
                 reason = EDITED
         if self.engine == "ctranslate2":
             raise SettingError(f"CTranslate2 {reason}; use --engine torch, without --shortlist.")
-        if reason == EDITED:
-            log.warning(f"CTranslate2 {EDITED}, so torch translates.")
+        if reason in (EDITED, EDITED_SEARCH) and self.engine == "auto":
+            log.warning(f"CTranslate2 {reason}, so torch translates.")
         from inference.engines.torch_engine import TorchEngine
 
         return TorchEngine(self.models, device, self.sampling, self._rounds(device, precision))
@@ -141,6 +143,8 @@ class Engines:
             return f"is used only on the CPU, not on --device {device}"
         if not self.is_stored:
             return "takes a model's folder, not one in memory"
+        if self.engine == "auto" and is_search_edited():
+            return EDITED_SEARCH
         return None if find_spec("ctranslate2") else "is not installed (pip install ctranslate2)"
 
     def _rounds(self, device: str, precision: EnginePrecision) -> bool:

@@ -15,7 +15,7 @@ from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
 from inference.engines.interface import MAX_BATCH_TOKENS, EncodedPair, Output, Query
 from inference.folder import SHORTLIST_FILE, reading
 from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
-from utils.cache import cached_folder
+from utils.cache import cached_folder, code_digest
 from utils.console import log
 from utils.cores import count_cores
 from utils.errors import DolmetschError
@@ -24,9 +24,8 @@ from utils.files import sha256
 if TYPE_CHECKING:
     from inference.engines.interface import Attention
 
-HERE = Path(__file__).resolve().parent
 # A conversion, and the check that it computes what torch does, hold only for this code.
-CODE = [*sorted((HERE.parent.parent / "model").rglob("*.py")), HERE / "export.py"]
+CODE = "model/**/*.py", "inference/engines/export.py"
 DIFFERS = "differs"  # a file that marks a conversion which has failed that check
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
 MOST_TOKENS = 800  # of a batch's sources, so that no core is left alone with the long sentences
@@ -188,7 +187,7 @@ def converted(
     if own_way := getattr(model.network, "convert", None):  # another library's
         # It is too large to hash at each start, or to keep in fp32.
         stats = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir())]
-        code = ctranslate2.__version__, sha256(HERE.parent / "hub" / "network.py")
+        code = ctranslate2.__version__, code_digest("inference/hub/network.py")
         state = code, str(folder.resolve()), stats, number_format
         return cached_folder(cache, state, partial(own_way, number_format=number_format))
 
@@ -201,7 +200,7 @@ def converted(
 
     names = ["config.json", WEIGHTS_FILE, *([SHORTLIST_FILE] if shortlist else [])]
     with reading(folder, WEIGHTS_FILE):
-        digests = [sha256(path) for path in (*(folder / name for name in names), *CODE)]
+        digests = [*(sha256(folder / name) for name in names), code_digest(*CODE)]
     key = ctranslate2.__version__, digests, model.text.src_vocab.itos, model.text.tgt_vocab.itos
     conversion = cached_folder(cache, key, build)
     if (conversion / DIFFERS).exists():

@@ -1,7 +1,6 @@
 """A Transformer as a folder that stock CTranslate2 loads."""
 
 import random
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -25,6 +24,7 @@ from inference.folder import read_model
 from inference.trained import StoredNetwork, TrainedModel
 from inference.weights import with_weights
 from model.positions import add_positions
+from utils.files import copy_atomically
 
 NEVER = -1e4  # a logit that no search chooses, and that fp16 can hold
 TRIAL_LENGTHS = (1, 7, 60)
@@ -52,7 +52,9 @@ def export_ctranslate2(
     )
     with tempfile.TemporaryDirectory() as draft:
         require(convert(with_weights(stored), Path(draft), shortlist), f"CTranslate2 {EDITED}.")
-        shutil.copytree(draft, out, dirs_exist_ok=True)
+        out.mkdir(parents=True, exist_ok=True)
+        for path in Path(draft).iterdir():
+            copy_atomically(path, out / path.name)
 
 
 def convert(trained: TrainedModel, out: Path, shortlist: bool) -> bool:

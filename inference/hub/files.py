@@ -28,9 +28,10 @@ class Family(NamedTuple):
     dropout: str = "dropout"  # that setting's name
     learning_rate: float = 1e-4  # for fine-tuning
     reads_bytes: bool = False
+    is_t5: bool = False
 
 
-T5 = Family("t5", "T5", "T5", "t5", "<2{}>", prompt="translate {} to {}:")
+T5 = Family("t5", "T5", "T5", "t5", "<2{}>", prompt="translate {} to {}:", is_t5=True)
 T5 = T5._replace(dropout="dropout_rate", learning_rate=5e-4)  # its weights are far larger
 M2M100 = Family("m2m_100", "M2M100", "M2M100", "m2m_100", "__{}__", True)
 BARE: Any = {"tag": "{}", "code": r"[a-z]{2,3}_[A-Z][a-zA-Z]{1,3}"}  # as deu_Latn or de_DE

@@ -20,7 +20,7 @@ from inference.hub.vocabulary import HubVocabulary
 from model import TranslationModel
 from utils.console import log
 from utils.errors import DolmetschError
-from utils.files import write_json
+from utils.files import copy_atomically, write_json
 
 NEVER = -1e3  # the logit of a token that is never written
 LEAN = 0.25  # how far a new row lies from its start, beside the spread of the old rows
@@ -119,6 +119,7 @@ class HubModel(TranslationModel):
     def __init__(self, folder: Path, config: ModelConfig, vocabulary: HubVocabulary) -> None:
         nn.Module.__init__(self)
         self.folder, self.config, self.vocabulary = folder, config, vocabulary
+        self.overflows_fp16 = vocabulary.family.is_t5
         network = load_pretrained(folder, vocabulary, config.dropout)
         self.seq2seq: Any = HubSeq2Seq(network, vocabulary)
         self.classifier: Any = HubClassifier(network, vocabulary.ids)
@@ -137,7 +138,7 @@ class HubModel(TranslationModel):
             self.vocabulary.tokenizer.save_pretrained(draft)
             write_json(Path(draft, RUN_FILE), own)
             for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "config.json"):
-                path.replace(folder / path.name)  # config.json last, since it marks a model
+                copy_atomically(path, folder / path.name)  # config.json last, as it marks a model
 
 
 def load_pretrained(folder: Path, vocabulary: HubVocabulary, dropout: float) -> Any:
@@ -168,6 +169,10 @@ def load_pretrained(folder: Path, vocabulary: HubVocabulary, dropout: float) -> 
         ) from error
     if missing := report["missing_keys"]:  # which transformers would leave at random
         raise DolmetschError(f"The weights in {folder} lack {min(missing)}; choose another model.")
+    # Some checkpoints carry a stale output layer, which transformers then leaves untied. T5's
+    # config does not tell reliably whether it has one of its own.
+    if network.config.tie_word_embeddings and not vocabulary.family.is_t5:
+        network.get_output_embeddings().weight = network.get_input_embeddings().weight
     if vocabulary.origins:
         insert_rows(network, vocabulary.origins)
     return network

@@ -93,7 +93,7 @@ class HubText(ModelText):
         return self.blank
 
     def save(self, folder: Path) -> dict[str, Any]:
-        names = "src_lang", "tgt_lang", "tags"
+        names = "src_lang", "tgt_lang", "tags", "length_ratio"
         return {"directions": [{name: getattr(p, name) for name in names} for p in self.pipelines]}
 
     def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "HubText":

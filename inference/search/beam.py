@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from config import BOS, EOS, PAD, LengthFormula
-from data.pipeline import length_limit
+from data.pipeline import LEAST_RATIO, SPARE_TOKENS
 from inference.search.penalties import length_divisor, uncovered, without_repeats
 from model import DecoderState
 from utils.devices import to_device
@@ -118,8 +118,7 @@ def false_first(mask: Tensor) -> Tensor:
 
 
 def length_limits(src: Tensor) -> Tensor:
-    limits: Tensor = length_limit((src != PAD).sum(1))
-    return limits
+    return LEAST_RATIO * (src != PAD).sum(1) + SPARE_TOKENS
 
 
 def continuations(

@@ -15,7 +15,7 @@ from training.settings.inherited import FINE_TUNING_SETTINGS
 from utils import score_corpus
 
 pytestmark = pytest.mark.usefixtures("no_curves")
-TINY = "--hidden-size", 64, "--feed-forward-size", 64, "--encoder-layers", 1, "--beam-size", 1
+TINY = "--hidden-size", 64, "--encoder-layers", 1, "--beam-size", 1
 NUMBERED = [(f"Satz {n}", f"Sentence {n}") for n in range(200)]
 
 

@@ -200,7 +200,7 @@ def test_an_unknown_architecture_is_not_called_damaged(tmp_path, monkeypatch):
 def test_what_an_old_checkpoint_lacks_does_not_follow_todays_defaults():
     settings = checkpoint_of(WORDS).config.settings()
     assert settings["embedding_decay"] == 0 != Config().training.embedding_decay
-    assert settings.items() >= in_todays_names(ABSENT).items() and settings["split_by_sources"]
+    assert settings.items() >= in_todays_names(ABSENT).items()
 
 
 def test_a_lexicon_without_either_case_gives_no_word_a_capital():

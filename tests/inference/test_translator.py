@@ -17,7 +17,6 @@ from inference import TrainedModel, Translator, find_model, load_model
 from inference.folder import PRETRAINED
 from model import TranslationModel
 from training import Trainer
-from training.runs.setup import prepare_device
 from training.settings.resolving import SAMPLE_SETTINGS
 from utils import DolmetschError, score_corpus
 
@@ -75,7 +74,8 @@ def test_unknown_words_are_copied_by_attention():
         Trainer(
             TranslationModel(config.updated(**sizes).model),
             config.training,
-            *prepare_device(config),
+            torch.device("cpu"),
+            torch.float32,
         ),
         loader.batches("train"),
     )

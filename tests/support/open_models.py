@@ -138,10 +138,11 @@ def mbart(**settings):
     return {"config.json": FAIRSEQ | own | settings, "sentencepiece.bpe.model": pieces()}
 
 
-def write_model(family, folder, **options):
+def write_model(family, folder, settings=None, **options):
     torch.manual_seed(0)
     files, folder = globals()[family](**options), folder / family
     config = files["config.json"] = files["config.json"] | {"is_encoder_decoder": True}
+    config |= settings or {}
     network = transformers.AutoModelForSeq2SeqLM.from_config(
         transformers.AutoConfig.for_model(**config)
     )

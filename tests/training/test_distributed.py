@@ -21,6 +21,7 @@ pytestmark = [
 
 TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
 TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
+LAYER_DROP = {"layers": 3, "layerdrop": 0.5}
 
 
 @pytest.fixture
@@ -91,3 +92,19 @@ train.main()""")
     process = two_processes(*flags, "--out", tmp_path / "run", script=script)
     _, err = process.communicate(timeout=200)
     assert process.returncode and "ZeroDivisionError" in err
+
+
+def test_two_processes_may_drop_different_layers(tmp_path, empty_cache):
+    from open_models import PAIRS, write_model
+
+    drops = {f"{side}_{n}": v for side in ("encoder", "decoder") for n, v in LAYER_DROP.items()}
+    parent, data = (
+        write_model("m2m100", tmp_path, drops),
+        write_pairs(tmp_path / "a.tsv", PAIRS[:20]),
+    )
+    flags = "--init-from", parent, "--data", data, "--max-steps", 8, "--beam-size", 1
+    to_the_end(*flags, "--device", "cpu", "--out", tmp_path / "run")
+    assert checkpoint_of(tmp_path / "run").progress.step == 8
+    assert (
+        len({path.stat().st_mode for path in (tmp_path / "run").glob("*/*.*")}) == 1
+    )  # the umask's

@@ -65,6 +65,6 @@ train.train(data="sample", max_steps=1, beam_size=1, out={str(tmp_path)!r})
 print(*sys.modules)"""
     modules = run_python("-c", program, cwd=ROOT).stdout.split()
     unused = "inference.hub", "inference.documents", "inference.service", "training.runs.parent"
-    unused += "training.runs.synthetic", "data.vectors", "transformers", "ctranslate2", "lxml"
+    unused += "training.runs.synthetic", "data.vectors", "transformers", "ctranslate2"
     unused += ("data.corpora.user_files", "data.corpora.sentence_alignment")
     assert "training.step" in modules and not [name for name in modules if name.startswith(unused)]

@@ -48,15 +48,17 @@ def launch(
     """Call `work` for each run that train() was asked for, and return the results."""
     file, out, resume = (Path(path) if path else None for path in (file, out, resume))
     refuse_internal(flags)
-    if not resume:
-        settings = gather_settings(preset, file, flags)
-        return start_seeds(work, settings, seeds, out) if seeds else work(Job(out, settings))
     require(
-        (out or resume).resolve() == resume.resolve(),
+        not (out and resume) or out.resolve() == resume.resolve(),
         "A run is resumed in its own folder; leave --out out, or copy the folder first.",
     )
-    require(not seeds, "A resumed run has its seeds; leave --seeds out.")
+    # With both --out and --resume, the same command starts a run and continues it.
+    if not resume or (out and not on_rank_zero(RunFolder(out).has_begun)):
+        settings = gather_settings(preset, file, flags)
+        return start_seeds(work, settings, seeds, out) if seeds else work(Job(out, settings))
     folder, changes = RunFolder(resume), read_given(file, flags) | {"preset": preset}
+    stored_seeds = read_json(folder.seeds)["seeds"] if folder.seeds.exists() else []
+    require(list(seeds) in ([], stored_seeds), "A resumed run has its seeds; leave --seeds out.")
     return (each_seed if folder.seeds.exists() else resume_job)(work, folder, changes)
 
 

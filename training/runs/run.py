@@ -22,6 +22,7 @@ from training import distributed
 from training.fast.shapes import plan_shapes
 from training.runs.checkpoint import Checkpoint, Parent, Progress, Row
 from training.step import Trainer
+from utils.console import log
 from utils.devices import describe_hardware
 from utils.files import write_atomically
 from utils.languages import Direction, describe_directions
@@ -151,6 +152,9 @@ class Run:
         now = time.monotonic()
         self.last_plot = self.last_plot or now
         if self.is_over or now - self.last_plot >= SECONDS_BETWEEN_PLOTS:
-            picture = draw_curves([(self.folder.path.name, self.progress.history)], "png")
-            write_atomically(self.folder.curves, picture)
+            try:
+                picture = draw_curves([(self.folder.path.name, self.progress.history)], "png")
+                write_atomically(self.folder.curves, picture)
+            except Exception as error:  # whatever is wrong with matplotlib, the run must go on
+                log.warning(f"warning: {self.folder.curves} could not be drawn: {error!r}")
             self.last_plot = now

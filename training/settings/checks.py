@@ -8,7 +8,7 @@ from config import PRESETS, Config, Scope, VectorsConfig, flag, require
 from data.text import check_encoding
 from model.checks import check_model, check_search
 
-INTERNAL = {"split_by_sources", "clean_validation", "tables_as_splits"}
+INTERNAL = {"early_rules"}
 
 
 def scoped_settings(config: Config) -> Iterator[tuple[Field[Any], Scope, Any]]:

@@ -43,7 +43,7 @@ class Launch:
     out: Path | None = None
     """The run's folder; by default a new one in cache/runs."""
     resume: Path | None = None
-    """A run's folder, to go on with. A greater length extends a finished run."""
+    """Continue the run in this folder. With the same --out, start it if it has not begun."""
     seeds: tuple[int, ...] = ()
     """Make a run with each of these seeds, and report mean ± standard deviation."""
     dry_run: bool = switch()

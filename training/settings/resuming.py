@@ -23,7 +23,8 @@ def resolve_resumed(stored: Config, update_size: int, requested: Mapping[str, An
     The `corpus` tables, if there are any, stand for the run's own, in their order.
     """
     requested, corpora = dict(requested), list(map(asdict, stored.data.corpora))
-    if preset := requested.pop("preset", None):
+    preset = requested.pop("preset", None)
+    if preset and not stored.transfer.init_from:  # a parent fixes the network, whatever the preset
         names = ["tokens"] if preset == "auto" else ARCHITECTURE  # its network is the corpus's
         requested = {name: resolve(preset).settings()[name] for name in names} | requested
     tables = requested.pop("corpus", None) or [{}] * len(corpora)

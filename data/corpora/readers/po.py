@@ -14,6 +14,8 @@ from data.text import BLOCK_BYTES, open_bytes, stream_lines
 from utils.errors import DolmetschError
 from utils.languages import base_language
 
+COMMENT_MARK = re.compile(r"#(?:~\||[~|.:,=]|#*)")
+
 
 def read_po(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
     return (pair for pair, _ in read_messages(path, config, report))
@@ -50,6 +52,12 @@ def read_messages(path: Path, config: CorpusConfig, report: Report) -> Iterator[
                 yield (pair[order[0]], pair[order[1]]), entry.msgctxt or ""
 
 
+def as_polib_comment(line: str) -> str:
+    """Add the blank that polib needs after a comment's mark. `#=` is gettext's newer `#,`."""
+    mark = COMMENT_MARK.match(line)
+    return f"{mark[0].replace('=', ',')} {line[mark.end() :].removeprefix(' ')}" if mark else line
+
+
 def parse_catalog(path: Path, encoding: str) -> Any:
     import polib
 
@@ -58,6 +66,7 @@ def parse_catalog(path: Path, encoding: str) -> Any:
             encoding = polib.detect_encoding(stream.read(BLOCK_BYTES).decode("latin-1"))
     # polib would end a line at U+2028 or a form feed too.
     lines = [" ".join(line.splitlines()).strip() for line in stream_lines(path, encoding)]
+    lines = list(map(as_polib_comment, lines))
     for number, line in enumerate(lines, 1):
         if line and line[0] != "#" and line[-1] != '"':  # polib would drop its last character
             raise DolmetschError(

@@ -74,6 +74,11 @@ def test_files_are_downloaded_once_and_again_if_damaged(mirror, empty_cache):
     (empty_cache / "multi30k" / "val.de.gz").write_bytes(b"damaged")
     (mirror / "train.de.gz").unlink()
     assert load_multi30k() == corpus
+    (empty_cache / "plain").touch()  # has the permissions that the umask gives
+    modes = {
+        path.stat().st_mode for path in [*empty_cache.glob("multi30k/*"), empty_cache / "plain"]
+    }
+    assert len(modes) == 1
 
 
 def test_a_download_with_the_wrong_checksum_is_not_kept(mirror, empty_cache):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from string import ascii_lowercase
 
 import pytest
@@ -17,6 +18,7 @@ from data.corpora import checking
 from data.corpora.checking import realigned
 from data.corpora.cleaning import Report
 from data.corpora.sources import load_corpus
+from data.corpora.user_files import training_pairs
 from training.runs.checkpoint import load_checkpoint
 from utils.run_folder import RunFolder
 
@@ -128,3 +130,43 @@ def test_text_to_back_translate_must_not_be_in_the_source_language(refusal, tmp_
     flags = "--back-translate", text, "--back-model", "pretrained", "--out", tmp_path / "run"
     message = refusal(train, "--data", write_pairs(tmp_path / "a.tsv", PAIRS[:200]), *flags)
     assert "seems to be in German" in message and "takes text in English" in message
+
+
+FLOORS = [
+    (f"Das Zimmer ist im {n}. Stock.", f"The room is on floor {n + 1}.") for n in range(1, 41)
+]
+
+
+def read_training_pairs(path, **settings):
+    config, report = CorpusConfig(str(path), **settings), Report(path.name)
+    return list(training_pairs([path], config, report)), report.describe()
+
+
+def write_records(path, pairs):
+    return write_lines(path, (json.dumps({"de": de, "en": en}) for de, en in pairs))
+
+
+def test_right_pairs_whose_numbers_differ_stay_as_they_are(tmp_path):
+    for path in (
+        write_pairs(tmp_path / "a.tsv", FLOORS),
+        write_records(tmp_path / "a.jsonl", FLOORS),
+    ):
+        pairs, report = read_training_pairs(path)
+        assert pairs == FLOORS and "warning" not in report
+    assert len(read_training_pairs(path, early_rules=("realign_freely",))[0]) == 39
+
+
+def test_records_are_never_paired_anew_but_a_shift_is_named(tmp_path):
+    sources, targets = (list(side)[:300] for side in load_sample().train.sides)
+    shifted = list(zip(sources[:100] + sources[101:], targets, strict=False))
+    pairs, report = read_training_pairs(
+        write_records(tmp_path / "a.jsonl", shifted), max_ratio=99.0
+    )
+    assert pairs == shifted and "taken as it stands" in report and "Shifted" in report
+
+
+def test_a_shift_too_long_to_mend_is_named_by_where_it_begins(tmp_path):
+    sources, targets = (list(side)[:1000] for side in load_sample().train.sides)
+    shifted = zip(sources[:500] + sources[560:], targets, strict=False)
+    _, report = read_training_pairs(write_pairs(tmp_path / "a.tsv", shifted))
+    assert 495 < int(re.search(r"unrelated from about line (\d+)", report)[1]) < 520

@@ -577,3 +577,21 @@ def test_a_document_is_read_whole_up_to_the_limit(monkeypatch):
     monkeypatch.setattr(formats, "MAX_DOCUMENT_CHARACTERS", 6)
     with pytest.raises(DolmetschError, match=r"a\.md is longer than the limit of 6"):
         read_document(io.BytesIO(content), "a.md", "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("comment", "kept"),
+    [
+        ('#msgid "Alt"\n#msgstr "Old"\n', '# msgstr "Old"'),
+        ("#= c-format", "c-format"),
+        ("#,fuzzy", "#, fuzzy"),
+        ("#no blank", "# no blank"),
+        ("#:src/a.c:1", "#: src/a.c:1"),
+        ("#.a note", "#. a note"),
+    ],
+)
+def test_every_form_of_comment_that_msgfmt_takes_is_read_and_kept(comment, kept, tmp_path):
+    content = f'{comment}\nmsgid "Hund"\nmsgstr "x"\n\nmsgid "Katze"\nmsgstr "cat"\n'
+    assert kept in open_document(content, "po", "de", "en").render([])
+    (tmp_path / "a.po").write_text(content, encoding="utf-8")
+    assert ("cat", "Katze") in list(read_pairs(tmp_path / "a.po", "de", "en"))

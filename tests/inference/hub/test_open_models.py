@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 import requests
+import safetensors.torch
 import torch
 from helpers import ROOT, parse, quick_first, results_of, run_python, same_weights, write_pairs
 from open_models import (
@@ -24,7 +25,7 @@ from serving import serving
 
 import evaluate
 import translate
-from config import SPECIALS, UNK
+from config import SPECIALS, UNK, Config
 from data.corpora.mixing import load_parts
 from inference import Translator, find_model, load_model, save_model
 from inference.engines.interface import Output
@@ -32,6 +33,7 @@ from inference.folder import read_model
 from train import fit, train
 from training import resume_run
 from training.runs.parent import ParentModel
+from training.runs.setup import dtype_for
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -374,3 +376,25 @@ def test_without_a_lexicon_only_a_mostly_copied_sentence_is_untranslated(
     (found,) = translator.translate_n_best([source], 1)[0]
     assert "Zwickau" in found.text
     assert any("Left untranslated" in line for line in found.warnings) == is_reported
+
+
+def test_a_stale_output_layer_is_tied_as_the_config_says(tmp_path):
+    folder = write_model("marian", tmp_path)
+    expected = Translator(folder, engine="torch").translate(LINES[:3])
+    weights = safetensors.torch.load_file(folder / "model.safetensors")
+    weights["lm_head.weight"] = torch.randn_like(weights["model.shared.weight"])
+    safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    assert Translator(folder, engine="torch").translate(LINES[:3]) == expected
+    classifier = load_model(folder).network.classifier
+    assert torch.equal(classifier.table, weights["model.shared.weight"])
+
+
+def test_nllb_takes_a_code_with_a_region_whose_script_has_two_names(folders):
+    languages = read_model(folders("nllb")).text.default.languages
+    assert [languages.tag(code) for code in ("ko-KR", "ja-JP")] == ["kor_Hang", "jpn_Jpan"]
+
+
+@pytest.mark.parametrize(("family", "dtype"), [("t5", torch.float32), ("marian", torch.float16)])
+def test_t5_is_not_trained_in_fp16_unasked(family, dtype, folders, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
+    assert dtype_for(load_model(folders(family)).network, Config(), torch.device("cuda")) == dtype

@@ -139,8 +139,8 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, content, message):
 
 
 def test_a_setting_that_is_only_for_stored_runs_is_refused(tmp_path):
-    with pytest.raises(SettingError, match="no setting 'split_by_sources'"):
-        train(data="sample", split_by_sources=True, out=tmp_path)
+    with pytest.raises(SettingError, match="no setting 'early_rules'"):
+        train(data="sample", early_rules=("split_by_sources",), out=tmp_path)
 
 
 def test_the_settings_of_any_presets_run_can_be_given_to_another_preset(preset):
