@@ -34,7 +34,7 @@ class PlainTranslator:
         """Return each line's translation, and the hypothesis that it was made from."""
         lines = list(lines)
         sources = [tokenize(line, self.text) for line in lines]
-        queries = [Query(tuple(self.text.encode_source(tokens)), 1) for tokens in sources]
+        queries = [make_query(tokens, self.text) for tokens in sources]
         wanted = (query for query, tokens in zip(queries, sources, strict=True) if tokens)
         best = {query: beam[0] for query, beam in self.beams(wanted)}
         return [
@@ -58,6 +58,12 @@ def tokenize(line: str, text: TextPipeline) -> list[str]:
             f"{MAX_SCORED_TOKENS:,} tokens; split it, or leave out --raw."
         )
     return tokens
+
+
+def make_query(tokens: Sequence[str], text: TextPipeline) -> Query:
+    """Return what the search needs: the source's indices, and the translation's longest length."""
+    indices = tuple(text.encode_source(tokens))
+    return Query(indices, text.length_limit(len(indices)))
 
 
 def as_text(output: Output, line: str, source: Sequence[str], text: TextPipeline) -> str:

@@ -34,7 +34,7 @@ def score_pairs(
         read, written = tokenized_pair(source, target, text, raw)
         encoded.append((text.encode_source(read), text.encode_target(written)))
         targets.append([*written, SPECIALS[EOS]])
-    engine = engines.exact_for([Query(tuple(source), 1) for source, _ in encoded])
+    engine = engines.exact_for([Query(tuple(source), len(target)) for source, target in encoded])
     return [
         PairScore(forced.score, sum(forced.log_probabilities), tokens, forced.log_probabilities)
         for tokens, forced in zip(targets, engine.force(encoded, search), strict=True)

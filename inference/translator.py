@@ -21,6 +21,7 @@ from inference.text.confidence import with_doubt
 from inference.text.preparation import Prepared, Sentence, prepare, prepare_raw
 from inference.text.searching import SentenceSearch
 from inference.text.translation_memory import TranslationMemory, Translations, attach
+from inference.text.wrong_language import lexicons_by_language
 from model.checks import check_search
 from utils.languages import Direction
 
@@ -81,6 +82,7 @@ class Translator:
         self.directions = first.text.directions
         if self.text.direction not in self.directions:  # an open model may not list its own
             self.directions = [self.text.direction, *self.directions]
+        self._lexicons = lexicons_by_language(first.text)
         self.attends = any(member.network.config.attends for member in self.models)
         self.glossaries: dict[Direction, Glossary] = {}
         self.memories: dict[Direction, TranslationMemory] = {}
@@ -148,7 +150,8 @@ class Translator:
         if self.raw:
             return prepare_raw(request, text)
         glossary = self.glossaries.get(text.direction, NO_GLOSSARY)
-        return prepare(request, text, glossary, self.memories.get(text.direction, NO_MEMORY))
+        memory = self.memories.get(text.direction, NO_MEMORY)
+        return prepare(request, text, glossary, memory, self._lexicons.get(text.tgt_lang))
 
     def search_sentences(
         self,

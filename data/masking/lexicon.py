@@ -108,7 +108,7 @@ class Lexicon:
     @cached_property
     def common(self) -> dict[str, int]:
         """The rank of each of the commonest words, by its key."""
-        return {key(word): rank for rank, word in enumerate(self.words[:COMMON])}
+        return {key(word): rank for rank, word in reversed([*enumerate(self.words[:COMMON])])}
 
     @cached_property
     def characters(self) -> frozenset[str]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
@@ -22,6 +22,10 @@ OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 IP_ADDRESS = regex.compile(rf"{OCTET}(?:\.{OCTET}){{3}}")
 WORD_BEFORE = regex.compile(r"(?r)(\p{L}{1,40})\.? ?")
 VERSION = regex.compile(r"(?i)\w*versi[oó]\w*|v|ver|release|build|rev|section|chapter|figure")
+AMOUNT, AMBIGUOUS, LABEL = range(3)
+CURRENCY_BEFORE = regex.compile(r"(?r)(?:\p{Sc}|\b[A-Z]{3}|\bRs\.?) ?")
+TIME_OR_PHONE = regex.compile(r"(?:[1-9]|[01]\d|2[0-3])\.[0-5]\d|\d{3}\.\d{4}")
+THOUSANDS = regex.compile(r"[1-9]\d{0,2}\.\d{3}")
 IN_A_LIST = regex.compile(r",? (?:(?:and|or|to) )?|[-–/]")  # what parts 3.8, 3.9 and 3.10
 # What belongs to a number, and is the same in all languages: a currency, a sign or a unit's symbol.
 SYMBOL = regex.compile(
@@ -38,23 +42,33 @@ PERCENT = regex.compile(r"(?<=\d ?)[%‰]")
 LENGTHS = "mile", "kilometer", "meter", "foot", "inch"
 
 
-def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> dict[Span, str]:
-    """Return each number that the target language writes differently, as it writes it.
+class Numbers(NamedTuple):
+    localized: dict[Span, str]  # those that the target language writes differently, as it does
+    ambiguous: set[Span]
 
-    A language without locale data changes nothing.
+
+def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> Numbers:
+    """Give each number the target language's form. A language without locale data changes nothing.
+
+    A number that may also be a time or a version stays as it is, unless the target language would
+    then read another value: English 2.500 is two and a half, but German 2.500 is 2,500.
     """
-    found = dict(times(text, tgt_lang)) if base_language(src_lang) == "en" else {}
+    numbers = Numbers(dict(times(text, tgt_lang)) if base_language(src_lang) == "en" else {}, set())
     if not regex.search(r"\d[.,'’ ]\d|\.\d|\d[.,][-–]", text):
-        return found
+        return numbers
     source, target = separators(src_lang), separators(tgt_lang)
     if source and target and source != target:
         table = str.maketrans(dict.fromkeys(f" '’{source[1]}", target[1]) | {source[0]: target[0]})
-        clock = {start for start, _ in found}
-        for match in quantities(text, source, lexicon):
-            if match.start() not in clock:
+        clock = {start for start, _ in numbers.localized}
+        for match, is_ambiguous in quantities(text, source, lexicon):
+            if match.start() in clock:
+                continue
+            if is_ambiguous:
+                numbers.ambiguous.add(match.span())
+            if not is_ambiguous or THOUSANDS.fullmatch(match[0]):
                 number = match[0].rstrip(".,-–").translate(table)
-                found[match.span()] = "0" * match[0].startswith(".") + number
-    return found
+                numbers.localized[match.span()] = "0" * match[0].startswith(".") + number
+    return numbers
 
 
 def times(text: str, tgt_lang: str) -> Iterator[tuple[Span, str]]:
@@ -120,34 +134,41 @@ def unit_words(lang: str) -> dict[str | int, list[str]]:
     return {unit: words for unit, words in found.items() if len(words) == 2}
 
 
-def quantities(text: str, symbols: str, lexicon: Lexicon) -> Iterator[regex.Match[str]]:
-    """Find well-formed numbers, but no part of a version, an address, a date or a code."""
+def quantities(
+    text: str, symbols: str, lexicon: Lexicon
+) -> Iterator[tuple[regex.Match[str], bool]]:
+    """Find well-formed numbers outside of addresses and codes, and say which are ambiguous."""
     decimal = regex.escape(symbols[0])
     group = " " if symbols[1].isspace() else "['’]" if symbols[1] in "'’" else f"[{symbols[1]}]"
     fraction = rf"{decimal}(?:\d++|[-–]{{1,2}}(?!\w))"  # 12,- is a round price
     number = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})++(?:{fraction})?|\d++{fraction}"
     number += r"|(?<![^\s(\p{Sc}])\.\d++" if symbols[0] == "." else ""
     alone = rf"(?<![\w#§]|\w[.,:]|\p{{L}}[-/]|§ )(?:{number})(?![.,:]?\d|[-_.]?\p{{L}}+\d)"
-    version_end = None
+    last_end, last_kind = 0, AMOUNT
     for match in regex.finditer(alone, text):
         after = match.end() + text.startswith(" ", match.end())
         if IP_ADDRESS.fullmatch(match[0]):
             continue
-        is_listed = version_end and IN_A_LIST.fullmatch(text, version_end, match.start())
-        has_unit = SYMBOL.match(text, after) or PERCENT.match(text, after)
-        if not has_unit and (is_listed or is_version(match, symbols[0], lexicon)):
-            version_end = match.end()
+        if SYMBOL.match(text, after) or PERCENT.match(text, after):
+            kind = AMOUNT
+        elif last_kind != AMOUNT and IN_A_LIST.fullmatch(text, last_end, match.start()):
+            kind = last_kind
         else:
-            yield match
+            kind = kind_of(match, symbols[0], lexicon)
+        last_end, last_kind = match.end(), kind
+        if kind != LABEL:
+            yield match, kind == AMBIGUOUS
 
 
-def is_version(number: regex.Match[str], decimal: str, lexicon: Lexicon) -> bool:
-    """Whether the word before a number makes it a version, as in `version 2.5` or `Python 3.10`."""
-    before = WORD_BEFORE.match(number.string, 0, number.start())
-    if not before or not regex.fullmatch(r"[\d.]+", number[0]):
-        return False
-    word = before[1]
-    is_currency = (len(word) == 3 and word.isupper()) or SYMBOL.match(number.string, before.start())
-    is_name = not word.islower() and (before.start() > 0 or bool(lexicon.words))
-    is_product = decimal == "." and is_name and not is_currency and not lexicon.is_lower(word)
-    return is_product or bool(VERSION.fullmatch(word))
+def kind_of(number: regex.Match[str], decimal: str, lexicon: Lexicon) -> int:
+    """Tell a label (version 2.5) from an amount, or say that it may be either (Python 3.10)."""
+    text, start = number.string, number.start()
+    if not regex.fullmatch(r"[\d.]+", number[0]) or CURRENCY_BEFORE.match(text, 0, start):
+        return AMOUNT
+    before = WORD_BEFORE.match(text, 0, start)
+    if before and VERSION.fullmatch(before[1]):
+        return LABEL
+    is_capital = before and not before[1].islower() and (before.start() or lexicon.words)
+    is_after_name = before and is_capital and not lexicon.is_lower(before[1])
+    is_ambiguous = decimal == "." and (is_after_name or TIME_OR_PHONE.fullmatch(number[0]))
+    return AMBIGUOUS if is_ambiguous else AMOUNT

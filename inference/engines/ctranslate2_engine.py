@@ -109,9 +109,7 @@ class CTranslate2Engine:
             length_penalty=0,
             no_repeat_ngram_size=config.block_repeats,
             max_input_length=0,  # never cut a source
-            max_decoding_length=self.text.length_limit(len(batch[-1].source))
-            + 1
-            + self.text.decoder_tags,
+            max_decoding_length=max(q.max_length for q in batch) + 1 + self.text.decoder_tags,
             use_vmap=self.shortlist,
             return_scores=True,
             return_end_token=True,  # for its row of attention
@@ -149,7 +147,7 @@ class CTranslate2Engine:
         self, query: Query, result: Any, totals: Sequence[float], length_penalty: float
     ) -> list[Output]:
         """Rank a sentence's hypotheses by their `totals`, and cut them to its length limit."""
-        limit, outputs = self.text.length_limit(len(query.source)), []
+        limit, outputs = query.max_length, []
         scored = [
             (totals[place] / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
             for place, tokens in enumerate(self.beam(result))

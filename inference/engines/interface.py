@@ -23,7 +23,8 @@ class Query(NamedTuple):
     """A sentence to search. Equal queries get equal outputs."""
 
     source: tuple[int, ...]  # from `TextPipeline.encode_source`, with any language tags
-    hypotheses: int  # how many are wanted
+    max_length: int  # of a translation, from `TextPipeline.length_limit`
+    hypotheses: int = 1  # how many are wanted
     number: int = 0  # which, with the seed, decides its samples
     attention: bool = False  # an output with an <UNK> has its attention in any case
 

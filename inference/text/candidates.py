@@ -10,7 +10,7 @@ import regex
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference.engines.interface import Output
 from inference.plain import as_text, with_first_capital, with_unknowns_copied
-from inference.text.check import LOOPS, OMITS, RAMBLES, TOO_SHORT, Fault, checked
+from inference.text.check import RAMBLES, SWALLOWED_WORDS, TOO_SHORT, Fault, checked
 from inference.text.find_markup import DOUBLE_QUOTE
 from inference.text.preparation import Sentence
 from inference.text.traced import Traced
@@ -51,14 +51,14 @@ def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) ->
     has_placeholders = any(map(PLACEHOLDER.match, sentence.stand_ins))
     for output in outputs:
         written, faults = finished(output, sentence)
-        if found and found[0].faults and output.is_cut_short > outputs[0].is_cut_short:
+        if found and found[0].weight and output.is_cut_short > outputs[0].is_cut_short:
             faults.append(RAMBLES)
         plain = unmasked(written, sentence)
         score = output.score - FAULT_PENALTY * sum(fault.weight == 1 for fault in faults)
         found.append(Candidate(sentence, score, plain, plain, faults, output))
-        passed += not faults
+        passed += not found[-1].weight
         # Where a placeholder has taken a word along, the beam's others fill the gap at random.
-        is_lost = has_placeholders and found[0].weight >= TOO_SHORT.weight
+        is_lost = has_placeholders and found[0].weight >= SWALLOWED_WORDS.weight
         if (len(found) if is_lost else passed) == enough:
             break
     return found
@@ -89,20 +89,9 @@ def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
     return best
 
 
-def without_omissions(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """If the first had a loop, fault the others that are shorter than what is left of it."""
-    least = len(candidates[0].plain.text) if LOOPS in candidates[0].faults else 0
-    return [
-        each._replace(faults=[*each.faults, OMITS], score=each.score - FAULT_PENALTY)
-        if len(each.plain.text) < least
-        else each
-        for each in candidates
-    ]
-
-
 def failing(candidates: Sequence[Sequence[Candidate]]) -> list[int]:
     """Return the rows in which no candidate has passed the check."""
-    return [row for row, own in enumerate(candidates) if all(each.faults for each in own)]
+    return [row for row, own in enumerate(candidates) if all(each.weight for each in own)]
 
 
 def improvements(found: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
@@ -113,12 +102,15 @@ def improvements(found: Sequence[Candidate], others: Sequence[Candidate]) -> lis
 
 def needs_alignment(candidate: Candidate, finds_left_out: bool) -> bool:
     """Whether it has marks to place, or is so short that words may be missing."""
-    return bool(candidate.sentence.marks) or (finds_left_out and TOO_SHORT in candidate.faults)
+    is_short = TOO_SHORT in candidate.faults or SWALLOWED_WORDS in candidate.faults
+    return bool(candidate.sentence.marks) or (finds_left_out and is_short)
 
 
 def copied(sentence: Sentence) -> Candidate:
     """Return the one candidate of a sentence that has no words, or an approved translation."""
-    plain = sentence.approved or unmasked(sentence.masked, sentence)
+    plain = sentence.approved or (
+        unmasked(sentence.masked, sentence) if sentence.kept else sentence.plain
+    )
     return Candidate(sentence, 0.0, plain, plain)
 
 
@@ -139,7 +131,7 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
     # Models of sentences tend to drop a label's colon or ellipsis.
     if (ending := LABEL_END.match(source)) and not written.endswith((ending[0], ":")):
         written = written.rstrip(" .,;:…") + ending[0]
-    may_loop = len(set(pairwise(output.tokens))) < len(output.tokens) - 1  # a quick first test
+    may_loop = len(set(pairwise(output.tokens))) < len(output.tokens) - 2  # a quick first test
     return checked(written, sentence, may_loop)
 
 

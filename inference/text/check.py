@@ -1,8 +1,8 @@
 """The one check of a translated sentence against its source, for any model and engine.
 
-All that must arrive is there once, no number is invented, no phrase loops, and the words are not
-lost. What fails is mended as far as it can be. A hypothesis with faults gives way to one without,
-and if the beam has none, the sentence is searched again in another way.
+All that must arrive is there once, no number is invented, and the translation does not loop. A
+hypothesis with such a fault gives way to one without, and if the beam has none, the sentence is
+searched again in another way. What is merely suspicious gets a warning, and is left as it is.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from data.masking.placeholders import OBJECT, PLACEHOLDER, PLACEHOLDERS
-from inference.text.loops import without_loops
+from inference.text.loops import has_loop
 from inference.text.preparation import Sentence
 
 WITH_ITS_BLANK = regex.compile(f" ?([{PLACEHOLDERS}])")
@@ -28,7 +28,7 @@ BRIEF = 7  # words
 
 
 class Fault(NamedTuple):
-    """A hypothesis with lighter faults wins. A placeholder or a number weighs 1."""
+    """A hypothesis with lighter faults wins. One of weight 0 is only a warning."""
 
     weight: int
     warning: str
@@ -36,9 +36,9 @@ class Fault(NamedTuple):
 
 NO_WORDS = Fault(9, "Not translated: the model gave no words for a sentence, so it is copied.")
 RAMBLES = Fault(10, "")  # what runs on to the length limit is no remedy for any other fault
-LOOPS = Fault(1, "A phrase was cut out, since the model repeated it.")
-OMITS = Fault(1, "")  # it avoids a loop only by saying less
-TOO_SHORT = Fault(2, "")  # the warning comes once the missing words have been found
+LOOPS = Fault(1, "The translation loops: the model repeated itself again and again.")
+# The warning for these two comes once the missing words have been found.
+TOO_SHORT, SWALLOWED_WORDS = Fault(0, ""), Fault(2, "")
 
 
 def other_readings(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentence]:
@@ -67,31 +67,33 @@ def is_brief(sentence: Sentence) -> bool:
 
 
 def checked(written: str, sentence: Sentence, may_loop: bool = True) -> tuple[str, list[Fault]]:
-    """Return a translation with each placeholder once and without loops, and its faults."""
+    """Return a translation with each placeholder once, and its faults."""
     faults = []
     if has_placeholders := sentence.kept or PLACEHOLDER.search(written):
         written = with_placeholders(written, sentence)
-    if may_loop and (cut := without_loops(written, sentence.masked)) != written:
-        written, faults = cut, [LOOPS]
+    if may_loop and has_loop(written) and not has_loop(sentence.masked):
+        faults.append(LOOPS)
     if has_placeholders:
         written, misplaced = mend(written, sentence)
         texts = dict(zip(PLACEHOLDERS, sentence.arriving, strict=False))
         for name in (texts.get(placeholder, "")[:40] for placeholder in misplaced):
             detail = f"{name} may be in the wrong place" if name else "the model invented one"
             faults.append(Fault(1, f"A placeholder was mended: {detail}."))
-    # A source without digits may spell a number out, as in sixty → 60.
-    if NUMBER.search(" ".join([sentence.plain.text, *sentence.stand_ins])):
-        invented = (number for number in NUMBER.findall(written) if number not in sentence.masked)
-        faults += [Fault(1, f"A number is not in the source: {each[:40]}.") for each in invented]
+    for number in NUMBER.findall(written):
+        if number not in sentence.masked:
+            # A source without digits may have spelled it out, so no other hypothesis is better.
+            weight = int(bool(NUMBER.search(sentence.plain.text + "".join(sentence.stand_ins))))
+            faults.append(Fault(weight, f"A number is not in the source: {number[:40]}."))
     names = (name for name in NAMES if name in sentence.stand_ins and name in written)
     faults += [Fault(9, f"A name is not in the source: {name}.") for name in names]
     if not (WORD.search(written) if WORD.search(sentence.masked) else written):
         return sentence.masked, [NO_WORDS, *faults]
-    may_swallow = is_brief(sentence) and list(sentence.stand_ins) != sentence.given
-    words, letters, size = shares_written(written, sentence.masked)
-    is_swallowed = may_swallow and words < SWALLOWED and letters < 1
-    if is_swallowed or max(words, letters, size) < SHORT:
-        faults.append(TOO_SHORT)
+    is_hidden = list(sentence.stand_ins) != sentence.given
+    if is_hidden or len(written) < len(sentence.masked):  # a quick first test
+        words, letters, size = shares_written(written, sentence.masked)
+        is_swallowed = is_hidden and is_brief(sentence) and words < SWALLOWED and letters < 1
+        if is_swallowed or max(words, letters, size) < SHORT:
+            faults.append(SWALLOWED_WORDS if is_hidden else TOO_SHORT)
     return written, faults
 
 

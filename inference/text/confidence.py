@@ -12,9 +12,9 @@ from data.masking.lexicon import key
 from data.masking.names import FIRST_NAMES, find_names
 from inference.engines.interface import Output
 from inference.request import Translation
-from inference.text.candidates import Candidate
+from inference.text.candidates import Candidate, written_tokens
 from inference.text.preparation import Sentence
-from utils.languages import UNSPACED, english_name, same_language
+from utils.languages import UNSPACED, base_language, english_name, same_language
 
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
 COPIED = 0.5  # the confidence in a sentence of numbers, code or names, which no model has judged
@@ -85,7 +85,9 @@ def with_doubt(
             confidence = sentence_confidence(candidate, words, search)
             left += words.untranslated
             reasons += faults(candidate)
-            if language := other_language(sentence, words):
+            if sentence.warnings and not candidate.output and not sentence.kept:
+                confidence = UNTRANSLATED  # it is in the target language
+            elif language := other_language(sentence, words):
                 confidence = min(confidence, UNTRANSLATED)
                 seen, own = english_name(language), english_name(sentence.text.src_lang)
                 reasons.append(
@@ -166,8 +168,37 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
     return guess.language if text.lexicon.words and is_strange and is_clear else None
 
 
+def copied_words(candidate: Candidate) -> list[str]:
+    """Return the words that a word model has copied for <UNK>, unless they are surely names."""
+    sentence, output, text = candidate.sentence, candidate.output, candidate.sentence.text
+    if (
+        text.tokens != "words"
+        or not output
+        or not (sentence.kept or SPECIALS[UNK] in output.tokens)
+    ):
+        return []
+    tokens = zip(output.tokens, written_tokens(output, sentence), strict=True)
+    copies = " ".join(
+        [*(word for token, word in tokens if token == SPECIALS[UNK]), *sentence.given]
+    )
+    source = sentence.plain.text
+    settled = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]
+    names = {word for span in settled for word in SPELLED_WORD.findall(source, *span)}
+    # Where nouns have no capital, one within a sentence shows a name. Acronyms are names anywhere.
+    has_capital_nouns = base_language(text.src_lang) == "de"
+    return [
+        word
+        for word in SPELLED_WORD.findall(copies)
+        if not (word in names or word in FIRST_NAMES or word in text.lexicon.names)
+        and (word.islower() or (word.istitle() and (has_capital_nouns or source.startswith(word))))
+    ]
+
+
 def faults(candidate: Candidate) -> Iterator[str]:
     """Yield a warning for each thing that is known to have gone wrong."""
+    yield from candidate.sentence.warnings
+    if copied := copied_words(candidate):
+        yield f"Not translated: the model does not know {listed(copied)}"
     yield from (fault.warning for fault in candidate.faults if fault.warning)
     if candidate.left_out:
         yield f"Left out: {listed(candidate.left_out)}"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import regex
 
 from data.masking.glossary import Glossary
-from data.masking.lexicon import COMMON, WORD, key
+from data.masking.lexicon import COMMON, WORD, Lexicon, key
 from data.masking.names import find_names
-from data.masking.numbers import SYMBOL, find_numbers, find_unit_words
+from data.masking.numbers import SYMBOL, Numbers, find_numbers, find_unit_words
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, find_spans, mask
 from data.pipeline import TextPipeline
 
@@ -18,6 +18,8 @@ TRANSLATED = "OK", "TV", "II", "AD", "BC", "CE", "BCE"  # words and eras, which 
 PROGRAM = regex.compile(r"\b[a-z]{2,40}(?= \d+\.\d+\.\d)")  # a word before a version
 # A model translates these, as in 4th and 1970s. Up to twelve, it may spell the number out.
 PLAIN_NUMBERS = regex.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
+SPELLED_NAME = regex.compile(r"[\p{L}\p{M} ,'’-]{1,64}")
+DIGITS = regex.compile(r"\d+")
 OVER_TWELVE = regex.compile(r"\d{3,}|[2-9]\d|1[3-9]")
 
 
@@ -26,21 +28,27 @@ class Kept(NamedTuple):
 
     restored: str  # what it is in the translation
     is_shown: bool = False  # the model first reads it as it is, and not as a placeholder
+    is_ambiguous: bool = False  # a number that can be read in two ways
 
 
-def kept_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Span, Kept]:
-    """Return all that must arrive, in order."""
+def kept_spans(
+    sentence: str, text: TextPipeline, glossary: Glossary, target: Lexicon | None = None
+) -> dict[Span, Kept]:
+    """Return all that must arrive, in order. `target` is the target language's lexicon, if any."""
     terms, names = (
         set(glossary.find(sentence)),
         {*find_names(sentence, text.src_lang, text.lexicon)},
     )
-    numbers, shown, symbols = {}, {}, []
+    spells = text.tokens != "words" and text.has_placeholders
+    (numbers, ambiguous), shown, symbols = Numbers({}, set()), {}, []
     if DIGIT.search(sentence):
-        numbers = find_numbers(sentence, *text.direction, text.lexicon)
+        numbers, ambiguous = find_numbers(sentence, *text.direction, text.lexicon)
         shown = find_unit_words(sentence, *text.direction)
         symbols = [symbol.span() for symbol in SYMBOL.finditer(sentence)]
         names |= {word.span() for word in PROGRAM.finditer(sentence) if is_new(word[0], text)}
     for acronym in find_acronyms(sentence, text):
+        if spells and target and is_translated(acronym[0], text.lexicon, target):
+            continue
         if text.copies(acronym[0]):
             shown[acronym.span()] = acronym[0]
         else:
@@ -53,10 +61,18 @@ def kept_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Sp
         given, restored = sentence[slice(*span)], "".join(localized[slice(*span)])
         if span in terms:
             found[span] = Kept(glossary.get(given) or given)
+        elif any(span[0] <= start < span[1] for start, _ in ambiguous):
+            found[span] = Kept(restored, is_ambiguous=True)
+        elif spells and SPELLED_NAME.fullmatch(given) and unseen.isdisjoint(given):
+            # Subwords can copy a name, and do better with it than with a placeholder. An unknown
+            # word may be no name, so only a sure one must arrive.
+            if any(span[0] <= start < span[1] for start, _ in names):
+                found[span] = Kept(restored, True)
+        elif given == restored and span not in names and is_plain(given, text):
+            digits = DIGITS if text.has_placeholders else OVER_TWELVE
+            found |= {n.span(): Kept(n[0], True) for n in digits.finditer(sentence, *span)}
         elif text.has_placeholders or span in names:
             found[span] = Kept(restored)
-        elif given == restored and is_plain(given, text):
-            found |= {n.span(): Kept(n[0], True) for n in OVER_TWELVE.finditer(sentence, *span)}
         else:
             found[span] = Kept(restored, bool(DIGIT.search(given)) and text.copies(given))
     taken = {at for span in found for at in range(*span)} if shown else set()
@@ -67,7 +83,9 @@ def kept_spans(sentence: str, text: TextPipeline, glossary: Glossary) -> dict[Sp
 
 
 def is_plain(given: str, text: TextPipeline) -> bool:
-    """Whether a model that has not learned placeholders does better with this text itself."""
+    """Whether the model does better with this text itself than with a placeholder."""
+    if text.has_placeholders:
+        return text.tokens != "words" and bool(PLAIN_NUMBERS.fullmatch(given))
     return text.is_one_token(given) or bool(PLAIN_NUMBERS.fullmatch(given) and text.copies(given))
 
 
@@ -88,6 +106,12 @@ def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[regex.Match[str
             yield match
 
 
+def is_translated(acronym: str, source: Lexicon, target: Lexicon) -> bool:
+    """Whether the target language writes a known acronym in another way, as AI for KI, or U.S."""
+    is_known = source.spelling.get(key(acronym)) == acronym  # so PIN is not, if only pin is
+    return is_known and (acronym not in target or f"{'.'.join(acronym)}." in target)
+
+
 def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:
     """Tokenize a given pair, with placeholders for what the target has kept of the source."""
     found = kept_spans(source, text, Glossary()) if text.has_placeholders else {}
@@ -104,13 +128,13 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
     """Tokenize a masked sentence, in its usual case and with unknown compounds in their parts."""
     if not text.src_fold_case:
         masked = text.lexicon.in_usual_case(masked)
-    known = text.src_vocab if text.tokens == "words" else text.lexicon.ordinary
-    masked = " ".join(
-        chunk
-        if chunk.rstrip(".,") in known  # a shortcut for most words
-        else WORD.sub(lambda word: split_compound(word[0], text), chunk)
-        for chunk in masked.split(" ")
-    )
+    if text.tokens == "words":
+        masked = " ".join(
+            chunk
+            if chunk.rstrip(".,") in text.src_vocab  # a shortcut for most words
+            else WORD.sub(lambda word: split_compound(word[0], text), chunk)
+            for chunk in masked.split(" ")
+        )
     if stand_ins:
         spelled = dict(zip(PLACEHOLDERS, stand_ins, strict=False))
         masked = PLACEHOLDER.sub(lambda found: spelled.get(found[0], found[0]), masked)
@@ -119,12 +143,10 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
 
 
 def split_compound(word: str, text: TextPipeline) -> str:
-    """Return an unknown word as its parts, if the model knows them all."""
-    if not word.isalpha() or not is_new(word, text):
+    """Return an unknown noun as its parts, if the model knows them all."""
+    if not (word.isalpha() and word[0].isupper() and is_new(word, text)):
         return word
     parts = text.lexicon.parts(word, whole=False)
-    if text.tokens != "words" and not (parts[1:] and parts[-1].istitle()):
-        return word  # subwords do better with endings, which only a noun's capital tells apart
     return " ".join(parts) if parts and not any(is_new(part, text) for part in parts) else word
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import regex
 
 from data.masking.glossary import Glossary
+from data.masking.lexicon import Lexicon
 from data.masking.placeholders import OBJECT, PLACEHOLDERS, Span, mask
 from data.pipeline import TextPipeline
 from inference.plain import tokenize
@@ -20,7 +21,9 @@ from inference.text.masked_sentence import kept_spans, readable_tokens
 from inference.text.sentence_splitting import masked_length, pieces, split_sentences
 from inference.text.traced import Traced
 from inference.text.translation_memory import TranslationMemory
+from inference.text.wrong_language import is_in_target_language
 from utils.errors import DolmetschError
+from utils.languages import english_name
 
 LINE = regex.compile(r"\S(?:[^\n]*\S)?")
 # What parts a line into cells: a tab, a bar (but not in y|n), or the gap after an option.
@@ -54,6 +57,7 @@ class Sentence:
     tokens: Sequence[str] = ()  # none if it has no words, or an approved translation
     approved: Traced | None = None
     is_raw: bool = False
+    warnings: Sequence[str] = ()  # reasons for doubt that are known before the search
 
     @property
     def given(self) -> list[str]:
@@ -69,6 +73,13 @@ class Sentence:
         found = [match.groups("") for match in NEIGHBOURS.finditer(self.masked)]
         each = zip(found, self.given, strict=False)
         return [own for own, given in each if OBJECT in given and own[0] + own[2]]
+
+    @property
+    def as_read(self) -> str:
+        """The masked sentence, with its stand-ins."""
+        return self.masked.translate(
+            dict(zip(map(ord, PLACEHOLDERS), self.stand_ins, strict=False))
+        )
 
     def read_with(self, stand_ins: Sequence[str], lowers_first: bool = False) -> "Sentence":
         """Return the sentence with the tokens that the model gets for these stand-ins.
@@ -96,10 +107,14 @@ class Prepared:
 
 
 def prepare(
-    request: Request, text: TextPipeline, glossary: Glossary, memory: TranslationMemory
+    request: Request,
+    text: TextPipeline,
+    glossary: Glossary,
+    memory: TranslationMemory,
+    target_lexicon: Lexicon | None,
 ) -> Prepared:
     markup = find_markup(request, text, glossary)
-    splitter = Splitter(request, markup, text, glossary, memory)
+    splitter = Splitter(request, markup, text, glossary, memory, target_lexicon)
     return with_frames(request, markup, list(splitter.sentences()))
 
 
@@ -144,6 +159,7 @@ class Splitter:
     text: TextPipeline
     glossary: Glossary
     memory: TranslationMemory
+    target_lexicon: Lexicon | None  # a model of both directions has one
 
     def sentences(self) -> Iterator[Sentence]:
         whole = self.markup.text
@@ -194,7 +210,15 @@ class Splitter:
         if self.memory and (approved := self.approved_sentence(plain)):
             yield approved
             return
-        found = kept_spans(plain.text, self.text, self.glossary)
+        if is_in_target_language(plain.text, self.text, self.target_lexicon):
+            language = english_name(self.text.tgt_lang)
+            warning = f"Not translated: a sentence is in {language} already, so it is copied."
+            span, marks = self.extent(plain)
+            yield Sentence(
+                self.text, self.markup, span, plain, marks, plain.text, warnings=[warning]
+            )
+            return
+        found = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon)
         spans, longest = list(found), self.text.lexicon.longest
         if masked_length(len(plain.text), spans) > longest:
             longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
@@ -204,8 +228,22 @@ class Splitter:
             span, marks = self.extent(piece)
             terms = [(a, b) for a, b in kept if self.glossary.get(piece.text[a:b])]
             masked = mask(piece.text, kept)
+            warnings = [
+                f"A number can be read in two ways: {plain.text[a:b][:40]}."
+                for a, b in own
+                if found[a, b].is_ambiguous
+            ]
             sentence = Sentence(
-                self.text, self.markup, span, piece, marks, masked, kept, texts, terms
+                self.text,
+                self.markup,
+                span,
+                piece,
+                marks,
+                masked,
+                kept,
+                texts,
+                terms,
+                warnings=warnings,
             )
             stand_ins = self.text.stand_ins[: len(own)] if own else []
             for at, given in enumerate(sentence.given):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from inference.engines.choice import Engines
 from inference.engines.interface import Query
 from inference.inspection import with_probabilities
-from inference.plain import PlainTranslator
+from inference.plain import PlainTranslator, make_query
 from inference.text.candidates import (
     Candidate,
     as_candidates,
@@ -17,9 +17,9 @@ from inference.text.candidates import (
     improvements,
     needs_alignment,
     ranked,
-    without_omissions,
 )
 from inference.text.check import LOOPS, is_costly, other_readings
+from inference.text.loops import repeats_itself
 from inference.text.preparation import Sentence
 
 
@@ -53,10 +53,8 @@ class SentenceSearch:
     ) -> list[list[Candidate]]:
         wanted, sampling = max(self.n_best, self.mbr or 1), self.engines.sampling
         search = replace(self.plain.search, beam_size=max(self.plain.search.beam_size, wanted))
-        if blocks:
-            search = replace(search, block_repeats=self.plain.text.phrase_tokens)
         # A sentence that recurs in one direction has the same query, and is searched once.
-        rows: dict[Query, list[int]] = defaultdict(list)
+        rows: dict[int, dict[Query, list[int]]] = defaultdict(lambda: defaultdict(list))
         beams: list[list[Candidate]] = []
         for row, sentence in enumerate(sentences):
             beams.append([] if sentence.tokens else [copied(sentence)])
@@ -64,15 +62,25 @@ class SentenceSearch:
                 # The check may put any hypothesis of the beam first.
                 is_few = sampling or self.mbr or (is_first and is_costly(sentence))
                 hypotheses = wanted if is_few else search.beam_size
-                source = tuple(sentence.text.encode_source(sentence.tokens))
+                source, limit, *_ = make_query(sentence.tokens, sentence.text)
                 number = next(self.numbers) if sampling else 0
                 needs_attention = self.inspect or bool(sentence.marks)
-                rows[Query(source, hypotheses, number, needs_attention)].append(row)
-        for query, outputs in replace(self.plain, search=search).beams(rows):
-            for row in rows[query]:
-                beam = as_candidates(sentences[row], outputs, wanted)
-                beams[row] = by_agreement(beam, search.mbr_beta) if self.mbr else beam
+                query = Query(source, limit, hypotheses, number, needs_attention)
+                rows[self.blocked_size(sentence, blocks)][query].append(row)
+        for size, queries in rows.items():
+            plain = replace(self.plain, search=replace(search, block_repeats=size))
+            for query, outputs in plain.beams(queries):
+                for row in queries[query]:
+                    beam = as_candidates(sentences[row], outputs, wanted)
+                    beams[row] = by_agreement(beam, search.mbr_beta) if self.mbr else beam
         return beams
+
+    def blocked_size(self, sentence: Sentence, has_looped: bool) -> int:
+        """Return the size of the n-grams that the translation must not repeat, or 0 for none."""
+        if has_looped:
+            return sentence.text.phrase_tokens
+        size = self.plain.search.block_repeats
+        return 0 if size and repeats_itself(sentence.masked) else size
 
     def with_retries(
         self, sentences: Sequence[Sentence], beams: list[list[Candidate]]
@@ -89,10 +97,9 @@ class SentenceSearch:
         return beams
 
     def without_loops(self, beams: list[list[Candidate]]) -> list[list[Candidate]]:
-        """Search again, with repeats blocked, where a beam has no good way around a loop."""
-        beams = list(map(without_omissions, beams))
+        """Search again, with repeats blocked, where all of a beam loops."""
         rows = [row for row in failing(beams) if LOOPS in beams[row][0].faults]
         others = self.searched([beams[row][0].sentence for row in rows], blocks=True)
         for row, beam in zip(rows, others, strict=True):
-            beams[row] += improvements(beams[row], without_omissions([beams[row][0], *beam]))
+            beams[row] += improvements(beams[row], beam)
         return beams

@@ -23,7 +23,7 @@ INNER_STOP = regex.compile(r"[^\p{L}\p{N} ,-].")  # without one, a line is one s
 # The ends that sentencex does not find: a stop before an object, and the colon of a label.
 OTHER_END = regex.compile(
     rf"\p{{Ll}}{{2}}[.!?]{OBJECT}++(?= ?\p{{Lu}})"
-    rf"|{OBJECT}:(?= )|:(?= (?:\p{{Lu}}\p{{Ll}}|[\d{OBJECT}]))"
+    rf"|{OBJECT}:(?= )|:(?= (?:\p{{Lu}}[\p{{Ll}} ']|[\d{OBJECT}]))"
 )
 NUMBER_WITH_STOP = regex.compile(r"(?r)(?<![\w.,])\d{1,3}\.")
 BEFORE_ORDINAL = regex.compile(r"(?ri)(?:^|\b(?:ab|bis|seit|als|und|oder|pro)|[,:(–-]) ?")

@@ -161,7 +161,7 @@ def test_warnings_name_their_causes(bundled):
         return bundled.translate_n_best([line], 1)[0][0].warnings
 
     assert warnings("Ein Hund sieht Quorvax.") == ("Left untranslated: Quorvax.",)
-    assert "English, not German" in warnings("The children are playing with their dog.")[0]
+    assert "French, not German" in warnings("Les enfants jouent avec leur chien dans le jardin.")[0]
     prepared = bundled.prepare("Ein Hund rennt.")
     ((found,),) = bundled.search_sentences(prepared.sentences, 1)
     faulty = found._replace(output=found.output._replace(is_cut_short=True))

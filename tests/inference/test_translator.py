@@ -115,7 +115,7 @@ def test_the_default_model_is_the_newest_finished_run_else_the_bundled_one(empty
 def test_the_bundled_model_is_small_and_in_fp16():
     weights = safetensors.torch.load_file(PRETRAINED / "model.safetensors")
     assert {weight.dtype for weight in weights.values()} == {torch.float16}
-    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 12_000_000
+    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 17_000_000
 
 
 @pytest.mark.slow

@@ -192,6 +192,8 @@ def assert_as_in_transformers(ours, theirs, lines):
             suppress_tokens=[config.pad_token_id],
         )
         ids = [n for n in ids[1 + len(theirs.forced) :].tolist() if n != config.eos_token_id]
-        ((output,),) = ours.engine.search([Query(tuple(indices), 1)], ours.search, None)
+        ((output,),) = ours.engine.search(
+            [Query(tuple(indices), text.length_limit(len(indices)))], ours.search, None
+        )
         assert output.tokens == [text.tgt_tokenizer.vocabulary.token_of[n] for n in ids]
         assert translation == normalize(theirs.tokenizer.decode(ids, skip_special_tokens=True))

@@ -27,6 +27,7 @@ PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training cor
 LENGTH_PENALTIES = (1.1, 1.2, 1.35, 1.5, 2.0)
 MBR_SAMPLES, MBR_BETAS = 16, (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.4, 3.0)
 LEAST_GAIN = 0.3  # in BLEU and chrF together
+CLEAR_GAIN = 1.0  # for blocking repeats, which also spoils some right translations
 LONGEST_OUTPUT = 1.05  # times the references' length; chrF would reward rambling beyond it
 LENGTH_NOISE = 0.03  # of a sample; one that is so near the limit is checked on the whole split
 
@@ -38,7 +39,8 @@ def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     if not splits:
         return model
     trials, model = Trials(run, splits), with_search(model, mbr_samples=0)
-    model = trials.best(model, [with_search(model, block_repeats=model.text.default.phrase_tokens)])
+    blocking = with_search(model, block_repeats=model.text.default.phrase_tokens)
+    model = trials.best(model, [blocking], CLEAR_GAIN)
     for direction in splits:
         limits = (int(longest(model, direction) * share) for share in PIECE_SHARES)
         model = trials.best(model, [with_longest(model, direction, each) for each in limits])
@@ -59,9 +61,11 @@ class Trials:
         self.run, self.splits = run, splits
         self.known: dict[tuple[Direction, SearchConfig, int], tuple[float, float]] = {}
 
-    def best(self, model: TrainedModel, others: Iterable[TrainedModel]) -> TrainedModel:
+    def best(
+        self, model: TrainedModel, others: Iterable[TrainedModel], gain: float = LEAST_GAIN
+    ) -> TrainedModel:
         """The model, unless another is clearly better. Each writes more than the one before."""
-        best, goal = model, self.score(model) + LEAST_GAIN
+        best, goal = model, self.score(model) + gain
         limits = [max(ratio, LONGEST_OUTPUT) for ratio in self.ratios(model)]
         for other in others:
             if any(map(gt, self.ratios(other), limits)):

@@ -61,8 +61,7 @@ def test_a_tables_lines_are_counted_with_its_header_and_blank_rows(command, tmp_
 
 
 def test_a_run_learns_from_the_mended_pairs(tmp_path):
-    lines = [json.dumps({"de": de, "en": en}) for de, en in SHIFTED]
-    corpus = load_corpus(CorpusConfig(str(write_lines(tmp_path / "a.jsonl", lines))))
+    corpus = load_corpus(CorpusConfig(str(write_pairs(tmp_path / "a.tsv", SHIFTED))))
     assert sorted([*corpus.train.pairs(), *corpus.val.pairs()]) == sorted(MENDED)
 
 

@@ -34,7 +34,7 @@ def test_a_term_takes_its_place_on_either_engine(engine):
     terms = TERMS | {"Zorblix": "Ž&<犬>", "Yahoo! Japan": "YJ"}
     translator = Translator("pretrained", device="cpu", engine=engine, glossary=terms)
     line = "Ein {} rennt über die Wiese."
-    expected = translator.translate(line.format("Quorvax")).replace("Quorvax", "Riesenköter")
+    expected = translator.translate(line.format("{name}")).replace("{name}", "Riesenköter")
     assert translator.translate(line.format("großer Hund")) == expected
     assert translator.translate(["Hund", "Yahoo! Japan"]) == ["Wauwau", "YJ"]
     assert translator.translate("Ein Hund, " * 20).count("Wauwau") == 20

@@ -1,18 +1,17 @@
-"""No translation repeats a phrase that its source does not; and a model's own search."""
+"""A translation that degenerates is searched again, and nothing is ever cut out of one."""
 
 from dataclasses import replace
 
 import pytest
 import torch
 from helpers import random_model, random_sentences
-from hypothesis import given
-from hypothesis import strategies as st
 
 from data import load_sample
 from inference import Translator, beam_search, load_model, save_model
 from inference.engines.interface import Output
+from inference.folder import read_model
 from inference.text.check import LOOPS
-from inference.text.loops import without_loops
+from inference.text.loops import has_loop
 
 LINES = list(load_sample().val.sources[:12])
 
@@ -23,28 +22,33 @@ def repeats(items, size=3):
 
 
 @pytest.mark.parametrize(
-    ("source", "written", "expected"),
+    ("text", "loops"),
     [
-        ("Sie webt im Regen.", "She weaves in the rain in the rain.", "She weaves in the rain."),
-        ("Er geht.", "He he he he he he he goes.", "He he goes."),
-        ("Es ist gut.", "Jichhakunakunakunawa.", "Jichhakunawa."),
-        ("Die Welt lacht.", "Now the world the world laughs.", "Now the world laughs."),
-        ("Er sagt es.", "他说了他说了他说了他说了。", "他说了。"),
-        ("Ich mag Tee nicht, ich mag Eis nicht.", "I don't like tea, I don't like ice.", None),
-        ("Die USA helfen den USA.", "The United States help the United States.", None),
-        ("Danke, danke, danke!", "Thank you, thank you, thank you!", None),
-        ("Ha ha ha ha ha!", "Ha ha ha ha ha!", None),
-        ("Er ist sehr groß.", "He is  very, very tall...... 1000000", None),
+        ("She weaves in the rain in the rain, in the rain.", True),
+        ("He he he he goes.", True),
+        ("Jichhakunakunakunakunakunawa.", True),
+        ("他说了他说了他说了他说了他说了。", True),
+        ("She weaves in the rain in the rain.", False),
+        ("A man in front of the house, a woman in front of the church.", False),
+        ("Jichhakunakunawa.", False),
+        ("He is very, very, very tall.......... 10000000000", False),
     ],
 )
-def test_only_what_the_source_does_not_repeat_is_cut(source, written, expected):
-    assert without_loops(written, source) == (expected or written)
+def test_only_a_repetition_that_runs_on_is_a_loop(text, loops):
+    assert has_loop(text) == loops
 
 
-@given(st.lists(st.sampled_from(["a", "the", "The", "dog,", "dog", "’", "runs."]), min_size=1))
-def test_no_phrase_is_left_twice(words):
-    cut = without_loops(" ".join(words), "Ein Hund rennt.")
-    assert cut.split()[0].startswith(words[0].strip(",.’")) and not repeats(cut.lower().split())
+@pytest.mark.parametrize("block_repeats", [0, 3])
+def test_what_the_source_repeats_is_repeated(block_repeats):
+    model = read_model("pretrained")
+    model = replace(model, search=replace(model.search, block_repeats=block_repeats))
+    line = "Ein Mann in einem blauen Hemd und eine Frau in einem blauen Hemd."
+    assert Translator(model).translate(line).count("in a blue shirt") == 2
+
+
+def test_one_word_may_become_the_same_phrase_twice():
+    line = "Ein Mann steht vor dem Haus, eine Frau vor der Kirche."
+    assert Translator("pretrained").translate(line).count("in front of") == 2
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])
@@ -56,7 +60,7 @@ def test_a_blocked_search_writes_no_ngram_twice(size):
 
 
 @pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
-def test_a_model_that_loops_does_so_only_when_raw(engine, sample_runs, tmp_path):
+def test_a_loop_that_remains_is_named(engine, sample_runs, tmp_path):
     model = load_model(sample_runs("transformer"))
     torch.manual_seed(0)
     for weight in model.network.parameters():
@@ -64,23 +68,25 @@ def test_a_model_that_loops_does_so_only_when_raw(engine, sample_runs, tmp_path)
     model.network.classifier.bias.data[3] -= 20  # it never ends
     save_model(model, tmp_path)
     raw, checked = (Translator(tmp_path, engine=engine, raw=raw) for raw in (True, False))
-    assert any(repeats(line.split()) for line in raw.translate(LINES))
-    for source, line in zip(LINES, checked.translate(LINES), strict=True):
-        assert repeats(source.lower().split(), 2) or not repeats(line.split())
+    assert any(map(has_loop, raw.translate(LINES)))
+    for (best,) in checked.translate_n_best(LINES, 1):
+        assert has_loop(best.text) == (LOOPS.warning in best.warnings)
 
 
 @pytest.mark.parametrize(
     ("blocked", "expected", "warnings"),
     [
         ("A dog runs in the rain today.", "A dog runs in the rain today.", []),
-        (None, "A dog runs in the rain.", [LOOPS.warning]),
+        (None, "A dog runs in the rain in the rain in the rain.", [LOOPS.warning]),
     ],
 )
-def test_a_loop_is_searched_again_and_else_cut(blocked, expected, warnings):
+def test_a_loop_is_searched_again_and_else_kept(blocked, expected, warnings):
     translator = Translator("pretrained", device="cpu")
 
     def search(queries, config, _):
-        text = (config.block_repeats and blocked) or "A dog runs in the rain in the rain."
+        text = (
+            config.block_repeats and blocked
+        ) or "A dog runs in the rain in the rain in the rain."
         return [[Output(translator.text.tgt_tokenizer(text), -0.1, False)] for _ in queries]
 
     translator.engine.search = search

@@ -13,6 +13,7 @@ from data.masking.names import find_names
 from data.masking.numbers import find_numbers
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference import Request, Translator
+from inference.engines.interface import Output
 from inference.text import sentence_splitting as splitting
 
 
@@ -36,9 +37,8 @@ def bundled():
 )
 def test_it_comes_through_once_and_the_rest_is_translated(kept, bundled):
     for line in ("Eine Frau zeigt auf {} und lacht.", "{} und eine Frau lachen im Park."):
-        expected = bundled.translate(line.format("Zorblix")).replace("Zorblix", kept)
-        assert bundled.translate(line.format(kept)) == expected
-        assert expected.count(kept) == 1 and "Frau" not in expected
+        text = bundled.translate(line.format(kept))
+        assert text.count(kept) == 1 and "woman" in text and "laugh" in text
 
 
 def test_more_of_them_than_there_are_placeholders(bundled):
@@ -47,11 +47,73 @@ def test_more_of_them_than_there_are_placeholders(bundled):
     assert [text.count(number) for number in numbers] == [1] * 20
 
 
-def test_an_unseen_compound_is_translated(bundled):
-    assert "Zirkushund" not in bundled.text.lexicon
-    assert bundled.translate("Ein Zirkushund springt.") == bundled.translate(
-        "Ein Zirkus Hund springt."
-    )
+def test_a_word_model_reads_an_unseen_compound_as_its_parts(sample_runs):
+    translator = Translator(sample_runs("lstm"))
+    assert "Parkhund" not in translator.text.lexicon
+    (sentence,) = translator.prepare("Ein Parkhund lacht.").sentences
+    assert sentence.tokens[:3] == ["Ein", "Park", "Hund"]
+
+
+def test_a_plain_sentence_is_given_to_a_subword_model_as_it_is(bundled):
+    lines = [
+        "Ein Zirkushund springt.",
+        "Sie ist Griechin.",
+        "Sie trägt einen BH.",
+        "Tom hat 3 Äpfel.",
+    ]
+    assert bundled.translate(lines) == Translator("pretrained", raw=True).translate(lines)
+
+
+@pytest.mark.parametrize(
+    ("line", "number", "is_doubtful"),
+    [
+        ("I was born on May 3rd, 1990.", "3. Mai", False),
+        ("It weighs 10.30 kg.", "10,30 kg", False),
+        ("The meeting is at 10.30.", "10.30", True),
+        ("Call me at 555.1234.", "555.1234", True),
+        ("I paid Anna 2.500 for it.", "2,500", True),
+        ("We use Python 3.9 here.", "3.9", True),
+    ],
+)
+def test_a_number_that_can_be_read_in_two_ways_is_doubtful(line, number, is_doubtful):
+    ((best,),) = Translator("pretrained", tgt_lang="de").translate_n_best([line], 1)
+    assert number in best.text and ("two ways" in " ".join(best.warnings)) == is_doubtful
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("The dog is <b>running</b> and I like it a lot.", None),
+        ("Thank you very much.", None),
+        ("Sie sagte: I love you.", "She said: I love you."),
+        ("Ein Hund rennt. Where is the station?", "A dog runs. Where is the station?"),
+    ],
+)
+def test_a_sentence_in_the_target_language_stays(line, expected, bundled):
+    ((best,),) = bundled.translate_n_best([line], 1)
+    assert best.text.replace("is running.", "runs.") == (expected or line)
+    assert "in English already" in " ".join(best.warnings)
+
+
+def test_a_model_of_one_direction_knows_its_target_language_too(preset, sample_runs):
+    line = "The young doctors carry a beautiful child in the garden."
+    assert Translator(sample_runs(preset)).translate(line) == line
+
+
+@pytest.mark.parametrize(
+    ("line", "written", "warning"),
+    [
+        ("Niemand sieht den Hund.", "<UNK> sees the dog", "does not know Niemand"),
+        ("Der Hund blorkt.", "The dog <UNK>", "does not know blorkt"),
+        ("Anna sieht den Hund.", "<UNK> sees the dog", None),
+        ("Zwei Hunde lachen.", "3 dogs laugh", "A number is not in the source: 3"),
+    ],
+)
+def test_a_copied_word_and_an_invented_digit_are_always_marked(line, written, warning, sample_runs):
+    translator, output = Translator(sample_runs("lstm")), Output(written.split(), -0.01, False)
+    translator.engine.search = lambda queries, *_: [[output] for _ in queries]
+    ((best,),) = translator.translate_n_best([line], 1)
+    assert best.doubtful == bool(warning) and (warning or "") in " ".join(best.warnings)
 
 
 def test_case_and_composition_change_no_word(bundled):
@@ -167,7 +229,7 @@ def test_where_sentences_end(line, count, bundled):
 def test_numbers_keep_their_value(langs, source, expected):
     written = list(source)
     found = find_numbers(source, *langs.split(), Lexicon())
-    for (start, end), number in sorted(found.items(), reverse=True):
+    for (start, end), number in sorted(found.localized.items(), reverse=True):
         written[start:end] = number
     assert "".join(written) == (expected or source)
 

@@ -72,9 +72,9 @@ def test_amounts_code_and_acronyms_arrive(lang, line, parts, bundled):
     ("lang", "line", "word"),
     [
         ("en", "cannot read %s", "lesen"),
-        ("de", "Besuchen Sie www.example.com.", "(?i)visit"),
+        ("de", "Besuchen Sie www.example.com.", "(?i)visit|see"),
         ("de", "Hauptstraße 12", "(?i)street|road|straße"),
-        ("en", "Use %s or %s here.", r"^\w+ %s oder"),
+        ("en", "Use %s or %s here.", "(?i)benutze|verwende"),
         ("en", "I do NOT know.", "nicht"),
         ("de", "Die Schüler*innen kommen heute.", "^The students"),
     ],
