@@ -47,7 +47,10 @@ class Service:
         fields = await protocol.read_fields(request, max_bytes, limits.body_seconds)
         if self.api_key and "api_key" not in fields:
             raise HTTPException(403, "This server needs an API key; send it as api_key.")
-        keys = (str(key).encode(errors="replace") for key in (fields.get("api_key"), self.api_key))
+        keys = (
+            str(key).strip().encode(errors="replace")
+            for key in (fields.get("api_key"), self.api_key)
+        )
         if self.api_key and not hmac.compare_digest(*keys):
             raise HTTPException(403, "Invalid API key")
         asked = protocol.validate(fields, kind)
@@ -84,7 +87,7 @@ class Service:
         return JSONResponse(rows[0] if isinstance(asked.q, str) else columns)
 
     async def answer(self, asked: Translate) -> list[Answer]:
-        if asked.source == "auto":
+        if asked.source.lower() == "auto":
             route, detected = self.models.choose(asked.texts, asked.target)
         else:
             route, detected = self.models.find(asked.source, asked.target), None

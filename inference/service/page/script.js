@@ -1,11 +1,12 @@
 // The page's controls, and its calls to the API.
 import { forgetPicks, nodes, show } from "./view.js";
 
-const { pair, swap, key, trained, example, error, state, source, mirror, count } = nodes;
+const { pair, swap, undo, key, trained, example, error, state, source, mirror, count } = nodes;
 const { result, translation, alternatives, copy } = nodes;
 
 const [RETRY_MILLISECONDS, SLOW_MILLISECONDS] = [2000, 10_000];
 let settings, timer, request;
+let earlier; // the text and the direction that Undo restores
 
 // `canPass` tells whether the same call may succeed later.
 class Failure extends Error {
@@ -43,6 +44,8 @@ const indexOf = (from, to) => settings.pairs.findIndex((p) => p.source === from 
 const reversed = () => indexOf(chosen().target, chosen().source);
 
 async function translate() {
+  request?.abort();
+  clearTimeout(timer);
   const [q, { source: from, target }] = [source.value, chosen()];
   const { signal } = (request = new AbortController());
   const fields = { q, source: from, target, alternatives: 3, sentences: true };
@@ -64,6 +67,7 @@ function changed() {
   request?.abort(); // so that a late answer never replaces a newer one
   clearTimeout(timer);
   const [text, limit] = [source.value, settings.charLimit];
+  remember(text);
   const size = [...text].length;
   const [shownSize, shownLimit] = [size, limit].map((number) => number.toLocaleString("en"));
   count.textContent = `${shownSize} of ${shownLimit} characters`;
@@ -83,6 +87,28 @@ function changed() {
   }
 }
 
+// The text outlasts a reload, but not its tab. A browser may forbid even that.
+function remember(text) {
+  try {
+    if (text !== undefined) sessionStorage.text = text;
+    return sessionStorage.text;
+  } catch {
+    return undefined;
+  }
+}
+
+function offerUndo() {
+  earlier = { text: source.value, index: pair.selectedIndex };
+  undo.hidden = false;
+}
+
+function restore() {
+  pair.selectedIndex = earlier.index;
+  replaceText(earlier.text);
+  undo.hidden = true;
+  pairChanged();
+}
+
 function pairChanged() {
   const { source: from, target, trainedOn } = chosen();
   history.replaceState(null, "", `?${new URLSearchParams({ source: from, target })}`);
@@ -100,19 +126,24 @@ function replaceText(text) {
   source.focus();
   source.select();
   if (!document.execCommand("insertText", false, text)) source.value = text;
+  undo.hidden = false; // the edit has hidden it
   if (matchMedia("(pointer: coarse)").matches) source.blur(); // or a keyboard would come up
   changed();
 }
 
 // The translation becomes the text, unless the text is in the target language already.
-async function swapLanguages() {
+async function swapLanguages({ detail: clicks }) {
+  if (clicks > 1) return; // a double click swaps once
   const [q, before] = [source.value, chosen()];
+  if (copy.disabled) await translate(); // what is shown is an earlier text's translation
   const translated = copy.disabled ? "" : translation.textContent;
   const signal = AbortSignal.timeout(RETRY_MILLISECONDS);
   const [found] = translated ? await call("detect", { q }, signal).catch(() => [{}]) : [];
   if (chosen() !== before) return;
+  const text = found && found.language !== before.target && source.value === q ? translated : "";
+  offerUndo();
   pair.selectedIndex = reversed();
-  if (found && found.language !== before.target && source.value === q) replaceText(translated);
+  if (text) replaceText(text);
   pairChanged();
 }
 
@@ -141,11 +172,18 @@ async function start() {
   const asked = new URLSearchParams(location.search);
   pair.selectedIndex = Math.max(indexOf(asked.get("source"), asked.get("target")), 0);
   key.hidden = !settings.keyRequired;
+  source.value ||= remember() ?? "";
   for (const field of [source, key]) field.addEventListener("input", changed);
   pair.addEventListener("input", pairChanged);
   copy.addEventListener("click", copyTranslation);
   alternatives.addEventListener("click", () => copy.disabled || report("")); // no longer "Copied."
-  example.addEventListener("click", () => replaceText(chosen().example));
+  source.addEventListener("input", () => (undo.hidden = true)); // or it would discard new text
+  example.addEventListener("click", () => {
+    if (source.value === chosen().example) return;
+    offerUndo();
+    replaceText(chosen().example);
+  });
+  undo.addEventListener("click", restore);
   swap.addEventListener("click", swapLanguages);
   pairChanged();
 }

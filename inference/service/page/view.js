@@ -125,6 +125,8 @@ function light(word) {
 }
 
 function enter({ target }) {
+  // Only a word pins the details. If their own buttons did, they would move away from a press.
+  details.classList.add("pinned");
   const sentence = sentences.find(({ to }) => to.contains(target));
   if (sentence) select(sentence, sourcesOf.has(target) ? target : undefined);
   light(target);
@@ -148,6 +150,8 @@ function move(event) {
 }
 
 translation.addEventListener("click", enter);
+nodes.source.addEventListener("input", () => details.classList.remove("pinned"));
+nodes.source.addEventListener("click", () => details.classList.remove("pinned"));
 // The details have just come up from the bottom of the screen, and may cover the word.
 nodes.result.addEventListener("click", () => {
   if (sourcesOf.has(document.activeElement)) document.activeElement.scrollIntoView({ block: "nearest" });

@@ -88,7 +88,7 @@ def test_on_a_phone_with_a_key_markup_and_long_texts(browser, bundled):
         expect(alert).to_be_empty()
         page.get_by_label("API key").fill("x")
         expect(alert).to_have_text("Invalid API key")
-        page.get_by_label("API key").fill("k")
+        page.get_by_label("API key").fill(" k ")
         expect(page.locator("#translation")).to_have_text(bundled.translate(text))
         expect(page.locator("#details")).to_have_css("position", "static")  # it covers no text yet
         at, word = linked_word(bundled, DOG, "Hund")
@@ -211,3 +211,49 @@ def test_an_underline_has_its_reason_and_the_text_its_own_confidence(browser, bu
         expect(page.locator("#doubt")).to_contain_text(bad.warnings[0])
         shown = re.search(r"(\d+)% · 1 of 2", page.locator("#overall").inner_text())
         assert int(shown[1]) == pytest.approx(100 * mean, abs=1)
+
+
+@pytest.mark.parametrize(("width", "height"), [(390, 664), (1366, 657)])
+@pytest.mark.parametrize("sentences", [1, 6, 40])
+def test_the_first_press_on_a_button_works(browser, bundled, width, height, sentences):
+    device = {"viewport": {"width": width, "height": height}, "has_touch": True}
+    with serving(bundled) as url, opened(browser, url, **device) as page:
+
+        def press(button):  # click() would follow a button that moves
+            page.get_by_label("Text").click()
+            button.evaluate("node => node.scrollIntoView({block: 'end'})")
+            box = button.bounding_box()
+            place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+            if width < 500:
+                return page.touchscreen.tap(*place)
+            page.mouse.move(*place)
+            page.mouse.down()
+            return page.mouse.up()
+
+        page.get_by_label("Text").fill(f"{WOMAN} " * sentences)
+        expect(page.locator("#copy")).to_be_enabled()
+        press(page.locator("#copy"))
+        expect(page.locator("#state")).to_have_text("Copied.", timeout=3000)
+        other = page.locator("li button").first.text_content()
+        press(page.locator("li button").first)
+        expect(page.locator(".sentence").first).to_have_text(other, timeout=3000)
+
+
+def test_undo_a_double_click_and_a_reload_lose_no_text(browser, bundled):
+    with serving(bundled) as url, opened(browser, url) as page:
+        text, languages = page.get_by_label("Text"), page.get_by_label("Languages")
+        undo = page.get_by_role("button", name="Undo")
+        text.fill(WOMAN)
+        page.get_by_role("button", name="Swap").dblclick(delay=150)  # before any answer has come
+        expect(text).to_have_value(bundled.translate(WOMAN))
+        expect(languages).to_have_value("English → German")
+        undo.click()
+        expect(text).to_have_value(WOMAN)
+        expect(languages).to_have_value("German → English")
+        expect(undo).to_be_hidden()
+        page.get_by_role("button", name="Try an example").dblclick()
+        expect(text).not_to_have_value(WOMAN)
+        undo.click()
+        page.reload()
+        expect(text).to_have_value(WOMAN)
+        expect(page.locator("#translation")).to_have_text(bundled.translate(WOMAN))
