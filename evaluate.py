@@ -7,37 +7,49 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, switch
+from config import Engine, require, switch
 from data.corpora.other_toolkits import warn_if_prepared
 from evaluation.comparison import Scored, compare, mean_of, metrics_for
 from evaluation.seeds import SeedGroup, compare_groups, group_seeds
-from evaluation.systems import Selection
-from evaluation.tables import FORMATS, Table, group_table, score_table, settings_table
+from evaluation.systems import Selection, System
+from evaluation.tables import (
+    FORMATS,
+    MOST_SETTINGS,
+    Table,
+    bleu_of,
+    ranking_table,
+    score_table,
+    setting_columns,
+    settings_table,
+)
 from evaluation.test_sets import TestSet, read_aligned
 from utils.console import log
 from utils.errors import out_of_memory, plain_errors
 from utils.flags import parse_arguments
 from utils.languages import Direction, english_name
+from utils.plots import PICTURES, Curves, draw_curves
 from utils.process import set_up_command
 from utils.streams import check_output, open_output
 
 
 @dataclass(frozen=True)
 class Arguments(Selection):
-    """Score models or output files, and test each against the first."""
+    """Score models or output files, and test their differences for significance."""
 
     moses: bool = switch()
     """Add the papers' BLEU, on lowercased Moses tokens."""
     format: Literal["text", "markdown", "latex"] = "text"
-    """Of the tables."""
+    """The format of the tables."""
     json: bool = switch()
     """Give a list with an object for each system."""
     report: Path | None = None
     """Write the details into this HTML page."""
+    plot: Path | None = None
+    """Draw the runs' validation curves into this .pdf, .svg or .png file."""
     raw: bool = switch()
     """Translate without splitting or masking."""
     beam_size: int | None = None
-    """By default each model's."""
+    """The beam size. The default is the one stored with each model."""
     engine: Engine = "torch"
     """What runs a model. torch gives the scores of a run's results.json."""
     device: str = "auto"
@@ -70,6 +82,10 @@ def translations(arguments: Arguments, direction: Direction, test: TestSet) -> l
         warn_if_prepared(system.name, lines)
     warn_if_prepared(test.name, *test.references)
     for system in (system for system in arguments.systems if system not in outputs):
+        is_as_run = arguments.engine == "torch" and not (arguments.raw or arguments.beam_size)
+        if is_as_run and (stored := system.stored_output(direction, test.sources or [])):
+            outputs[system] = stored
+            continue
         translator = inference.Translator(
             system.name,
             device=arguments.device,
@@ -90,18 +106,27 @@ def score_direction(
     log.info(f"Scoring against {test.name}, {len(test.references[0]):,} sentences.")
     outputs = translations(arguments, direction, test)
     metrics = metrics_for(test.references[0], direction[1] if arguments.moses else None)
+    # Many runs are ranked, by the quick metrics alone. --json has every figure.
+    is_brief = is_ranking(groups) and not arguments.json
+    if is_brief:
+        del metrics["ter"], metrics["chrf++"]
     named = zip(arguments.systems, outputs, strict=True)
-    scored = compare([(own.name, lines, own.seen_lines()) for own, lines in named], test, metrics)
-    if has_seeds(groups):  # one seed's luck says nothing of a method, so only groups are tested
+    systems = [(system.title, lines, system.seen_lines()) for system, lines in named]
+    scored = compare(systems, test, metrics, with_bootstrap=not is_brief)
+    means = [group.scores(scored) for group in groups]
+    if is_brief or has_seeds(groups):  # one seed's luck says nothing, so only groups are tested
         scored = [system.untested() for system in scored]
-        of_groups = compare_groups(groups, scored, outputs, test.references, metrics)
-    else:
-        of_groups = [group.scores(scored) for group in groups]
-    return Result(direction, test, outputs, Comparison(" to ".join(direction), scored, of_groups))
+        baseline = means.index(max(means, key=bleu_of)) if is_brief else 0
+        means = compare_groups(groups, baseline, scored, outputs, test.references, metrics)
+    return Result(direction, test, outputs, Comparison(" to ".join(direction), scored, means))
 
 
 def has_seeds(groups: Sequence[SeedGroup]) -> bool:
     return any(group.rows[1:] for group in groups)
+
+
+def is_ranking(groups: Sequence[SeedGroup]) -> bool:
+    return has_seeds(groups) or sum(len(group.seeds) for group in groups) > 2
 
 
 def as_json(scores: Comparison, groups: Sequence[SeedGroup]) -> list[dict[str, Any]]:
@@ -115,13 +140,25 @@ def as_json(scores: Comparison, groups: Sequence[SeedGroup]) -> list[dict[str, A
     return objects
 
 
-def as_tables(scores: Comparison, groups: Sequence[SeedGroup]) -> list[Table]:
-    of_groups = [group_table(groups, scores.groups, scores.title)] if has_seeds(groups) else []
-    return [score_table(scores.systems, scores.title), *of_groups]
+def as_table(scores: Comparison, groups: Sequence[SeedGroup]) -> Table:
+    if is_ranking(groups):
+        return ranking_table(groups, scores.groups, scores.systems, scores.title)
+    return score_table(scores.systems, scores.title)
+
+
+def curves(systems: Sequence[System], groups: Sequence[SeedGroup]) -> list[Curves]:
+    """Return the histories of each group of seeds, or else of each run."""
+    named = [(group.name, [systems[row] for row in group.rows]) for group in groups]
+    named = named or [(system.title, [system]) for system in systems]
+    histories = ((name, [run.history() for run in runs]) for name, runs in named)
+    return [(name, runs) for name, runs in histories if all(runs)]
 
 
 def write_report(
-    arguments: Arguments, results: Sequence[Result], summaries: Sequence[Table]
+    arguments: Arguments,
+    results: Sequence[Result],
+    groups: Sequence[SeedGroup],
+    summaries: Sequence[Table],
 ) -> None:
     from evaluation.analysis import Analysis
     from evaluation.report import Section, report
@@ -133,12 +170,22 @@ def write_report(
         source, target = (english_name(lang) if lang else "an unnamed language" for lang in langs)
         title = f"From {source} to {target}" if any(langs) else "Languages not named"
         analysis = Analysis(outputs, test.references, test.sources, test.training_targets)
-        sections.append(Section(test.name, title, score_table(scores.systems), analysis))
-    histories = [(own.name, history) for own in systems if (history := own.history())]
-    page = report([system.name for system in systems], sections, summaries, histories)
+        sections.append(Section(test.name, title, as_table(scores, groups), analysis))
+    names = [system.title for system in systems]
+    page = report(names, sections, summaries, curves(systems, groups))
     with open_output(arguments.report) as file:
         file.write(page.encode(errors="replace"))
     log.info(f"Wrote {arguments.report}")
+
+
+def write_plot(path: Path, groups: Sequence[Curves]) -> None:
+    kind = path.suffix.lower()
+    require(kind in PICTURES, f"--plot takes a name that ends in one of {', '.join(PICTURES)}.")
+    require(groups, "--plot draws the curves of runs, but none of the systems is a run's folder.")
+    picture = draw_curves(groups, kind[1:])
+    with open_output(path) as file:
+        file.write(picture)
+    log.info(f"Wrote {path}")
 
 
 def evaluate(arguments: Arguments) -> None:
@@ -146,22 +193,31 @@ def evaluate(arguments: Arguments) -> None:
     tests = {direction: arguments.test_set(direction) for direction in arguments.directions()}
     for direction, test in tests.items():
         arguments.check_run_outputs(direction, test)
+    groups = group_seeds(arguments.systems)
     if arguments.report:
         check_output("--report", arguments.report, arguments.input_files(list(tests)))
-    groups = group_seeds(arguments.systems)
+    if arguments.plot:
+        check_output("--plot", arguments.plot, arguments.input_files(list(tests)))
+        write_plot(arguments.plot, curves(arguments.systems, groups))
     results = [score_direction(arguments, groups, *each) for each in tests.items()]
-    overall = results[0].scores._replace(title="")
+    overall = results[0].scores
     parts = [result.scores for result in results] if results[1:] else []
     if parts:
         means = mean_of([part.systems for part in parts])
         title = f"Mean of {len(parts)} directions"
         overall = Comparison(title, means, [group.scores(means) for group in groups])
-    tables = [table for scores in (*parts, overall) for table in as_tables(scores, groups)]
-    if (of_runs := [group for group in groups if group.seeds])[1:]:
+    tables = [as_table(scores, groups) for scores in (*parts, overall)]
+    if not parts:  # a caption must name the test set
+        title = f"Scores on {results[0].test.name}" if arguments.format == "latex" else ""
+        tables[0] = tables[0]._replace(title=title)
+    of_runs = [group for group in groups if group.seeds]
+    has_settings = is_ranking(groups) and len(setting_columns(groups)) <= MOST_SETTINGS
+    if of_runs[1:] and not has_settings and arguments.format != "latex":
         tables.append(settings_table(of_runs))
     if arguments.report:  # its sections have each direction's own table
-        own = [score_table(scores.systems, scores.title) for scores in parts or [overall]]
-        write_report(arguments, results, [table for table in tables if table not in own])
+        write_report(arguments, results, groups, tables[len(results) :])
+    if is_ranking(groups) and groups[1:] and arguments.split != "val" and not arguments.ref:
+        log.info("To choose among runs, add --split val. A test score is for reporting.")
     if not arguments.json:
         return print("\n\n".join(map(FORMATS[arguments.format], tables)))
     objects = as_json(overall, groups)

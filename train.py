@@ -1,7 +1,7 @@
 """Train a translation model. `python train.py --help` lists the settings.
 
 `start_run` in training/runs/setup.py builds the loader, the model and the trainer. `fit` is the
-loop over epochs, and `train_epoch` the loop over batches.
+loop over validations, and `train_steps` the loop over batches.
 One update of the weights is `Trainer.update` in training/step.py, and its loss is `logits_loss`
 in training/loss.py.
 """
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,22 @@ def train(
     out: str | Path | None = None,
     resume: str | Path | None = None,
     seeds: Sequence[int] = (),
+    on_validation: training.Callback | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Do a whole run, and return what its results.json holds. The arguments are train.py's flags.
+
+    `on_validation` is called with each row of metrics.jsonl. If it returns True, the run stops.
 
     >>> results = train(preset="transformer", data="pairs.csv", out="mine", epochs=3)
     """
     choose_threads()
     with showing_log(), training.distributed.process_group():
-        return training.launch(run_job, preset, config, settings, out, resume, seeds)
+        work = partial(run_job, on_validation=on_validation)
+        return training.launch(work, preset, config, settings, out, resume, seeds)
 
 
-def run_job(job: training.Job) -> dict[str, Any]:
+def run_job(job: training.Job, on_validation: training.Callback | None = None) -> dict[str, Any]:
     """Build the loader, the model and the trainer; train; and score the best model."""
     with out_of_memory("Lower --hidden-size, the layers, or the vocabularies' sizes."):
         if settings := job.settings:
@@ -52,37 +57,38 @@ def run_job(job: training.Job) -> dict[str, Any]:
             assert job.folder
             run = training.resume_run(job.folder, **job.changes)
     with training.supervising(run, is_new=bool(settings)):
-        fit(run)
+        fit(run, on_validation)
         return training.distributed.on_rank_zero(lambda: training.finish(run))
 
 
-def fit(run: training.Run) -> None:
-    """Learn epoch by epoch, and keep the model that does best on the validation split."""
+def fit(run: training.Run, on_validation: training.Callback | None = None) -> None:
+    """Train and validate in turn, and keep the model that does best on the validation split."""
     progress, timer = run.progress, training.CheckpointTimer(run.config.training.checkpoint_minutes)
     curves = training.LiveCurves(run)
     with on_signals(timer.note_signal), closing(curves), closing(run.trainer.replay):
         while not run.is_over:
-            train_loss = train_epoch(run, timer, curves)
+            train_loss = train_steps(run, timer, curves)
             started = time.perf_counter()
             scores = training.distributed.on_rank_zero(lambda: training.validate(run, run.model))
             stop_unless_finite(train_loss + scores["val_loss"], run)
-            row = progress.end_epoch(time.perf_counter() - started, train_loss=train_loss, **scores)
-            run.save_epoch()
+            row = progress.add_row(time.perf_counter() - started, train_loss=train_loss, **scores)
+            run.save_validated()
             curves.add(progress.step, row)
-            log.info(training.describe_epoch(row, is_best=row is run.best))
+            log.info(training.describe_validation(run))
+            run.report_to(on_validation)
             timer.saved()
     if progress.step < progress.total_steps:
-        log.info(f"Stopping early: no better model since epoch {run.best['epoch']}.")
+        reason = f"no better model since epoch {run.best['epoch']}"
+        log.info(f"Stopping early: {'on_validation returned True' if run.is_stopped else reason}.")
 
 
-def train_epoch(
+def train_steps(
     run: training.Run, timer: training.CheckpointTimer, curves: training.LiveCurves
 ) -> float:
-    """Make one teacher-forced pass over the training pairs, and return its loss per token."""
+    """Train until the next validation, by default for one epoch. Return the loss per token."""
     progress, log_every = run.progress, run.config.training.log_every
-    batches, per_epoch = run.rest_of_epoch()
     with closing(training.Meter(progress, curves)) as meter:
-        for batch in batches:
+        for batch in run.batches_until_validation():
             if progress.epoch_step and timer.is_time_to_save():
                 stop_unless_finite(meter.read(), run)
                 run.save_checkpoint()
@@ -95,7 +101,7 @@ def train_epoch(
             stop_unless_finite(meter.loss, run)
             if log_every and progress.epoch_step % log_every == 0:
                 figures = training.describe_batch(run.trainer, batch, loss)
-                log.info(f"  batch {progress.epoch_step}/{per_epoch}: {figures}")
+                log.info(f"  batch {progress.epoch_step}/{run.epoch_length}: {figures}")
     return meter.loss
 
 

@@ -7,7 +7,6 @@ python -m benchmarks.results_table --rerun FOLDER  # trains the presets there, a
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -32,18 +31,22 @@ ROWS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 # Taken from the data, of the machine, or without effect on Multi30k.
 IGNORED = {"src_vocab_size", "tgt_vocab_size", "device", "precision", "realign", *INTERNAL}
+
+
+def raw_test_bleu(run: Mapping[str, Any]) -> str:
+    raw = run.get("raw_test") or (run.get("test") or {}).get("raw")
+    return f"{raw['bleu']:.2f}" if raw else "not measured"
+
+
 COLUMNS: dict[str, Callable[[Any], str]] = {
     "Parameters": lambda run: f"{run['parameters'] / 1e6:.1f}M",
     "Training": lambda run: f"{run['train_seconds'] / 60:.1f} min",
-    "On": lambda run: re.sub(r"\(\w+\)| Processor.*", "", run["hardware"]["name"]),
-    "In": lambda run: run["hardware"]["precision"],
-    "Beam": lambda run: str(run["settings"]["beam_size"]),
+    "Format": lambda run: run["hardware"]["precision"],
     "Validation BLEU": lambda run: f"{run['val']['bleu']:.2f}",
     "Test BLEU": lambda run: test_score(run, "bleu"),
+    "Test BLEU, `--raw`": raw_test_bleu,
     "Test chrF": lambda run: test_score(run, "chrf"),
-    "Sentences a second": lambda run: (
-        f"{speed:.0f}" if (speed := run.get("decoded_sentences_per_second")) else "not measured"
-    ),
+    "Commit": lambda run: run.get("commit", "unknown")[:7],
 }
 
 
@@ -83,10 +86,14 @@ def refuse_if_stale(name: str, run: Mapping[str, Any], path: Path) -> None:
 
 
 def refuse_if_mixed(runs: Mapping[str, Any]) -> None:
-    """Times compare only on one kind of CPU, with the same threads and number format."""
+    """Times compare only on one kind of CPU, with the same threads and number format.
+
+    `best` takes hours, so it is kept from an earlier commit, which its row names.
+    """
     machines = {
         "{name} in {precision} with {threads} threads".format_map(run["hardware"]): name
         for name, run in runs.items()
+        if ROWS[name][0] != "best"
     }
     if len(machines) > 1:
         details = ", but ".join(f"{name} ran on {machine}" for machine, name in machines.items())

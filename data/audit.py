@@ -20,6 +20,9 @@ from utils.files import write_atomically
 
 Hashes = NDArray[np.uint64]
 Sentences = Sequence[str]
+TITLES = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "chrf++": "chrF++"}
+TITLES["moses_bleu"] = "BLEU (lowercased Moses tokens)"
+
 Audit = dict[str, Any]  # the keys that results.json and evaluate.py --json add to a score
 
 
@@ -123,3 +126,8 @@ def describe_form(found: Mapping[str, Any]) -> list[str]:
 
 def bleu_and_chrf(scores: Mapping[str, float]) -> str:
     return "BLEU {bleu:.2f}, chrF {chrf:.2f}".format_map(scores)
+
+
+def title(metric: str) -> str:
+    """Return a metric's name as papers spell it."""
+    return TITLES.get(metric, metric)

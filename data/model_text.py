@@ -52,7 +52,8 @@ class ModelText:
             return self.pipelines[self.directions.index(fitting[0])]
         raise DolmetschError(
             f"The model translates only {describe_directions(self.directions)}; set --src-lang "
-            "and --tgt-lang to match, or choose another --model."
+            "and --tgt-lang to match, or choose another --model. --model pretrained translates "
+            "between German and English, both ways."
         )
 
     def for_fine_tuning(self, direction: Direction) -> TextPipeline | None:

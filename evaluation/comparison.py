@@ -7,14 +7,12 @@ from itertools import chain
 from statistics import mean
 from typing import Any, NamedTuple
 
-from data.audit import Audit, SeenLines, Sentences, audit, mean_audit
+from data.audit import TITLES, Audit, SeenLines, Sentences, audit, mean_audit
 from evaluation.test_sets import TestSet
 from utils.languages import base_language
 
 LEVEL = 0.05
-MOSES = "moses_bleu"
-TITLES = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "chrf++": "chrF++"}
-TITLES[MOSES] = "BLEU (lowercased Moses tokens)"
+FEWEST_SENTENCES = 30  # a bootstrap of fewer finds differences that are not there
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,6 @@ class Estimate:
     margin: float | None = None  # half the 95% interval, or a group's standard deviation
     p_value: float | None = None  # against the first
 
-    @property
-    def is_significant(self) -> bool:
-        return self.p_value is not None and self.p_value < LEVEL
-
 
 @dataclass(frozen=True)
 class Scored:
@@ -39,6 +33,11 @@ class Scored:
     estimates: dict[str, Estimate]  # by metric
     note: str = ""
     audit: Audit = field(default_factory=dict)
+
+    def differs(self, metric: str) -> bool:
+        """Whether its score differs significantly from that of the system it was tested against."""
+        p_value = self.estimates[metric].p_value
+        return p_value is not None and p_value < LEVEL and self.audit["lines"] >= FEWEST_SENTENCES
 
     def untested(self) -> "Scored":
         estimates = {name: replace(own, p_value=None) for name, own in self.estimates.items()}
@@ -118,27 +117,38 @@ def metrics_for(references: Sentences, moses_lang: str | None = None) -> dict[st
     if moses_lang:
         bleu = BLEU(tokenize="none", lowercase=True, force=True)
         label = f"protocol:moses-{moses_lang}|"
-        metrics[MOSES] = Metric(bleu, partial(moses_tokens, lang=moses_lang), label)
+        metrics["moses_bleu"] = Metric(bleu, partial(moses_tokens, lang=moses_lang), label)
     return metrics
 
 
 def compare(
-    systems: Sequence[tuple[str, Sentences, SeenLines]], test: TestSet, metrics: dict[str, Metric]
+    systems: Sequence[tuple[str, Sentences, SeenLines]],
+    test: TestSet,
+    metrics: dict[str, Metric],
+    with_bootstrap: bool = True,
 ) -> list[Scored]:
-    """Score and audit each named output, and test it against the first."""
+    """Score and audit each named output. The bootstrap adds intervals and p-values."""
     from utils.metrics import fitting_tokenizer, short_lines_note
 
     def score(lines: Sentences, references: Sequence[Sentences]) -> dict[str, float]:
         return {name: metric.score(lines, references) for name, metric in metrics.items()}
 
     outputs, references = [lines for _, lines, _ in systems], test.references
-    found = {name: bootstrap(metric, outputs, references) for name, metric in metrics.items()}
+    estimate = bootstrap if with_bootstrap else plain_estimates
+    found = {name: estimate(metric, outputs, references) for name, metric in metrics.items()}
     scored, tokenizer = [], fitting_tokenizer(references[0])
     for row, (name, lines, seen) in enumerate(systems):
         own = {metric: estimates[row] for metric, estimates in found.items()}
         note = "" if own["bleu"].score else short_lines_note(tokenizer, lines, chain(*references))
         scored.append(Scored(name, own, note, audit(score, lines, references, test.sources, seen)))
     return scored
+
+
+def plain_estimates(
+    metric: Metric, outputs: Sequence[Sentences], references: Sequence[Sentences]
+) -> list[Estimate]:
+    scores = [metric.score(lines, references) for lines in outputs]
+    return [Estimate(score, f"{metric.label}{metric.scorer.get_signature()}") for score in scores]
 
 
 def bootstrap(
@@ -167,13 +177,16 @@ def bootstrap(
 
 def verdicts(scored: Sequence[Scored]) -> list[str]:
     """Say in words, for each metric, whether each system differs from the first."""
-    sentences = []
-    for system in (each for each in scored if each.estimates["bleu"].p_value is not None):
+    sentences, lines = [], scored[0].audit["lines"]
+    tested = [system for system in scored if system.estimates["bleu"].p_value is not None]
+    if tested and lines < FEWEST_SENTENCES:
+        return [f"A significance test needs {FEWEST_SENTENCES} sentences, but there are {lines}."]
+    for system in tested:
         for metric, found in system.estimates.items():
             first, title = scored[0].name, TITLES[metric]
             change = found.score - scored[0].estimates[metric].score
             figures = f"in {title} ({change:+.2f}, p = {found.p_value:.3f})"
-            if found.is_significant:
+            if system.differs(metric):
                 how = "better" if (change > 0) != (metric == "ter") else "worse"
                 sentences.append(f"{system.name} is significantly {how} than {first} {figures}.")
             else:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from evaluation.analysis import Analysis
 from evaluation.tables import Table
 from utils.languages import UNSPACED_CHARACTER
-from utils.plots import History, draw_curves
+from utils.plots import Curves, draw_curves
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
 SENTENCES = 20
@@ -48,7 +48,7 @@ def report(
     names: Sequence[str],
     sections: Sequence[Section],
     summaries: Sequence[Table],
-    histories: Sequence[tuple[str, History]],
+    histories: Sequence[Curves],
 ) -> str:
     """Render the page. `summaries` are the tables that span directions or runs."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)

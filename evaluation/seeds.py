@@ -18,7 +18,7 @@ from evaluation.systems import System
 from utils.run_folder import RunFolder
 
 # Runs that differ only in these are repetitions of one experiment.
-INCIDENTAL = ("seed", "device", "log_every", "checkpoint_minutes", "tensorboard")
+INCIDENTAL = ("seed", "device", "log_every", "checkpoint_minutes", "tensorboard", "replay")
 RESAMPLES, SEED = 2000, 12345
 
 
@@ -38,7 +38,7 @@ class SeedGroup:
             own = [scored[row].estimates[name].score for row in self.rows]
             spread = stdev(own) if own[1:] else None
             estimates[name] = Estimate(mean(own), first.signature, spread, p_values.get(name))
-        return Scored(self.name, estimates)
+        return Scored(self.name, estimates, audit={"lines": scored[0].audit["lines"]})
 
     def as_json(self, scored: Sequence[Scored], own: Scored) -> dict[str, Any]:
         return {
@@ -68,7 +68,7 @@ def group_seeds(systems: Sequence[System]) -> list[SeedGroup]:
         if not folder:
             by_experiment[row].append(row)
         elif folders.index(folder) == row:
-            by_experiment[json.dumps(experiment(system), sort_keys=True)].append(row)
+            by_experiment[system.label, json.dumps(experiment(system), sort_keys=True)].append(row)
     experiments = [experiment(system) for system in systems if system.run]
     names = dict.fromkeys(name for settings in experiments for name in settings)
     differing = [n for n in names if any(e.get(n) != experiments[0].get(n) for e in experiments)]
@@ -82,9 +82,9 @@ def group_seeds(systems: Sequence[System]) -> list[SeedGroup]:
 
 
 def group_name(members: Sequence[System]) -> str:
-    """The folder of its seeds, or else the start that its runs' names share."""
-    if not members[1:]:
-        return members[0].name
+    """Its label, or the folder of its seeds, or else the start that its runs' names share."""
+    if members[0].label or not members[1:]:
+        return members[0].title
     start = os.path.commonprefix([member.name for member in members])  # noqa: RUF071
     folder = Path(f"{start}*").parent
     return str(folder) if RunFolder(folder).seeds.exists() else f"{start}*"
@@ -92,12 +92,13 @@ def group_name(members: Sequence[System]) -> str:
 
 def compare_groups(
     groups: Sequence[SeedGroup],
+    baseline: int,
     scored: Sequence[Scored],
     outputs: Sequence[Sentences],
     references: Sequence[Sentences],
     metrics: Mapping[str, Metric],
 ) -> list[Scored]:
-    """Test each group's mean against the first's, over both sentences and seeds.
+    """Test each group's mean against the baseline group's, over both sentences and seeds.
 
     Chance has two sources. The sentences' is the paired bootstrap's. The seeds' is Student's t
     times each mean's standard error (Behrens, 1929), which unlike a bootstrap holds for few seeds.
@@ -113,9 +114,10 @@ def compare_groups(
             by_seeds = (own[name].margin or 0) / len(group.rows) ** 0.5
             by_seeds *= rng.standard_t(max(len(group.rows) - 1, 1), RESAMPLES)
             errors.append(runs.mean(0) - runs.mean() + by_seeds)
-        for own, error, found in zip(means[1:], errors[1:], p_values[1:], strict=True):
-            as_far = abs(error - errors[0]) >= abs(own[name].score - means[0][name].score)
-            found[name] = float(as_far.sum() + 1) / (RESAMPLES + 1)
+        for row in set(range(len(groups))) - {baseline}:
+            difference = means[row][name].score - means[baseline][name].score
+            as_far = abs(errors[row] - errors[baseline]) >= abs(difference)
+            p_values[row][name] = float(as_far.sum() + 1) / (RESAMPLES + 1)
     return [group.scores(scored, own) for group, own in zip(groups, p_values, strict=True)]
 
 

@@ -13,11 +13,19 @@ from data.corpora.named import NAMED_CORPORA
 from data.corpora.user_files import corpus_files
 from data.text import check_encoding, normalize
 from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set, test_sources
-from inference.folder import PRETRAINED, find_model, read_model, read_results, reading
+from inference.folder import (
+    PRETRAINED,
+    find_model,
+    read_model,
+    read_results,
+    reading,
+    translation_key,
+)
 from utils.console import log
 from utils.files import read_json
 from utils.languages import Direction, describe_directions, fitting_directions
-from utils.run_folder import RunFolder
+from utils.plots import PICTURES
+from utils.run_folder import RunFolder, own_names
 
 CURVES = ("step", "train_loss", "val_loss", "val_bleu")
 
@@ -28,6 +36,11 @@ class System:
 
     name: str
     is_model: bool
+    label: str = ""  # from --label; the runs of a --seeds folder share one
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
 
     @cached_property
     def path(self) -> Path:
@@ -77,12 +90,20 @@ class System:
             rows = map(json.loads, folder.history.read_bytes().splitlines())
             return [{name: row[name] for name in CURVES} for row in rows]
 
+    def stored_output(self, direction: Direction, sources: Sequence[str]) -> list[str] | None:
+        """Return its run's translation of these sources, if translating again gives the same."""
+        if not (self.run and self.run.translations.is_file()):
+            return None
+        with reading(self.run.path, self.run.translations.name):
+            stored: dict[str, list[str]] = read_json(self.run.translations)
+        return stored.get(translation_key(self.path, direction, sources))
+
     def files(self) -> list[Path]:
-        """List the files of the system and of its run, except earlier reports."""
+        """List the files of the system and of its run, except earlier reports and plots."""
         found = list(self.path.iterdir()) if self.is_model else []
         if run := RunFolder.around(self.path):
             found += [*run.path.glob("*"), *run.model.glob("*")]
-        return [self.path, *(path for path in found if path.suffix != ".html")]
+        return [self.path, *(path for path in found if not is_drawn_by_user(path))]
 
     def members(self) -> Iterator["System"]:
         """Yield itself, or each seed's run of a --seeds folder. --hyp takes a run's test.hyp."""
@@ -103,7 +124,7 @@ class System:
                 self.is_model or run.test_output().is_file(),
                 f"{run} has no test.hyp, since its corpus has no test set; give it to --model.",
             )
-            yield System(str(run if self.is_model else run.test_output()), self.is_model)
+            yield replace(self, name=str(run if self.is_model else run.test_output()))
 
 
 @dataclass(frozen=True)
@@ -120,6 +141,8 @@ class Selection(Section):
         (), dest="named", metavar="FILE", type=partial(System, is_model=False)
     )
     """Any system's output, a line for a line."""
+    label: tuple[str, ...] = ()
+    """A name for each of --model and --hyp, in their order."""
     ref: tuple[Path, ...] = ()
     """Files of references, in place of --data."""
     src: Path | None = None
@@ -142,6 +165,13 @@ class Selection(Section):
     @cached_property
     def systems(self) -> list[System]:
         named = self.named or [System(str(find_model()), is_model=True)]
+        require(
+            len(self.label) in (0, len(named)),
+            f"--label has {len(self.label)} names, but there are {len(named)} systems; give one "
+            "name for each model, folder of seeds or file.",
+        )
+        if self.label:
+            named = [replace(s, label=label) for s, label in zip(named, self.label, strict=True)]
         return [member for system in named for member in system.members()]
 
     @property
@@ -265,6 +295,10 @@ class Selection(Section):
         files = [path for config in configs for path in corpus_files(config)]
         files += [path for system in self.systems for path in system.files()]
         return [*files, *self.ref, self.src]
+
+
+def is_drawn_by_user(path: Path) -> bool:
+    return path.suffix in (".html", *PICTURES) and path.name not in own_names()
 
 
 def is_readable(corpus: CorpusConfig) -> bool:

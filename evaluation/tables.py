@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from data.audit import describe_form, describe_seen
-from evaluation.comparison import LEVEL, TITLES, Scored, verdicts
+from data.audit import TITLES, describe_form, describe_seen
+from evaluation.comparison import FEWEST_SENTENCES, LEVEL, Scored, verdicts
 from evaluation.seeds import SeedGroup
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -14,60 +14,97 @@ LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±":
 LATEX |= {"[": "{[}", "*": "{*}"} | {char: f"\\{char}" for char in "#$%&_{}"}
 
 
+MOST_SETTINGS = 6  # as columns of the ranking; more get a table of their own
+DERIVED = ("src_vocab_size", "tgt_vocab_size")  # these follow from other settings
+
+
 class Table(NamedTuple):
     title: str  # may be empty
     rows: list[list[str]]  # the header first
+    verdicts: Sequence[str] = ()
+    legend: str = ""  # what ± and * mean
     notes: Sequence[str] = ()
 
 
 def cells(scored: Scored) -> Iterator[str]:
-    for own in scored.estimates.values():
-        margin = "" if own.margin is None else f" ± {own.margin:.2f}"
-        yield f"{own.score:.2f}{margin}{'*' if own.is_significant else ''}"
+    for metric, estimate in scored.estimates.items():
+        margin = "" if estimate.margin is None else f" ± {estimate.margin:.2f}"
+        yield f"{estimate.score:.2f}{margin}{'*' if scored.differs(metric) else ''}"
+
+
+def audit_notes(system: Scored) -> list[str]:
+    seen = f"length {system.audit['length_ratio']:.0%}; {describe_seen(system.audit)}."
+    notes = filter(None, (seen, *describe_form(system.audit), system.note))
+    return [f"{system.name}: {note}" for note in notes]
+
+
+def signatures(system: Scored) -> list[str]:
+    return [f"{TITLES[metric]}: {score.signature}" for metric, score in system.estimates.items()]
 
 
 def score_table(scored: Sequence[Scored], title: str = "") -> Table:
-    """Each system's scores and audit. With intervals, the notes have verdicts and signatures."""
+    """Return a row for each system, in the order given and tested against the first."""
     first = scored[0].estimates
     rows = [["System", *map(TITLES.__getitem__, first)]]
     rows += [[system.name, *cells(system)] for system in scored]
-    notes = [
-        f"{system.name}: {note}"
-        for system in scored
-        for note in (
-            f"length {system.audit['length_ratio']:.0%}; {describe_seen(system.audit)}.",
-            *describe_form(system.audit),
-            system.note,
-        )
-        if note
-    ]
+    notes = [note for system in scored for note in audit_notes(system)]
     if first["bleu"].margin is None:
-        return Table(title, rows, notes)
+        return Table(title, rows, notes=notes)
     legend = "± spans a 95% interval over the choice of sentences. A lower TER is better."
     if tests := verdicts(scored):
         legend += f" * marks p < {LEVEL} against the first system, by paired bootstrap."
-    signatures = [f"{TITLES[metric]}: {estimate.signature}" for metric, estimate in first.items()]
-    return Table(title, rows, [*notes, *tests, legend, *signatures])
+    return Table(title, rows, tests, legend, [*notes, *signatures(scored[0])])
 
 
-def group_table(groups: Sequence[SeedGroup], scored: Sequence[Scored], title: str) -> Table:
-    rows = [["Runs", "Seeds", *map(TITLES.__getitem__, scored[0].estimates)]]
-    for group, own in zip(groups, scored, strict=True):
-        rows.append([group.name, ", ".join(map(str, group.seeds)), *cells(own)])
-    legend = "± is the standard deviation over the seeds."
-    if tests := verdicts(scored):
-        legend += f" * marks p < {LEVEL} against the first group, over seeds and sentences."
-    if tests and any(len(group.seeds) == 1 for group in groups):
-        legend += " A lone run's seed is taken as fixed."
-    heading = "Mean ± sd of the runs that differ only in their seed"
-    return Table(f"{title}: {heading}" if title else heading, rows, [*tests, legend])
+def ranking_table(
+    groups: Sequence[SeedGroup], means: Sequence[Scored], systems: Sequence[Scored], title: str
+) -> Table:
+    """Return a row for each group of seeds, sorted by BLEU and tested against the best."""
+    ranked = sorted(zip(groups, means, strict=True), key=lambda pair: -bleu_of(pair[1]))
+    names = setting_columns(groups) if len(setting_columns(groups)) <= MOST_SETTINGS else []
+    has_seeds = any(group.rows[1:] for group in groups)
+    rows = [
+        ["System", *names, *["Seeds"] * has_seeds, *map(TITLES.__getitem__, means[0].estimates)]
+    ]
+    for group, mean in ranked:
+        settings = [as_cell(group.settings[name]) if group.settings else "" for name in names]
+        rows.append([group.name, *settings, *[str(len(group.rows))] * has_seeds, *cells(mean)])
+    (_, best), *others = ranked
+    verdict = [f"{best.name} has the highest BLEU, {bleu_of(best):.2f}."] if others else []
+    legend = ["± is the standard deviation over the seeds."] if has_seeds else []
+    if others and others[0][1].estimates["bleu"].p_value is not None:
+        if best.audit["lines"] < FEWEST_SENTENCES:
+            verdict += verdicts(means)
+        elif close := [mean.name for _, mean in others if not mean.differs("bleu")]:
+            verdict.append(f"It is not significantly better than {', '.join(close)}.")
+        else:
+            verdict.append("It is significantly better than every other system.")
+        over = "seeds and sentences" if has_seeds else "sentences"
+        legend.append(f"* marks p < {LEVEL} against the first row, by a paired test over {over}.")
+        if any(len(group.seeds) == 1 for group in groups):
+            legend.append("A single run cannot show the variance between seeds.")
+    notable = (s for s in systems if s.audit["seen"] != 0 or s.note or describe_form(s.audit))
+    notes = [note for system in notable for note in audit_notes(system)]
+    return Table(title, rows, verdict, " ".join(legend), [*notes, *signatures(best)])
+
+
+def bleu_of(scored: Scored) -> float:
+    return scored.estimates["bleu"].score
+
+
+def setting_columns(groups: Sequence[SeedGroup]) -> list[str]:
+    names = (name for group in groups for name in group.settings if name not in DERIVED)
+    return list(dict.fromkeys(names))
+
+
+def as_cell(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).strip('"')
 
 
 def settings_table(groups: Sequence[SeedGroup]) -> Table:
     rows = [["Setting", *(group.name for group in groups)]]
     for name in groups[0].settings:
-        values = (group.settings[name] for group in groups)
-        rows.append([name, *(json.dumps(v, ensure_ascii=False).strip('"') for v in values)])
+        rows.append([name, *(as_cell(group.settings[name]) for group in groups)])
     return Table("Settings that differ", rows)
 
 
@@ -81,8 +118,12 @@ def layout(table: Table, style: str, escape: Callable[[str], str], figures: str 
     return "\n".join(line.strip() for line in text.splitlines())
 
 
+def sentences(table: Table) -> list[str]:
+    return list(filter(None, [*table.verdicts, table.legend, *table.notes]))
+
+
 def as_text(table: Table) -> str:
-    parts = [table.title, layout(table, "plain", str), "\n".join(table.notes)]
+    parts = [table.title, layout(table, "plain", str), "\n".join(sentences(table))]
     return "\n\n".join(filter(None, parts))
 
 
@@ -91,14 +132,21 @@ def as_markdown(table: Table) -> str:
         return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", " ".join(text.split()))
 
     title = f"**{escape(table.title)}**" if table.title else ""
-    notes = "\n".join(f"- {escape(note)}" for note in table.notes)
+    notes = "\n".join(f"- {escape(note)}" for note in sentences(table))
     return "\n\n".join(filter(None, [title, layout(table, "github", escape), notes]))
 
 
 def as_latex(table: Table) -> str:
-    title, *notes = (text and f"% {' '.join(text.split())}" for text in (table.title, *table.notes))
-    tabular = layout(table, "latex_raw", lambda cell: cell.translate(str.maketrans(LATEX)), "right")
-    return "\n".join(filter(None, [title, tabular, *notes]))
+    """Return a table environment that needs no package. The notes become comments."""
+
+    def escape(text: str) -> str:
+        return " ".join(text.split()).translate(str.maketrans(LATEX))
+
+    caption = escape(f"{table.title}. {table.legend}")
+    tabular = layout(table, "latex_raw", escape, "right")
+    lines = [r"\begin{table}", r"\centering", tabular, rf"\caption{{{caption}}}", r"\end{table}"]
+    notes = (f"% {' '.join(note.split())}" for note in (*table.verdicts, *table.notes))
+    return "\n".join([*lines, *notes])
 
 
 FORMATS = {"text": as_text, "markdown": as_markdown, "latex": as_latex}

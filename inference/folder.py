@@ -3,7 +3,7 @@
 Nothing in it is code or a pickle.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -11,10 +11,13 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
+from data.text import normalize
 from inference.trained import HUB_PREFIX, WEIGHTS_FILE, AnyModel, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
+from utils.cache import code_digest
 from utils.errors import DolmetschError
-from utils.files import read_json, sha256
+from utils.files import hash_json, read_json, sha256
+from utils.languages import Direction
 from utils.run_folder import RunFolder, finished_runs
 
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
@@ -51,6 +54,13 @@ def newest_run() -> Path | None:
         if {corpus["data"] for corpus in read_results(run)["corpora"]} != {"sample"}:
             return run.path
     return None
+
+
+def translation_key(folder: Path, direction: Direction, sources: Iterable[str]) -> str:
+    """Hash what a translation depends on: the model's files, the sources and the search's code."""
+    files = [sha256(path) for path in sorted(folder.iterdir()) if path.is_file()]
+    code = code_digest("inference/**/*.py", "data/**/*.py")
+    return hash_json([files, code, direction, list(map(normalize, sources))])
 
 
 def read_results(run: RunFolder) -> dict[str, Any]:

@@ -23,10 +23,10 @@ from data.text import check_encoding
 from inference.documents.formats import choose_format
 from inference.folder import find_model, read_model
 from inference.request import check_n_best
+from utils.plots import PICTURES
 from utils.run_folder import RunFolder
 from utils.streams import check_output, is_same_file
 
-PICTURES = (".png", ".svg", ".pdf")
 MODEL_SUFFIXES = (".json", ".safetensors", ".model")
 LINE_BY_LINE = (
     "raw",

@@ -159,4 +159,9 @@ def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
         scores, row, revision = (progress.pop(n, None) for n in ("before", "parent", "revision"))
         parent = {"revision": revision, "is_fine_tuned": bool(scores), "scores": scores, "row": row}
         progress["parent"] = parent if settings.get("init_from") else None
+    if version < 8:  # each epoch had one validation
+        progress = state["progress"] = dict(state["progress"])
+        progress["epoch"] = len(progress["history"])
+        for name in ("tokens", "loss"):
+            progress[f"recent_{name}"] = progress.pop(f"epoch_{name}", 0)
     return state

@@ -60,7 +60,7 @@ def settings_of(part: Any, role: str) -> Settings:
             "encoder_residual": part.projection is not None,
             "keep_cell": part.packs,
         }
-    if type(part) is DecoderWrapper:
+    if type(part) is DecoderWrapper and not part.has_custom_attention:
         heads = getattr(part.attention, "heads", None)
         return rnn_settings(part, part.rnn) | {
             "decoder_layers": part.rnn.num_layers,

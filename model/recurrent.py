@@ -111,6 +111,8 @@ class DecoderWrapper(nn.Module):
     been attended to. `input_feeding` (Luong et al., 2015) gives each output to the next step, so
     even training goes step by step. A `context_rnn` reads each query beside its context, and
     leaves each RNN one call for a whole teacher-forced sequence.
+
+    `attention` is a module of your own, like `LuongAttention`, in place of `attention_type`.
     """
 
     def __init__(
@@ -127,8 +129,11 @@ class DecoderWrapper(nn.Module):
         input_feeding: bool = False,
         context_rnn: bool = True,
         heads: int = 4,
+        attention: Attention | None = None,
     ) -> None:
         super().__init__()
+        self.has_custom_attention = attention is not None
+        attention_type = "general" if attention else attention_type
         if input_feeding and attention_type in NO_ATTENTION:
             raise ValueError(f"input_feeding needs an attention_type other than {attention_type!r}")
         self.output_size, self.attention_type = hidden_size, attention_type
@@ -140,8 +145,10 @@ class DecoderWrapper(nn.Module):
         self.attention: Attention | None = None
         if attention_type not in NO_ATTENTION:
             self.memory_size = memory_size or hidden_size
-            self.attention, context_size = make_attention(
-                attention_type, hidden_size, self.memory_size, heads
+            self.attention, context_size = (
+                (attention, self.memory_size)
+                if attention
+                else make_attention(attention_type, hidden_size, self.memory_size, heads)
             )
             both = hidden_size + context_size
             self.context_rnn = make_rnn(cell_type, both, hidden_size) if context_rnn else None

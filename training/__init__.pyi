@@ -7,9 +7,10 @@ from .runs.launch import supervising as supervising
 from .runs.reporting import LiveCurves as LiveCurves
 from .runs.reporting import Meter as Meter
 from .runs.reporting import describe_batch as describe_batch
-from .runs.reporting import describe_epoch as describe_epoch
 from .runs.reporting import describe_scores as describe_scores
+from .runs.reporting import describe_validation as describe_validation
 from .runs.results import finish as finish
+from .runs.run import Callback as Callback
 from .runs.run import Run as Run
 from .runs.setup import resume_run as resume_run
 from .runs.setup import start_run as start_run

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,14 @@ from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import write_atomically
 
+PICTURES = (".png", ".svg", ".pdf")
+LINE_STYLES = ("o-", "s--", "^-.", "D:", "v-", "X--", "P-.")
 MOST_MAPS = 8
 CELL = 0.26  # inches
 LONGEST_SIDE = 25  # inches; the cells of a longer sentence shrink
 
 History = Sequence[Mapping[str, float]]  # the rows of metrics.jsonl
+Curves = tuple[str, Sequence[History]]  # a name, and a history for each seed
 AttentionMap = tuple[Sequence[str], Sequence[str], Sequence[Sequence[float]]]
 
 
@@ -26,6 +30,7 @@ def drawing(picture: io.BytesIO, kind: str, width: float, height: float) -> Iter
     from matplotlib.figure import Figure  # not pyplot, which would look for a screen
 
     plain = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
+    plain["pdf.fonttype"] = 42  # TrueType; publishers refuse the default, Type 3
     with rc_context(plain), warnings.catch_warnings(record=True) as caught:  # type: ignore[arg-type]
         warnings.simplefilter("always")
         figure = Figure(figsize=(width, height), layout="constrained")
@@ -40,21 +45,39 @@ def label(text: str, longest: int = 24) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
-def draw_curves(histories: Sequence[tuple[str, History]], kind: str) -> bytes:
-    """A picture of named runs' losses and validation BLEU."""
-    with drawing(picture := io.BytesIO(), kind, 9, 3.5) as figure:
-        loss, bleu = figure.subplots(1, 2)
-        for number, (_, rows) in enumerate(histories):
-            steps, colour = [row["step"] for row in rows], f"C{number % 10}"
-            loss.plot(steps, [row["train_loss"] for row in rows], f"{colour}:")
-            loss.plot(steps, [row["val_loss"] for row in rows], f"{colour}o-")
-            bleu.plot(steps, [row["val_bleu"] for row in rows], f"{colour}o-")
-        loss.set(xlabel="step", ylabel="loss per token")
-        loss.legend(["training", "validation"])
-        bleu.set(xlabel="step", ylabel="validation BLEU")
-        legend = bleu.legend(["-"] * len(histories))  # it would leave out a name such as _a
-        for entry, (name, _) in zip(legend.texts, histories, strict=True):
-            entry.set_text(label(name[::-1], 40)[::-1])  # a path's end tells it apart
+def draw_curves(groups: Sequence[Curves], kind: str) -> bytes:
+    """Draw the validation loss and BLEU of named groups of runs, as mean ± standard deviation."""
+    import numpy as np
+    from matplotlib import colormaps
+
+    legend_rows = (len(groups) + 1) // 2
+    with drawing(picture := io.BytesIO(), kind, 7, 2.8 + 0.22 * legend_rows) as figure:
+        panels = dict(zip(("val_loss", "val_bleu"), figure.subplots(1, 2), strict=True))
+        # This map's lightness rises steadily, so its colours stay apart when printed in grey.
+        colours = colormaps["viridis"](np.linspace(0, 0.8, len(groups)))
+        for (_, runs), colour, style in zip(groups, colours, cycle(LINE_STYLES)):
+            # Seeds may validate at slightly different steps, or stop at different ones.
+            steps = [row["step"] for row in max(runs, key=len)]
+            for name, axes in panels.items():
+                curves = ([(row["step"], row[name]) for row in rows] for rows in runs)
+                values = np.array([np.interp(steps, *np.transpose(curve)) for curve in curves])
+                mean, every = values.mean(0), max(len(steps) // 12, 1)
+                axes.plot(steps, mean, style, color=colour, markersize=4, markevery=every)
+                if runs[1:]:
+                    spread = values.std(0, ddof=1)
+                    axes.fill_between(steps, mean - spread, mean + spread, fc=colour, alpha=0.25)
+        names = [label(name[::-1], 40)[::-1] for name, _ in groups]  # a path's end tells it apart
+        lines = list(panels["val_loss"].lines)
+        if len(groups) == len(runs) == 1:
+            losses = [row["train_loss"] for row in runs[0]]
+            lines += panels["val_loss"].plot(steps, losses, ":", color="grey")
+            names.append("training loss")
+        panels["val_loss"].set(xlabel="step", ylabel="validation loss")
+        panels["val_bleu"].set(xlabel="step", ylabel="validation BLEU")
+        place = {"loc": "outside upper center", "ncols": 2, "frameon": False}
+        legend = figure.legend(lines, ["-"] * len(names), **place)  # it would omit a name like _a
+        for entry, name in zip(legend.texts, names, strict=True):
+            entry.set_text(name)
     return picture.getvalue()
 
 

@@ -42,6 +42,7 @@ class RunFolder:
     checkpoint = Entry("checkpoint.pt")
     results = Entry("results.json")  # written last, so it marks a finished run
     history = Entry("metrics.jsonl")
+    translations = Entry("translations.json")  # of both splits, by `translation_key`
     log = Entry("train.log")
     curves = Entry("curves.png")
     seen_lines = Entry("seen.npz")  # not in model/, which people publish

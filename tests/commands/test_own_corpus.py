@@ -94,7 +94,8 @@ def test_the_scorer_fits_the_script(text, tokenizer):
 def test_where_bleu_is_next_to_nothing_the_loss_chooses():
     progress = Progress(3, 1)
     for bleu, loss in ((0.9, 5.0), (0.0, 3.0), (0.0, 4.0)):
-        progress.end_epoch(val_bleu=bleu, val_loss=loss)
+        progress.epoch += 1
+        progress.add_row(val_bleu=bleu, val_loss=loss)
     assert progress.best("bleu")["epoch"] == 2
 
 

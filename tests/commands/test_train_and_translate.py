@@ -18,7 +18,11 @@ CLASSIC = FIXTURES / "format-2" / "classic-lstm"
 def test_each_preset_learns_the_sample_and_writes_its_folder(preset, sample_runs):
     run = sample_runs(preset)
     files = {"model", "checkpoint.pt", "train.log", "metrics.jsonl", "curves.png", "test.hyp"}
-    assert {path.name for path in run.iterdir()} == files | {"results.json", "seen.npz"}
+    assert {path.name for path in run.iterdir()} == files | {
+        "results.json",
+        "seen.npz",
+        "translations.json",
+    }
     results = json.loads((run / "results.json").read_bytes())
     history = [json.loads(row) for row in (run / "metrics.jsonl").read_text().splitlines()]
     assert results["val"]["bleu"] > SAMPLE_BLEU[preset]

@@ -253,8 +253,8 @@ def test_seeds_are_grouped_and_the_settings_that_differ_are_shown(files, command
     assert group == second["group"] and other["group"]["sd"]["bleu"] is None and "group" not in file
     for form in FORMATS:
         out = command(evaluate, *flags, "--format", form).out
-        assert re.search(rf"1, 2 .* {mean(bleus):.2f} \S+ {stdev(bleus):.2f}", out)
-        assert re.search(r"dropout .* 0\.1 .* 0\.3", out) and "device" not in out
+        assert re.search(rf"0\.1[ |&]+2 .* {mean(bleus):.2f} \S+ {stdev(bleus):.2f}", out)
+        assert re.search(r"(?s)dropout .* 0\.3 .* 0\.1 ", out) and "device" not in out
 
 
 def test_groups_of_seeds_are_tested_against_each_other(files, command, scores):
@@ -280,9 +280,11 @@ def test_groups_of_seeds_are_tested_against_each_other(files, command, scores):
         scores("--ref", "ref", "--hyp", base[0], lucky[0])[1]["p_value"] < 0.05
     )  # one seed's luck
     out = command(evaluate, *flags).out
-    assert "steady is significantly better than base-runs in BLEU" in out
-    assert "between lucky and base-runs is not significant" in out and "test.hyp is sig" not in out
-    assert "± is the standard deviation over the seeds" in out and "± spans a 95%" in out
+    _, *rows = out.split("\n\n")[0].splitlines()
+    marked = [(row.split()[0], "*" in row) for row in rows]
+    assert marked == [("steady", False), ("lucky", False), ("base-runs", True)]
+    assert "steady has the highest BLEU" in out and "not significantly better than lucky." in out
+    assert "± is the standard deviation over the seeds" in out
     models = scores("--model", "steady", "--ref", "ref", "--src", "src")
     assert [own["group"]["name"] for own in models] == ["steady"] * 3
 

@@ -45,7 +45,7 @@ def test_every_format_version_has_a_fixture():
 
 @stored
 def test_a_stored_model_translates_as_it_did(run, monkeypatch):
-    monkeypatch.setattr("inference.text.check.without_loops", lambda text, _: text)  # most loop
+    monkeypatch.setattr("inference.text.check.has_loop", lambda _: False)  # most loop
     expected = json.loads((run / "expected.json").read_bytes())
     translator = Translator(run, device="cpu", engine="torch")
     ((found,),) = translator.translate_n_best([expected["source"]], 1)
@@ -63,7 +63,7 @@ def test_a_stored_model_translates_as_it_did(run, monkeypatch):
 @pytest.mark.slow
 def test_a_stored_checkpoint_resumes(run, tmp_path, no_curves):
     resumed = resume_run(shutil.copytree(run, tmp_path / "run"))
-    is_at_best = not resumed.progress.epoch_step
+    is_at_best = not resumed.progress.recent_tokens
     assert same_weights(resumed.trainer.model, load_model(run).network) == is_at_best
     fit(resumed)
     before, after = resumed.progress.history

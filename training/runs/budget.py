@@ -63,8 +63,9 @@ def steps_within(minutes: float, trial: Run) -> int:
         end_seconds = time_epoch_end(trial)  # the first also loaded tokenizers and libraries
 
     budget -= PLOT_SECONDS * math.ceil(budget / SECONDS_BETWEEN_PLOTS)
-    epochs, rest = divmod(max(budget, 0), len(batches) * step_seconds + end_seconds)
-    fitting = int(epochs) * len(batches) + max(int((rest - end_seconds) / step_seconds), 0)
+    interval = trial.config.training.validate_every or len(batches)
+    validations, rest = divmod(max(budget, 0), interval * step_seconds + end_seconds)
+    fitting = int(validations) * interval + max(int((rest - end_seconds) / step_seconds), 0)
     return distributed.on_rank_zero(lambda: max(fitting, 1))
 
 
@@ -73,6 +74,6 @@ def time_epoch_end(trial: Run) -> float:
     row = distributed.on_rank_zero(lambda: validate(trial, trial.model))
     if math.isfinite(row["val_loss"]):
         trial.progress.history.clear()
-        trial.progress.end_epoch(train_loss=0.0, **row)
-        trial.save_epoch()
+        trial.progress.add_row(train_loss=0.0, **row)
+        trial.save_validated()
     return time.perf_counter() - started

@@ -45,11 +45,12 @@ class Progress:
     step: int = 0
     target_tokens: int = 0
     step_seconds: float = 0.0  # in the updates alone
-    train_seconds: float = 0.0  # with each epoch's validation
-    history: list[Row] = field(default_factory=list)  # a row for each epoch
-    epoch_step: int = 0  # this and the next two count from the last row
-    epoch_tokens: int = 0
-    epoch_loss: float = 0.0
+    train_seconds: float = 0.0  # with the validations
+    history: list[Row] = field(default_factory=list)  # a row for each validation
+    epoch: int = 0  # the epochs that have ended
+    epoch_step: int = 0  # the steps since the last of them
+    recent_tokens: int = 0  # the target tokens since the last validation
+    recent_loss: float = 0.0  # and their summed loss
     warm_from: int = 0  # the step at which the warm-up began
     parent: Parent | None = None
     commits: list[str] = field(default_factory=list)  # of the code that has trained it
@@ -60,12 +61,13 @@ class Progress:
             self.warm_from = self.step
         self.total_steps = total_steps
 
-    def end_epoch(self, validation_seconds: float = 0.0, **figures: Any) -> Row:
-        """Add an epoch's row to the history, and return it."""
+    def add_row(self, validation_seconds: float = 0.0, **figures: Any) -> Row:
+        """Add a validation's row to the history, and return it."""
         self.train_seconds += validation_seconds
-        when = {"epoch": len(self.history) + 1, "step": self.step, "seconds": self.train_seconds}
+        epoch = self.epoch + bool(self.epoch_step)
+        when = {"epoch": epoch, "step": self.step, "seconds": self.train_seconds}
         self.history.append(when | figures)
-        self.epoch_step, self.epoch_tokens, self.epoch_loss = 0, 0, 0.0
+        self.recent_tokens, self.recent_loss = 0, 0.0
         return self.history[-1]
 
     def best(self, select_by: str) -> Row:

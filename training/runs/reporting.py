@@ -1,6 +1,8 @@
 """What a run shows: its log, the progress bar, live curves, and its figures in words."""
 
+import json
 import logging
+import textwrap
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +13,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from config import PAD, UNK
-from data.audit import describe_form, describe_seen
+from data.audit import TITLES, describe_form, describe_seen, title
 from data.batching import Batch
 from training import distributed
 from training.runs.checkpoint import Progress, Row
@@ -23,7 +25,6 @@ from utils.metrics import compute_bleu
 from utils.run_folder import RunFolder
 
 READ_EVERY = 10  # steps; reading the loss makes the host wait for the device
-TITLES = {"bleu": "BLEU", "chrf": "chrF"}
 
 
 @contextmanager
@@ -50,12 +51,19 @@ class LiveCurves:
 
     def __init__(self, run: Run) -> None:
         self.writer: Any = None
+        self.trainer = run.trainer
         if run.config.training.tensorboard and distributed.rank() == 0:
             from torch.utils.tensorboard import SummaryWriter
 
             # purge_step hides what a killed run wrote after its last checkpoint.
             folder, step = str(run.folder.path / "tensorboard"), run.progress.step
             self.writer = SummaryWriter(folder, purge_step=step + 1, flush_secs=10)
+            settings = json.dumps(run.config.settings(), indent=1, ensure_ascii=False)
+            self.writer.add_text("settings", textwrap.indent(settings, "    "), step + 1)
+
+    def add_step(self, step: int, figures: Mapping[str, float]) -> None:
+        rate, norm = self.trainer.rate, self.trainer.gradient_norm
+        self.add(step, {**figures, "learning_rate": rate, "gradient_norm": norm})
 
     def add(self, step: int, figures: Mapping[str, Any], prefix: str = "") -> None:
         for name, value in figures.items() if self.writer else ():
@@ -75,10 +83,10 @@ class Meter:
     def __init__(self, progress: Progress, live: LiveCurves) -> None:
         self.progress, self.live = progress, live
         self.unread: list[Tensor] = []
-        self.loss = 0.0  # the epoch's mean per token, as of the last reading
+        self.loss = 0.0  # the mean per token since the last validation
         self.last_read = time.perf_counter()
         self.bar = tqdm(
-            desc=f"epoch {len(progress.history) + 1}",
+            desc=f"epoch {progress.epoch + 1}",
             total=progress.total_steps,  # the bar and the time left are the whole run's
             initial=progress.step,
             bar_format="{l_bar}{bar}| step {n_fmt}/{total_fmt}{postfix}, {remaining} left",
@@ -92,11 +100,11 @@ class Meter:
         progress = self.progress
         progress.step += 1
         progress.epoch_step += 1
-        progress.epoch_tokens += tokens
+        progress.recent_tokens += tokens
         progress.target_tokens += tokens
         self.unread.append(loss)
         self.bar.update()
-        if len(self.unread) == READ_EVERY or progress.epoch_step == 1:
+        if len(self.unread) == READ_EVERY or progress.recent_tokens == tokens:
             self.read()
 
     def read(self) -> float:
@@ -104,14 +112,15 @@ class Meter:
         if self.unread:
             progress = self.progress
             for loss in torch.stack(self.unread).tolist():  # in order, so sums are reproducible
-                progress.epoch_loss += loss
+                progress.recent_loss += loss
             self.unread.clear()
-            self.loss = progress.epoch_loss / progress.epoch_tokens
+            self.loss = progress.recent_loss / progress.recent_tokens
             seconds, self.last_read = time.perf_counter() - self.last_read, time.perf_counter()
             progress.step_seconds += seconds
             progress.train_seconds += seconds
             speed = progress.target_tokens / progress.step_seconds
-            self.live.add(progress.step, {"running_loss": self.loss, "tokens_per_second": speed})
+            figures = {"running_loss": self.loss, "tokens_per_second": speed}
+            self.live.add_step(progress.step, figures)
             self.bar.set_postfix_str(f"loss {self.loss:.3f}, {speed:,.0f} tokens/s")
         return self.loss
 
@@ -136,19 +145,22 @@ def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
 def describe_metrics(row: Row) -> str:
     names = (name.removeprefix("val_") for name in row if name.startswith("val_"))
     return ", ".join(
-        f"{TITLES.get(name, name)} {row[f'val_{name}']:.{2 if name in TITLES else 4}f}"
+        f"{title(name)} {row[f'val_{name}']:.{2 if name in TITLES else 4}f}"
         for name in names
         if name != "loss"
     )
 
 
-def describe_epoch(row: Row, is_best: bool) -> str:
+def describe_validation(run: Run) -> str:
+    row = run.progress.history[-1]
     line = "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, ".format_map(row)
     line += f"validation loss {row['val_loss']:.3f}, {describe_metrics(row)}"
     lines = [
         f"  {name}: {describe_metrics(own)}" for name, own in row.get("directions", {}).items()
     ]
-    return "\n".join([f"{line} (best)" if is_best else line, *lines])
+    if row is run.best:
+        line += f" (best {title(run.config.training.select_by)})"
+    return "\n".join([line, *lines])
 
 
 def describe_scores(results: Mapping[str, Any]) -> str:

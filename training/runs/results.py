@@ -15,7 +15,7 @@ from data.corpora.mixing import by_direction
 from inference import TrainedModel, Translator, load_model, save_model
 from inference.engines.interface import Output, Query, Searcher
 from inference.engines.shortlist import learn_shortlist
-from inference.folder import SHORTLIST_FILE, read_shortlist
+from inference.folder import SHORTLIST_FILE, read_shortlist, translation_key
 from inference.plain import within_limit
 from training import distributed
 from training.runs.run import Run
@@ -43,7 +43,7 @@ class SharedSearch:
     def search(
         self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
     ) -> list[list[Output]]:
-        is_simple = (query for query in queries if query == Query(query.source, 1))
+        is_simple = (query for query in queries if query == Query(query.source, query.max_length))
         beams = {q: beam[:1] for q in is_simple if (beam := self.beams.get((q.source, config)))}
         if new := [query for query in queries if query not in beams]:
             beams.update(zip(new, self.engine.search(new, config, batch_size), strict=True))
@@ -103,6 +103,15 @@ class FinalScorer:
             if blind:
                 log.info(f"The test set has no references, so {path} is not scored.")
 
+    def store_translations(self) -> None:
+        """Keep the translations of both splits, so that evaluate.py need not make them again."""
+        stored = {
+            translation_key(self.run.folder.model, direction, split.sources): output[direction]
+            for name, output in self.output.items()
+            for direction, split in by_direction(self.run.loader.parts, name).items()
+        }
+        write_json(self.run.folder.translations, stored, compact=True)
+
 
 def plain_scores(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> Results:
     return {"bleu": bleu(hypotheses, references[0]), "chrf": chrf(hypotheses, references[0])}
@@ -140,8 +149,9 @@ def finish(run: Run) -> Results:
     if stored.get("steps") != run.progress.step:
         write_json(folder.results, final_results(run))
         shutil.rmtree(folder.next_model, ignore_errors=True)
-    best = run.best["epoch"]
-    which = f"epoch {best}'s" if best else "the parent, since no epoch was better on validation,"
+    which = "the parent, since no epoch was better on validation,"
+    if run.best["epoch"]:
+        which = "that of epoch {epoch}, step {step},".format_map(run.best)
     log.info(f"The model is {which} in {folder.model}.")
     return dict(read_json(folder.results))
 
@@ -165,6 +175,7 @@ def final_results(run: Run) -> Results:
     if run.config.model.is_transformer:
         write_shortlist(run)
     scorer.write_test_output()
+    scorer.store_translations()
     return results | {
         "before": run.parent and run.parent.scores,
         "parent_revision": run.parent and run.parent.revision,
@@ -173,6 +184,7 @@ def final_results(run: Run) -> Results:
         "parameters": trainer.model.count_parameters(),
         "steps": progress.step,
         "best_epoch": run.best["epoch"],
+        "best_step": run.best.get("step", 0),
         "train_seconds": progress.train_seconds,
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
         "decoded_sentences_per_second": scorer.sentences / scorer.seconds,

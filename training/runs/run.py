@@ -2,17 +2,19 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 
 from config import Config, SearchConfig
 from data import CorpusLoader
-from data.audit import SeenLines
+from data.audit import SeenLines, title
 from data.batching import Batch
 from data.corpora.named import NAMED_CORPORA
 from inference import TrainedModel, Translator, save_model
@@ -31,6 +33,8 @@ from utils.run_folder import RunFolder
 
 SECONDS_BETWEEN_PLOTS = 60  # drawing can take longer than a small corpus's epoch
 
+Callback = Callable[[Row], object]  # train()'s `on_validation`
+
 
 @dataclass
 class Run:
@@ -42,6 +46,9 @@ class Run:
     trainer: Trainer
     progress: Progress
     last_plot: float | None = None
+    is_stopped: bool = False  # by the caller's `on_validation`
+    epoch_length: int = 0  # the steps of the current epoch
+    _epoch_batches: Iterator[Batch] | None = None
 
     @property
     def parent(self) -> Parent | None:
@@ -74,10 +81,12 @@ class Run:
     @property
     def is_over(self) -> bool:
         progress, patience = self.progress, self.config.training.patience
-        if progress.epoch_step or not progress.history:
+        if progress.recent_tokens or not progress.history:
             return False
-        waited = len(progress.history) - self.best["epoch"]
-        return progress.step >= progress.total_steps or bool(patience and waited >= patience)
+        best_step = self.best.get("step", 0)  # a parent's row has none
+        waited = sum(row["step"] > best_step for row in progress.history)
+        is_stuck = bool(patience and waited >= patience)
+        return self.is_stopped or is_stuck or progress.step >= progress.total_steps
 
     def translator(self, model: TrainedModel, direction: Direction, **options: Any) -> Translator:
         """Return a Translator as `translate.py --engine torch` would make, on this run's device."""
@@ -97,11 +106,36 @@ class Run:
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""
         progress, done = self.progress, self.progress.epoch_step
-        loader = self.loader.batches("train", len(progress.history), size=progress.update_size)
+        loader = self.loader.batches("train", progress.epoch, size=progress.update_size)
         # Starting a DataLoader draws from dropout's generator. An unbroken run does it only once.
         with torch.random.fork_rng(devices=[], enabled=done > 0):
             batches = iter(loader)
         return islice(batches, done, done + progress.total_steps - progress.step), len(loader)
+
+    def batches_until_validation(self) -> Iterator[Batch]:
+        """Yield the next batches, up to the end of the epoch or the step of --validate-every."""
+        progress, every = self.progress, self.config.training.validate_every
+        while True:
+            if self._epoch_batches is None:
+                self._epoch_batches, self.epoch_length = self.rest_of_epoch()
+            yield next(self._epoch_batches)
+            is_last = progress.step == progress.total_steps
+            if is_last or progress.epoch_step == self.epoch_length:
+                progress.epoch, progress.epoch_step = progress.epoch + 1, 0
+                self._epoch_batches = None
+            if is_last or (progress.step % every if every else progress.epoch_step) == 0:
+                return
+
+    def report_to(self, on_validation: Callback | None) -> None:
+        """Give the caller a copy of the newest row, and stop the run if the answer is True."""
+
+        def ask() -> bool:
+            answer = on_validation and on_validation(deepcopy(self.progress.history[-1]))
+            if is_stopped := isinstance(answer, bool | np.bool_) and bool(answer):
+                self.draw_history()
+            return is_stopped
+
+        self.is_stopped = distributed.on_rank_zero(ask)
 
     def describe(self) -> str:
         data, shape, trainer = self.config.data, self.config.model, self.trainer
@@ -114,6 +148,7 @@ class Run:
             f"{trainer.model.count_parameters():,} parameters, {self.progress.total_steps:,} steps "
             f"in {hardware['precision']} on {hardware['device']} ({hardware['name']})"
             + (f", in {processes} processes." if processes > 1 else "."),
+            f"The model with the best validation {title(self.config.training.select_by)} is kept.",
         ]
         if trainer.replay.is_on:
             lines.append(
@@ -133,7 +168,7 @@ class Run:
         checkpoint = Checkpoint(self.config, self.loader.digest, self.progress, state)
         distributed.on_rank_zero(lambda: checkpoint.save(self.folder))
 
-    def save_epoch(self) -> None:
+    def save_validated(self) -> None:
         """Write the model if it is the best so far, the history, and the checkpoint."""
         if self.progress.history[-1] is self.best:
             distributed.on_rank_zero(self.save_best)
@@ -152,9 +187,12 @@ class Run:
         now = time.monotonic()
         self.last_plot = self.last_plot or now
         if self.is_over or now - self.last_plot >= SECONDS_BETWEEN_PLOTS:
-            try:
-                picture = draw_curves([(self.folder.path.name, self.progress.history)], "png")
-                write_atomically(self.folder.curves, picture)
-            except Exception as error:  # whatever is wrong with matplotlib, the run must go on
-                log.warning(f"warning: {self.folder.curves} could not be drawn: {error!r}")
+            self.draw_history()
             self.last_plot = now
+
+    def draw_history(self) -> None:
+        try:
+            picture = draw_curves([(self.folder.path.name, [self.progress.history])], "png")
+            write_atomically(self.folder.curves, picture)
+        except Exception as error:  # whatever is wrong with matplotlib, the run must go on
+            log.warning(f"warning: {self.folder.curves} could not be drawn: {error!r}")

@@ -13,6 +13,7 @@ BATCHES = ("batch_tokens", "batch_size", "accumulate")
 CHANGEABLE = {
     *(*LENGTHS, *BATCHES, "patience", "checkpoint_minutes", "log_every", "tensorboard"),
     *("device", "precision", "replay", *CORPUS_PATHS, "teacher", "back_translate", "back_model"),
+    "validate_every",
 }
 ARCHITECTURE = ("encoder", "decoder", "cell_type", "attention_type", "tokens")  # tell presets apart
 

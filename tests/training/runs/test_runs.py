@@ -105,7 +105,7 @@ def test_select_by_chooses_the_best_epoch(figure, epoch, tmp_path, monkeypatch):
 
 
 def test_seeds_give_a_run_each_and_their_mean_and_go_on_together(command, tmp_path, monkeypatch):
-    def interrupted(run):
+    def interrupted(run, on_validation):
         if run.config.training.seed == 5:
             raise KeyboardInterrupt
         fit(run)
@@ -122,7 +122,7 @@ def test_seeds_give_a_run_each_and_their_mean_and_go_on_together(command, tmp_pa
 
 
 def test_seeds_go_on_with_a_corpus_that_has_moved(tmp_path, monkeypatch):
-    def interrupted(run):
+    def interrupted(run, on_validation):
         raise KeyboardInterrupt
 
     data, out = write_pairs(tmp_path / "a.tsv", load_sample().train.pairs()), tmp_path / "run"
