@@ -16,9 +16,10 @@ from sacrebleu.metrics import CHRF
 from data import load_multi30k
 from data.text import read_lines
 from inference import Translator
-from inference.text.confidence import Evidence, Words, evidence
+from inference.text.confidence import Evidence, evidence
 
 Array = NDArray[np.float64]
+VERY_GOOD, GOOD, BAD = 0.8, 0.6, 0.3  # chrF
 
 
 def ranks(values: ArrayLike) -> Array:
@@ -47,11 +48,12 @@ def fitted_weights(translator: Translator, sources: list[str], chrf: Array) -> E
     rows = [row for row, own in enumerate(split) if len(own) == 1 and own[0].tokens]
     sentences = [split[row][0] for row in rows]
     inputs = [
-        evidence(best, best.output, Words.of(best), translator.search)
+        evidence(best, best.output, translator.search)
         for (best,) in translator.search_sentences(sentences, 1)
         if best.output
     ]
-    return Evidence(*fit(np.array(inputs), chrf[rows]).round(2).tolist())
+    # Doubt is about the poor lines, so differences among the very good ones must not decide.
+    return Evidence(*fit(np.array(inputs), chrf[rows].clip(max=VERY_GOOD)).round(2).tolist())
 
 
 def main() -> None:
@@ -76,7 +78,7 @@ def main() -> None:
         )
     doubtful = np.array([best.doubtful for best in found])
     for name in ("all", "odd lines"):
-        good, bad = (doubtful[parts[name]][own[parts[name]]] for own in (chrf > 0.6, chrf < 0.3))
+        good, bad = (doubtful[parts[name]][own[parts[name]]] for own in (chrf > GOOD, chrf < BAD))
         print(
             f"{name}: doubtful are {good.mean():.1%} of {len(good):,} good lines (chrF over 60), "
             f"and {bad.mean():.1%} of {len(bad):,} bad ones (under 30)"

@@ -19,7 +19,7 @@ from utils.languages import UNSPACED, base_language, english_name, same_language
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
 COPIED = 0.5  # the confidence in a sentence of numbers, code or names, which no model has judged
 UNTRANSLATED = 0.1  # the most for a sentence that is in another language, or all left as it was
-DOUBTFUL = 0.476  # below this confidence, a sentence is reported
+DOUBTFUL = 0.48  # below this confidence, a sentence is reported
 CUT_OFF = "Cut off at the length limit: the translation may be incomplete."
 FOREIGN = 0.4  # with a greater share of unknown words, a sentence's language is looked up
 MOST_WORDS = 10  # that a warning lists
@@ -29,14 +29,13 @@ class Evidence(NamedTuple):
     """What a sentence's confidence is computed from."""
 
     constant: float
-    log_probability: float  # the mean of the translation's tokens
-    unknown: float  # the share of the source's words that training never saw
+    surprisal: float  # the logarithm of the tokens' mean negative log-probability
     read: float  # the logarithm of the source's tokens
     written: float  # and that of the translation's bytes
 
 
-# A logistic regression on chrF, from `python -m benchmarks.confidence`.
-WEIGHTS = Evidence(-0.07, 2.39, -0.58, -0.71, 0.91)
+# A logistic regression on chrF, fitted by `python -m benchmarks.confidence`.
+WEIGHTS = Evidence(-2.39, -0.9, -0.59, 0.86)
 
 
 class Words(NamedTuple):
@@ -117,19 +116,19 @@ def sentence_confidence(candidate: Candidate, words: Words, search: SearchConfig
         return UNTRANSLATED
     if not candidate.output:
         return COPIED
-    found = evidence(candidate, candidate.output, words, search)
+    found = evidence(candidate, candidate.output, search)
     logit = sum(weight * value for weight, value in zip(WEIGHTS, found, strict=True))
     confidence = 1 / (1 + math.exp(min(-logit, 50)))
     return confidence / 2 if candidate.output.is_cut_short else confidence
 
 
-def evidence(candidate: Candidate, output: Output, words: Words, search: SearchConfig) -> Evidence:
+def evidence(candidate: Candidate, output: Output, search: SearchConfig) -> Evidence:
     count = len(output.tokens) + 1
     length = (5 + count) / 6 if search.length_formula == "gnmt" else count
+    log_probability = output.score * length**search.length_penalty  # without the length penalty
     return Evidence(
         1.0,
-        output.score * length**search.length_penalty / count,  # the length penalty is undone
-        len(words.unknown) / max(words.total, 1),
+        math.log(max(-log_probability / count, 0.001)),
         math.log(len(candidate.sentence.tokens) + 1),
         math.log(len(candidate.plain.text.encode(errors="replace")) + 1),
     )

@@ -73,6 +73,15 @@ def test_resumed_within_an_epoch_equals_unbroken(preset, tmp_path):
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 
+@pytest.mark.parametrize("step", [3, 5, 6, 7])  # at a validation, an epoch's end, and after each
+def test_resumed_equals_unbroken_when_validating_by_steps(step, tmp_path):
+    config = tiny_config("gru", epochs=2, batch_size=30, validate_every=3, dropout=0.2)
+    finished(config, tmp_path / "whole")
+    stopped(config, tmp_path / "broken", step)
+    fit(resume_run(tmp_path / "broken"))
+    assert_same_run(tmp_path / "whole", tmp_path / "broken")
+
+
 @pytest.mark.slow
 def test_a_death_before_any_of_a_runs_renames_changes_nothing(tmp_path, monkeypatch):
     """Files change only by rename, so these are all the states that a kill can leave."""

@@ -139,7 +139,9 @@ def test_tensorboard_gets_the_curves(tmp_path):
     read = events.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     (row,), (point,) = history_of(tmp_path), read.Scalars("val_chrf")
     assert (point.step, point.value) == (row["step"], pytest.approx(row["val_chrf"]))
-    assert read.Scalars("running_loss")
+    assert read.Scalars("running_loss") and read.Tensors("settings/text_summary")
+    rates, norms = ([p.value for p in read.Scalars(n)] for n in ("learning_rate", "gradient_norm"))
+    assert 0 < rates[-1] < max(rates) and min(norms) > 0 and len(set(norms)) > 1
 
 
 @pytest.mark.parametrize("end_seconds", [0.0, 3.0, 30.0])
