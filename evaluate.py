@@ -41,17 +41,17 @@ class Arguments(Selection):
     format: Literal["text", "markdown", "latex"] = "text"
     """The format of the tables."""
     json: bool = switch()
-    """Give a list with an object for each system."""
+    """Print JSON, with an object for each system."""
     report: Path | None = None
     """Write the details into this HTML page."""
     plot: Path | None = None
     """Draw the runs' validation curves into this .pdf, .svg or .png file."""
     raw: bool = switch()
-    """Translate without splitting or masking."""
+    """Score the model alone, without the text handling."""
     beam_size: int | None = None
     """The beam size. The default is the one stored with each model."""
     engine: Engine = "torch"
-    """What runs a model. torch gives the scores of a run's results.json."""
+    """The library that runs the models. torch reproduces the scores in results.json."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
 
@@ -131,12 +131,12 @@ def is_ranking(groups: Sequence[SeedGroup]) -> bool:
 
 def as_json(scores: Comparison, groups: Sequence[SeedGroup]) -> list[dict[str, Any]]:
     objects = [system.as_json() for system in scores.systems]
-    for group, own in zip(groups, scores.groups, strict=True):
-        tested = {key: value for key, value in own.as_json().items() if key.startswith("p_value")}
+    for group, means in zip(groups, scores.groups, strict=True):
+        tested = {key: value for key, value in means.as_json().items() if key.startswith("p_value")}
         for row in group.rows:
             objects[row] |= tested
             if group.seeds:
-                objects[row]["group"] = group.as_json(scores.systems, own) | tested
+                objects[row]["group"] = group.as_json(scores.systems, means) | tested
     return objects
 
 
@@ -199,7 +199,7 @@ def evaluate(arguments: Arguments) -> None:
     if arguments.plot:
         check_output("--plot", arguments.plot, arguments.input_files(list(tests)))
         write_plot(arguments.plot, curves(arguments.systems, groups))
-    results = [score_direction(arguments, groups, *each) for each in tests.items()]
+    results = [score_direction(arguments, groups, *item) for item in tests.items()]
     overall = results[0].scores
     parts = [result.scores for result in results] if results[1:] else []
     if parts:

@@ -34,7 +34,7 @@ class Arguments(ServiceLimits):
     host: str = "127.0.0.1"
     """The address to listen on; 0.0.0.0 lets other machines in."""
     port: int = 5000
-    """0 takes any free one."""
+    """The port to listen on. 0 takes any free one."""
     api_key: str | None = None
     """The key that requests must give. By default $DOLMETSCH_API_KEY, or none."""
     allow_origin: tuple[str, ...] = option((), metavar="ORIGIN")
@@ -43,11 +43,11 @@ class Arguments(ServiceLimits):
     glossary: Path | None = None
     """A TSV or CSV file of terms, each with the translation that it must get."""
     memory: Path | None = None
-    """A corpus file of approved translations, which the texts and sentences in it get."""
+    """A corpus file of approved translations, which are used where the source matches exactly."""
     encoding: str = "utf-8"
     """The encoding of the glossary and the memory."""
     beam_size: int | None = None
-    """By default each model's."""
+    """The beam size. The default is the one stored with each model."""
     engine: Engine = "auto"
     """What runs a model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
     precision: EnginePrecision = "auto"

@@ -125,9 +125,9 @@ def translations(translator: inference.Translator, arguments: Arguments, doubts:
         if arguments.json or any(details):
             yield [as_json(lines[at], results[at], *details) for at in range(len(lines))]
         elif arguments.n_best > 1:
-            yield [as_rows(next(numbers), found) for found in results]
+            yield [as_rows(next(numbers), n_best) for n_best in results]
         else:
-            yield [found[0].text for found in results]
+            yield [n_best[0].text for n_best in results]
     if arguments.plot_attention:
         drawn = [(step.source_tokens, step.tokens, step.attention or []) for step in maps]
         plot_attention(drawn, arguments.plot_attention)
@@ -142,11 +142,11 @@ def scores(translator: inference.Translator, arguments: Arguments, path: Path) -
         raise unequal_files(arguments.input or "The input", len(sources), path, len(targets))
     pairs = zip(sources, targets, strict=True)
     while block := list(islice(pairs, BLOCK)):
-        found = translator.score(*zip(*block, strict=True))
+        scores = translator.score(*zip(*block, strict=True))
         if arguments.json or arguments.token_probabilities:
-            yield [score_as_json(*pair, score) for pair, score in zip(block, found, strict=True)]
+            yield [score_as_json(*pair, score) for pair, score in zip(block, scores, strict=True)]
         else:
-            yield [f"{score.score:.4f}" for score in found]
+            yield [f"{score.score:.4f}" for score in scores]
 
 
 def read_whole(arguments: Arguments) -> str:
@@ -160,15 +160,15 @@ def translate_document(arguments: Arguments) -> None:
     content = read_whole(arguments)
     translator = open_translator(arguments)
     document = open_document(content, arguments.input_format, *translator.text.direction)
-    found, doubts = list[inference.Translation](), Doubts()
+    translations, doubts = list[inference.Translation](), Doubts()
     with tqdm(total=len(document.requests), unit=" segments", delay=1) as bar:
         for start in range(0, len(document.requests), BLOCK):
             block = document.requests[start : start + BLOCK]
-            found += [best for (best,) in translator.translate_n_best(block, 1)]
+            translations += [best for (best,) in translator.translate_n_best(block, 1)]
             bar.update(len(block))
-    for request, translation in zip(document.requests, found, strict=True):
+    for request, translation in zip(document.requests, translations, strict=True):
         doubts.add(opening_words(request), translation)
-    rendered = document.render(found).encode()
+    rendered = document.render(translations).encode()
     with open_output(arguments.output) as output:
         output.write(rendered)
         output.flush()
@@ -179,10 +179,10 @@ def translate_document(arguments: Arguments) -> None:
 def translate_lines(arguments: Arguments) -> None:
     total = count_lines(arguments)
     translator = open_translator(arguments)
-    given, doubts = arguments.score, Doubts()
+    targets, doubts = arguments.score, Doubts()
     blocks = (
-        scores(translator, arguments, given)
-        if given
+        scores(translator, arguments, targets)
+        if targets
         else translations(translator, arguments, doubts)
     )
     # A bar would tear the lines that someone types, or reads as they come.

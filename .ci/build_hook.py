@@ -53,8 +53,8 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
         sources = {path.relative_to(root): path.read_text(encoding="utf-8") for path in files}
         self.scratch = tempfile.TemporaryDirectory()
         sources |= {Path("__init__.py"): INIT, Path("__init__.pyi"): STUB, Path("py.typed"): ""}
-        own = runpy.run_path(str(root / "utils" / "commit.py"))
-        sources[Path(own["COMMIT_FILE"])] = own["commit"](root)
+        commit_module = runpy.run_path(str(root / "utils" / "commit.py"))
+        sources[Path(commit_module["COMMIT_FILE"])] = commit_module["commit"](root)
         for name, source in sources.items():
             copy = self.scratch.name / name
             copy.parent.mkdir(parents=True, exist_ok=True)

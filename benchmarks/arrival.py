@@ -105,9 +105,9 @@ def main() -> None:
             translator = Translator(model, device="cpu", src_lang=src_lang, tgt_lang=tgt_lang)
             for name, texts in sets.items():
                 start = time.process_time()
-                found = [best.text for (best,) in translator.translate_n_best(texts[src_lang], 1)]
+                outputs = [best.text for (best,) in translator.translate_n_best(texts[src_lang], 1)]
                 seconds = time.process_time() - start
-                figures = report(texts[src_lang], found, texts[tgt_lang])
+                figures = report(texts[src_lang], outputs, texts[tgt_lang])
                 print(f"{name}, {src_lang} to {tgt_lang}: {figures}, {seconds:.1f} CPU-seconds")
 
 

@@ -69,17 +69,20 @@ def main() -> None:
     for src_lang, tgt_lang in (("de", "en"), ("en", "de")):
         translator = Translator(sys.argv[1:] or "pretrained", src_lang=src_lang, tgt_lang=tgt_lang)
         translations = translator.translate(plain(row[src_lang]) for row in rows)
-        passed, found = Counter[str](), Counter[str]()
+        passed, mistake_counts = Counter[str](), Counter[str]()
         for row, translation in zip(rows, translations, strict=True):
-            own = list(faults(translation, row[tgt_lang], tgt_lang))
-            passed[row["kind"]] += not own
-            found.update(own)
-            if own:
-                print(f"  {plain(row[src_lang])} → {translation} ({', '.join(own)})")
+            mistakes = list(faults(translation, row[tgt_lang], tgt_lang))
+            passed[row["kind"]] += not mistakes
+            mistake_counts.update(mistakes)
+            if mistakes:
+                print(f"  {plain(row[src_lang])} → {translation} ({', '.join(mistakes)})")
         negated = sum(bool(NEGATION[tgt_lang].search(row[tgt_lang])) for row in rows)
         scores = ", ".join(f"{kind} {passed[kind]}/{total}" for kind, total in totals.items())
         print(f"{src_lang} to {tgt_lang}: {scores}")
-        print(f"{negated - found[LOST]} of {negated} keep a negation, {found[GAINED]} gain one")
+        print(
+            f"{negated - mistake_counts[LOST]} of {negated} keep a negation, "
+            f"{mistake_counts[GAINED]} gain one"
+        )
 
 
 if __name__ == "__main__":

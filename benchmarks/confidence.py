@@ -45,7 +45,7 @@ def fit(inputs: Array, targets: Array) -> Array:
 def fitted_weights(translator: Translator, sources: list[str], chrf: Array) -> Evidence:
     """Fit on the lines that are one sentence for the model."""
     split = [translator.prepare(source).sentences for source in sources]
-    rows = [row for row, own in enumerate(split) if len(own) == 1 and own[0].tokens]
+    rows = [row for row, parts in enumerate(split) if len(parts) == 1 and parts[0].tokens]
     sentences = [split[row][0] for row in rows]
     inputs = [
         evidence(best, best.output, translator.search)
@@ -61,11 +61,13 @@ def main() -> None:
     sources = [*val.sources, *(line for lines in files[::2] for line in lines)]
     references = [*val.targets, *(line for lines in files[1::2] for line in lines)]
     translator = Translator("pretrained", device="cpu")
-    found = [best for (best,) in translator.translate_n_best(sources, 1)]
-    pairs = zip(found, references, strict=True)
-    chrf = np.array([CHRF().sentence_score(best.text, [own]).score / 100 for best, own in pairs])
-    confidence = np.array([best.confidence for best in found])
-    scores = np.array([best.score for best in found])
+    translations = [best for (best,) in translator.translate_n_best(sources, 1)]
+    pairs = zip(translations, references, strict=True)
+    chrf = np.array(
+        [CHRF().sentence_score(best.text, [reference]).score / 100 for best, reference in pairs]
+    )
+    confidence = np.array([best.confidence for best in translations])
+    scores = np.array([best.score for best in translations])
     parts = {
         "all": slice(None),
         "odd lines": slice(1, None, 2),
@@ -76,9 +78,9 @@ def main() -> None:
             f"{name} ({len(chrf[part]):,}): Spearman {spearman(confidence[part], chrf[part]):.3f}; "
             f"of the search's score, {spearman(scores[part], chrf[part]):.3f}"
         )
-    doubtful = np.array([best.doubtful for best in found])
+    doubtful = np.array([best.doubtful for best in translations])
     for name in ("all", "odd lines"):
-        good, bad = (doubtful[parts[name]][own[parts[name]]] for own in (chrf > GOOD, chrf < BAD))
+        good, bad = (doubtful[parts[name]][kind[parts[name]]] for kind in (chrf > GOOD, chrf < BAD))
         print(
             f"{name}: doubtful are {good.mean():.1%} of {len(good):,} good lines (chrF over 60), "
             f"and {bad.mean():.1%} of {len(bad):,} bad ones (under 30)"

@@ -29,8 +29,8 @@ def rare_terms(corpus: Corpus) -> dict[str, str]:
     training = [words(side) for side in (corpus.train.sources, corpus.train.targets)]
     counts = [Counter(key(word) for line in side for word in line) for side in training]
     first, second = (
-        [list(map(key, line)) for line in own + more]
-        for own, more in zip((sources, targets), training, strict=True)
+        [list(map(key, line)) for line in side + more]
+        for side, more in zip((sources, targets), training, strict=True)
     )
     terms: dict[str, str] = {}
     for source, target, forward, backward in zip(
@@ -53,9 +53,13 @@ def main() -> None:
         for glossary in (None, terms):
             translator = Translator("pretrained", device="cpu", engine=engine, glossary=glossary)
             lines = translator.translate(val.sources)
-            found = [t in line for own, line in zip(due, words(lines), strict=True) for t in own]
+            hits = [
+                t in line
+                for line_terms, line in zip(due, words(lines), strict=True)
+                for t in line_terms
+            ]
             print(
-                f"{engine}, {'with' if glossary else 'without'} it: {sum(found) / len(found):.1%} "
+                f"{engine}, {'with' if glossary else 'without'} it: {sum(hits) / len(hits):.1%} "
                 f"appear, BLEU {score_corpus(lines, list(val.targets))['bleu']:.2f}"
             )
 

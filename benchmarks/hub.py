@@ -22,15 +22,15 @@ def generate(lines: list[str]) -> list[str]:
 
     tokenizer = AutoTokenizer.from_pretrained(MODEL, local_files_only=True)
     network = AutoModelForSeq2SeqLM.from_pretrained(MODEL, local_files_only=True)
-    ordered, found = sorted(set(lines), key=len), dict[str, str]()
+    ordered, outputs = sorted(set(lines), key=len), dict[str, str]()
     for start in range(0, len(ordered), BATCH_SIZE):
         batch = ordered[start : start + BATCH_SIZE]
         inputs = tokenizer([PREFIX + line for line in batch], return_tensors="pt", padding=True)
         limit = 2 * inputs["input_ids"].size(1) + 10
         ids = network.generate(**inputs, num_beams=BEAM_SIZE, max_new_tokens=limit)
         written = tokenizer.batch_decode(ids, skip_special_tokens=True)
-        found.update(zip(batch, written, strict=True))
-    return [found[line] for line in lines]
+        outputs.update(zip(batch, written, strict=True))
+    return [outputs[line] for line in lines]
 
 
 def main() -> None:

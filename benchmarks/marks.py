@@ -34,8 +34,8 @@ def cases(pairs: Sequence[tuple[str, str]], training: Sequence[tuple[str, str]])
     rng = random.Random(SEED)
     links = {(pair.source, pair.target): pair for pair in aligned([*pairs, *training])}
     for source, target in pairs:
-        found = agreed_phrases(links[source, target], rng.choice(PHRASE_LENGTHS))
-        if phrases := [phrase for phrase in found if WORDS.fullmatch(source, *phrase[0])]:
+        agreed = agreed_phrases(links[source, target], rng.choice(PHRASE_LENGTHS))
+        if phrases := [phrase for phrase in agreed if WORDS.fullmatch(source, *phrase[0])]:
             (start, end), right = rng.choice(phrases)
             marked = f"{source[:start]}<b>{source[start:end]}</b>{source[end:]}"
             yield Case(marked, target, target[slice(*right)])
@@ -48,16 +48,16 @@ def agreed_phrases(pair: AlignedPair, length: int) -> Iterator[Phrase]:
     return (phrase for phrase in pair.phrases(length) if phrase in back)
 
 
-def report(own: Sequence[Case], translations: Sequence[str]) -> str:
+def report(subset: Sequence[Case], translations: Sequence[str]) -> str:
     same = formed = exact = 0
-    for case, translation in zip(own, translations, strict=True):
+    for case, translation in zip(subset, translations, strict=True):
         same += re.sub("</?b>", "", translation) == case.plain_translation
         if match := WELL_FORMED.fullmatch(translation):
             formed += 1
             exact += match[1] == case.right_words
     return (
-        f"{len(own):,} sentences: same words {same / len(own):.1%}, well formed "
-        f"{formed / len(own):.1%}, exactly the right words {exact / len(own):.1%}"
+        f"{len(subset):,} sentences: same words {same / len(subset):.1%}, well formed "
+        f"{formed / len(subset):.1%}, exactly the right words {exact / len(subset):.1%}"
     )
 
 
@@ -66,10 +66,12 @@ def main() -> None:
     sources, training = list(map(normalize, corpus.val.sources)), list(corpus.train.normalized())
     for engine in get_args(Engine)[1:]:
         translator = Translator("pretrained", device="cpu", engine=engine)
-        own = list(cases(list(zip(sources, translator.translate(sources), strict=True)), training))
-        translations = translator.translate(case.marked for case in own)
-        print(f"{engine}, {report(own, translations)}")
-        print(f"  the odd ones, {report(own[1::2], translations[1::2])}")
+        all_cases = list(
+            cases(list(zip(sources, translator.translate(sources), strict=True)), training)
+        )
+        translations = translator.translate(case.marked for case in all_cases)
+        print(f"{engine}, {report(all_cases, translations)}")
+        print(f"  the odd ones, {report(all_cases[1::2], translations[1::2])}")
 
 
 if __name__ == "__main__":

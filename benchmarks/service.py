@@ -84,8 +84,8 @@ def main() -> None:
         subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as server,
     ):
         try:
-            found = (re.search(r"127\.0\.0\.1:(\d+)", line) for line in server.stderr or ())
-            port, files = int(next(filter(None, found))[1]), (Path(scratch, n) for n in "ab")
+            matches = (re.search(r"127\.0\.0\.1:(\d+)", line) for line in server.stderr or ())
+            port, files = int(next(filter(None, matches))[1]), (Path(scratch, n) for n in "ab")
             source, sink = files
             write_lines(source, lines)
             measure_waits(port)

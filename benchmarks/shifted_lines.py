@@ -41,15 +41,15 @@ def damaged(pairs: Sequence[Pair], longest: int, seed: int = 1) -> list[Pair]:
 
 def outcome(pairs: Sequence[Pair], longest: int) -> Counter[str]:
     """Count the shifted pairs, the wrong ones that are left, and the right ones that are lost."""
-    given, true = damaged(pairs, longest), set(pairs)
-    found = Counter(realigned(given, CorpusConfig(), Report("")))
-    right = Counter(pair for pair in given if pair in true)
+    shifted, true = damaged(pairs, longest), set(pairs)
+    repaired = Counter(realigned(shifted, CorpusConfig(), Report("")))
+    right = Counter(pair for pair in shifted if pair in true)
     return Counter(
-        shifted=len(given) - right.total(),
-        left=sum(count for pair, count in found.items() if pair not in true),
+        shifted=len(shifted) - right.total(),
+        left=sum(count for pair, count in repaired.items() if pair not in true),
         right=right.total(),
-        touched=(right - found).total(),
-        dropped=len(given) - found.total(),
+        touched=(right - repaired).total(),
+        dropped=len(shifted) - repaired.total(),
     )
 
 

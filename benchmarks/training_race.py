@@ -81,11 +81,11 @@ def main() -> None:
     parser.add_argument("--give-up", type=float, default=60, help="minutes, on the way to BLEU 35")
     arguments = parser.parse_args()
     measure: Callable[[str], float] = partial(rate, preset=arguments.work)
-    unit, own = "target tokens/s", ["dolmetsch", SAMPLED]
+    unit, our_entrants = "target tokens/s", ["dolmetsch", SAMPLED]
     if arguments.work == "bleu":
         measure, unit = partial(seconds_to_goal, patience=60 * arguments.give_up), "s"
-        own.remove(SAMPLED)
-    names = *own, *arguments.peers
+        our_entrants.remove(SAMPLED)
+    names = *our_entrants, *arguments.peers
     race({name: partial(measure, name) for name in names}, arguments.rounds, unit)
 
 

@@ -78,50 +78,52 @@ def audit(
 ) -> Audit:
     """Count the seen lines. Score again without them, and in the normal form if that differs."""
     is_seen = seen.rows(*references, *([sources] if sources else []))
-    found: Audit = {"lines": len(hypotheses), "seen": sum(is_seen)}
-    found["length_ratio"] = length_ratio(hypotheses, references[0])
+    report: Audit = {"lines": len(hypotheses), "seen": sum(is_seen)}
+    report["length_ratio"] = length_ratio(hypotheses, references[0])
     if not seen.is_complete:
-        found |= {"seen": sum(is_seen) if len(seen.known) else None, "unknown_training": True}
+        report |= {"seen": sum(is_seen) if len(seen.known) else None, "unknown_training": True}
     if any(is_seen):
         is_new = [not row for row in is_seen]
         new, *theirs = (list(compress(side, is_new)) for side in (hypotheses, *references))
-        found["unseen"] = dict(score(new, theirs)) if new else None
+        report["unseen"] = dict(score(new, theirs)) if new else None
     if any(normalize(line) != " ".join(line.split()) for line in chain(hypotheses, *references)):
         normal, *theirs = (list(map(normalize, side)) for side in (hypotheses, *references))
-        found["normalized"] = dict(score(normal, theirs))
-    return found
+        report["normalized"] = dict(score(normal, theirs))
+    return report
 
 
 def mean_audit(scores: Sequence[Mapping[str, Any]], metrics: Iterable[str]) -> Audit:
     """The audit of a mean over several test sets, from each one's scores with their audit."""
-    counts = [own["seen"] for own in scores]
-    found: Audit = {"lines": sum(own["lines"] for own in scores)}
-    if all("length_ratio" in own for own in scores):
-        found["length_ratio"] = fmean(own["length_ratio"] for own in scores)
-    found["seen"] = None if None in counts else sum(counts)
-    if any(own.get("unknown_training") for own in scores):
-        found["unknown_training"] = True
+    counts = [part["seen"] for part in scores]
+    report: Audit = {"lines": sum(part["lines"] for part in scores)}
+    if all("length_ratio" in part for part in scores):
+        report["length_ratio"] = fmean(part["length_ratio"] for part in scores)
+    report["seen"] = None if None in counts else sum(counts)
+    if any(part.get("unknown_training") for part in scores):
+        report["unknown_training"] = True
     for key in ("unseen", "normalized"):
-        if any(key in own for own in scores):
-            left = [part for own in scores if (part := own.get(key, own))]
-            found[key] = {m: fmean(own[m] for own in left) for m in metrics} if left else None
-    return found
+        if any(key in part for part in scores):
+            left = [part for whole in scores if (part := whole.get(key, whole))]
+            report[key] = {m: fmean(part[m] for part in left) for m in metrics} if left else None
+    return report
 
 
-def describe_seen(found: Mapping[str, Any]) -> str:
-    if found["seen"] is None:
+def describe_seen(report: Mapping[str, Any]) -> str:
+    if report["seen"] is None:
         return "its training text is unknown, and may hold these lines"
-    text = f"{found['seen']:,} of {found['lines']:,} lines seen in training"
-    if found.get("unknown_training"):
+    text = f"{report['seen']:,} of {report['lines']:,} lines seen in training"
+    if report.get("unknown_training"):
         text += ", but its parent's text is unknown"
-    return f"{text}; without them {bleu_and_chrf(found['unseen'])}" if found.get("unseen") else text
+    return (
+        f"{text}; without them {bleu_and_chrf(report['unseen'])}" if report.get("unseen") else text
+    )
 
 
-def describe_form(found: Mapping[str, Any]) -> list[str]:
-    if "normalized" not in found:
+def describe_form(report: Mapping[str, Any]) -> list[str]:
+    if "normalized" not in report:
         return []
     cause = "Some lines are not in Unicode's form NFC, or have invisible characters"
-    return [f"{cause}. With both sides normalised: {bleu_and_chrf(found['normalized'])}."]
+    return [f"{cause}. With both sides normalised: {bleu_and_chrf(report['normalized'])}."]
 
 
 def bleu_and_chrf(scores: Mapping[str, float]) -> str:

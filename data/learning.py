@@ -39,7 +39,11 @@ def learn_text(
     trains = by_direction(parts, "train")
     if parent:
         tuned = [extended(parent, direction, train) for direction, train in trains.items()]
-        kept = (each for each in parent.pipelines if each.direction not in trains)
+        kept = (
+            parent_pipeline
+            for parent_pipeline in parent.pipelines
+            if parent_pipeline.direction not in trains
+        )
         text = replace(parent, pipelines=(*tuned, *kept))
     else:
         text = ModelText(tuple(new_directions(config, parts, words)))

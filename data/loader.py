@@ -81,27 +81,27 @@ class CorpusLoader:
         # A resumed run must find the text and the vocabularies unchanged.
         self.digest = hash_json([*digests, self.src_vocab.itos, self.tgt_vocab.itos])
 
-    def _cache_key(self, digests: list[str], given: ModelText | None) -> object:
+    def _cache_key(self, digests: list[str], inherited: ModelText | None) -> object:
         # Every setting counts unless it is named here, so that a new one cannot be forgotten.
         paths_and_batches = *CORPUS_PATHS, "corpora", "batch_tokens", "batch_size"
         configs = [self.config, *(part.config for part in self.parts)]
         settings = [asdict(config) | dict.fromkeys(paths_and_batches) for config in configs]
         library = "spacy" if self.config.tokens == "words" else "sentencepiece"
-        kept = given and (
-            given.src_vocab.itos,
-            given.tgt_vocab.itos,
-            [(p.direction, p.tags, p.capitalizes, p.length_ratio) for p in given.pipelines],
-            [asdict(p.lexicon) for p in given.pipelines],
+        kept = inherited and (
+            inherited.src_vocab.itos,
+            inherited.tgt_vocab.itos,
+            [(p.direction, p.tags, p.capitalizes, p.length_ratio) for p in inherited.pipelines],
+            [asdict(p.lexicon) for p in inherited.pipelines],
         )
         return code_digest(*TEXT_CODE), version(library), digests, settings, kept
 
-    def _preprocess(self, given: ModelText | None, folder: Path) -> None:
+    def _preprocess(self, inherited: ModelText | None, folder: Path) -> None:
         count = sum(len(part.corpus.train) for part in self.parts)
         log.info(f"Tokenizing {count:,} training pairs into {self.config.tokens}.")
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            is_new_words = self.config.tokens == "words" and not given
+            is_new_words = self.config.tokens == "words" and not inherited
             words = [self._words(part, Path(scratch)) for part in self.parts if is_new_words]
-            text = learn_text(self.config, self.parts, given, words)
+            text = learn_text(self.config, self.parts, inherited, words)
             for name in ("val", "test", "train"):
                 known = words if name == "train" else []
                 parts = [

@@ -38,7 +38,7 @@ class ModelText:
 
     @property
     def directions(self) -> list[Direction]:
-        return [each.direction for each in self.pipelines]
+        return [pipeline.direction for pipeline in self.pipelines]
 
     def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
         """The directions that have these languages. None stands for any."""
@@ -76,11 +76,11 @@ class ModelText:
         else:
             for name, vocab in zip(VOCAB_FILES, (self.src_vocab, self.tgt_vocab), strict=True):
                 write_json(folder / name, vocab.itos)
-        for each in self.pipelines:
-            name = f"lexicon.{'-'.join(each.direction)}.json" if directions else "lexicon.json"
-            write_json(folder / name, asdict(each.lexicon), compact=True)
+        for pipeline in self.pipelines:
+            name = f"lexicon.{'-'.join(pipeline.direction)}.json" if directions else "lexicon.json"
+            write_json(folder / name, asdict(pipeline.lexicon), compact=True)
             stored = ("src_lang", "tgt_lang", "tags", "capitalizes", "length_ratio")
-            directions.append({key: getattr(each, key) for key in stored} | {"lexicon": name})
+            directions.append({key: getattr(pipeline, key) for key in stored} | {"lexicon": name})
         tokenizer = self.default.settings()
         return {"directions": directions, "tokenizer": tokenizer, "added_tokens": added_tokens}
 

@@ -19,9 +19,11 @@ from utils.errors import DolmetschError
 
 
 class WrongWidth(DolmetschError):
-    def __init__(self, source: object, found: int, wanted: int) -> None:
-        super().__init__(f"{source} has vectors of width {found}, but the embedding's is {wanted}.")
-        self.found = found
+    def __init__(self, source: object, actual: int, wanted: int) -> None:
+        super().__init__(
+            f"{source} has vectors of width {actual}, but the embedding's is {wanted}."
+        )
+        self.found = actual
 
 
 def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tensor]:
@@ -31,18 +33,18 @@ def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tens
     }
     path, wanted = Path(source).expanduser(), set(chain(*words.values()))
     known = from_file(path, wanted, width) if path.is_file() else from_spacy(path, wanted, width)
-    found = {
+    vectors = {
         index: known[spelling]
         for index, choices in words.items()
         if (spelling := next((choice for choice in choices if choice in known), None))
     }
-    if not found:
+    if not vectors:
         raise DolmetschError(f"{source} has no word of the vocabulary; check its language.")
     log.info(
-        f"{source} covers {len(found):,} of the vocabulary's {len(words):,} tokens "
-        f"({len(found) / len(words):.1%}); the others start at random."
+        f"{source} covers {len(vectors):,} of the vocabulary's {len(words):,} tokens "
+        f"({len(vectors) / len(words):.1%}); the others start at random."
     )
-    return found
+    return vectors
 
 
 def spellings(token: str) -> tuple[str, ...]:
@@ -72,11 +74,11 @@ def parse_vectors(
         if first and word:
             first, fields = False, rest.split()
             is_header = word.isdecimal() and rest.strip().isdecimal()
-            found = int(rest) if is_header else len(fields)
+            file_width = int(rest) if is_header else len(fields)
             if not (fields and is_number(fields[-1])):
                 raise malformed(name, number, width)
-            if found != width:
-                raise WrongWidth(name, found, width)
+            if file_width != width:
+                raise WrongWidth(name, file_width, width)
             if is_header:
                 continue
         word = unicodedata.normalize("NFC", word)

@@ -51,7 +51,7 @@ class Analysis:
         places = [bisect_right(LENGTHS, len(self.words(line))) - 1 for line in self.references[0]]
         buckets = []
         for place, name in enumerate(bucket_names(LENGTHS)):
-            if rows := [row for row, own in enumerate(places) if own == place]:
+            if rows := [row for row, bucket in enumerate(places) if bucket == place]:
                 references = [[lines[row] for row in rows] for lines in self.references]
                 outputs = ([lines[row] for row in rows] for lines in self.outputs)
                 scores = [self.bleu.corpus_score(lines, references).score for lines in outputs]
@@ -72,9 +72,13 @@ class Analysis:
             for lines in (self.references[0], *self.outputs)
         )
         expected = tally(wanted)
-        tallies = [(tally(map(Counter.__and__, own, wanted)), tally(own)) for own in systems]
+        tallies = [
+            (tally(map(Counter.__and__, output, wanted)), tally(output)) for output in systems
+        ]
         return [
-            Bucket(name, size, [200 * right[at] / (size + given[at]) for right, given in tallies])
+            Bucket(
+                name, size, [200 * right[at] / (size + written[at]) for right, written in tallies]
+            )
             for at, name in enumerate(bucket_names(FREQUENCIES))
             if (size := expected[at])
         ]
@@ -92,5 +96,8 @@ class Analysis:
         for row in self.differing_rows():
             references = [lines[row] for lines in self.references]
             scores[row] = [chrf.sentence_score(o[row], references).score for o in self.outputs]
-        gaps = {row: (max(own) if own[1:] else 100) - min(own) for row, own in scores.items()}
+        gaps = {
+            row: (max(row_scores) if row_scores[1:] else 100) - min(row_scores)
+            for row, row_scores in scores.items()
+        }
         return sorted(scores.items(), key=lambda item: -gaps[item[0]])[:count]

@@ -40,23 +40,29 @@ class Scored:
         return p_value is not None and p_value < LEVEL and self.audit["lines"] >= FEWEST_SENTENCES
 
     def untested(self) -> "Scored":
-        estimates = {name: replace(own, p_value=None) for name, own in self.estimates.items()}
+        estimates = {
+            name: replace(estimate, p_value=None) for name, estimate in self.estimates.items()
+        }
         return replace(self, estimates=estimates)
 
     def as_json(self) -> dict[str, Any]:
         """The system's object in --json, whose `signature` and `p_value` are BLEU's."""
-        own, bleu = self.estimates.items(), self.estimates["bleu"]
-        result = {"name": self.name, **{metric: found.score for metric, found in own}, **self.audit}
+        estimates, bleu = self.estimates.items(), self.estimates["bleu"]
+        result = {
+            "name": self.name,
+            **{metric: estimate.score for metric, estimate in estimates},
+            **self.audit,
+        }
         result["signature"] = bleu.signature
-        result["signatures"] = {metric: found.signature for metric, found in own}
+        result["signatures"] = {metric: estimate.signature for metric, estimate in estimates}
         result["intervals"] = {
-            metric: [max(found.score - found.margin, 0.0), found.score + found.margin]
-            for metric, found in own
-            if found.margin is not None
+            metric: [max(estimate.score - estimate.margin, 0.0), estimate.score + estimate.margin]
+            for metric, estimate in estimates
+            if estimate.margin is not None
         }
         if bleu.p_value is not None:
             result["p_value"] = bleu.p_value
-            result["p_values"] = {metric: found.p_value for metric, found in own}
+            result["p_values"] = {metric: estimate.p_value for metric, estimate in estimates}
         if self.note:
             result["note"] = self.note
         return result
@@ -70,10 +76,13 @@ def mean_of(comparisons: Sequence[Sequence[Scored]]) -> list[Scored]:
         return Estimate(mean(estimate.score for estimate in estimates), " and ".join(signatures))
 
     means = []
-    for own in zip(*comparisons, strict=True):
-        estimates = {name: average([s.estimates[name] for s in own]) for name in own[0].estimates}
-        audits = mean_audit([scored.as_json() for scored in own], estimates)
-        means.append(Scored(own[0].name, estimates, audit=audits))
+    for by_test_set in zip(*comparisons, strict=True):
+        estimates = {
+            name: average([s.estimates[name] for s in by_test_set])
+            for name in by_test_set[0].estimates
+        }
+        audits = mean_audit([scored.as_json() for scored in by_test_set], estimates)
+        means.append(Scored(by_test_set[0].name, estimates, audit=audits))
     return means
 
 
@@ -135,12 +144,18 @@ def compare(
 
     outputs, references = [lines for _, lines, _ in systems], test.references
     estimate = bootstrap if with_bootstrap else plain_estimates
-    found = {name: estimate(metric, outputs, references) for name, metric in metrics.items()}
+    by_metric = {name: estimate(metric, outputs, references) for name, metric in metrics.items()}
     scored, tokenizer = [], fitting_tokenizer(references[0])
     for row, (name, lines, seen) in enumerate(systems):
-        own = {metric: estimates[row] for metric, estimates in found.items()}
-        note = "" if own["bleu"].score else short_lines_note(tokenizer, lines, chain(*references))
-        scored.append(Scored(name, own, note, audit(score, lines, references, test.sources, seen)))
+        row_estimates = {metric: estimates[row] for metric, estimates in by_metric.items()}
+        note = (
+            ""
+            if row_estimates["bleu"].score
+            else short_lines_note(tokenizer, lines, chain(*references))
+        )
+        scored.append(
+            Scored(name, row_estimates, note, audit(score, lines, references, test.sources, seen))
+        )
     return scored
 
 
@@ -182,10 +197,10 @@ def verdicts(scored: Sequence[Scored]) -> list[str]:
     if tested and lines < FEWEST_SENTENCES:
         return [f"A significance test needs {FEWEST_SENTENCES} sentences, but there are {lines}."]
     for system in tested:
-        for metric, found in system.estimates.items():
+        for metric, estimate in system.estimates.items():
             first, title = scored[0].name, TITLES[metric]
-            change = found.score - scored[0].estimates[metric].score
-            figures = f"in {title} ({change:+.2f}, p = {found.p_value:.3f})"
+            change = estimate.score - scored[0].estimates[metric].score
+            figures = f"in {title} ({change:+.2f}, p = {estimate.p_value:.3f})"
             if system.differs(metric):
                 how = "better" if (change > 0) != (metric == "ter") else "worse"
                 sentences.append(f"{system.name} is significantly {how} than {first} {figures}.")

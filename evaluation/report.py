@@ -31,8 +31,8 @@ class Section(NamedTuple):
 def marked(text: str, other: str) -> Markup:
     """Return `text` as HTML, with the words marked that `other` does not have."""
     pattern = r"\s*\S" if UNSPACED_CHARACTER.search(text + other) else r"\s*(?:\w+|\S)"
-    words, other_words = (re.findall(pattern, each) for each in (text, other))
-    first, second = (list(map(str.strip, each)) for each in (words, other_words))
+    words, other_words = (re.findall(pattern, side) for side in (text, other))
+    first, second = (list(map(str.strip, side)) for side in (words, other_words))
     html = Markup()
     for change, start, end, _, _ in SequenceMatcher(None, first, second, False).get_opcodes():
         part = "".join(words[start:end])

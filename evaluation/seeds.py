@@ -35,18 +35,18 @@ class SeedGroup:
         """Each metric's mean, with the sample standard deviation if there are several runs."""
         estimates = {}
         for name, first in scored[0].estimates.items():
-            own = [scored[row].estimates[name].score for row in self.rows]
-            spread = stdev(own) if own[1:] else None
-            estimates[name] = Estimate(mean(own), first.signature, spread, p_values.get(name))
+            values = [scored[row].estimates[name].score for row in self.rows]
+            spread = stdev(values) if values[1:] else None
+            estimates[name] = Estimate(mean(values), first.signature, spread, p_values.get(name))
         return Scored(self.name, estimates, audit={"lines": scored[0].audit["lines"]})
 
-    def as_json(self, scored: Sequence[Scored], own: Scored) -> dict[str, Any]:
+    def as_json(self, scored: Sequence[Scored], means: Scored) -> dict[str, Any]:
         return {
             "name": self.name,
             "runs": [scored[row].name for row in self.rows],
             "seeds": self.seeds,
-            "mean": {metric: found.score for metric, found in own.estimates.items()},
-            "sd": {metric: found.margin for metric, found in own.estimates.items()},
+            "mean": {metric: estimate.score for metric, estimate in means.estimates.items()},
+            "sd": {metric: estimate.margin for metric, estimate in means.estimates.items()},
             "settings": self.settings,
         }
 
@@ -109,16 +109,16 @@ def compare_groups(
     p_values: list[dict[str, float]] = [{} for _ in groups]
     for name, metric in metrics.items() if groups[1:] else ():
         errors = []
-        for group, own in zip(groups, means, strict=True):
+        for group, group_means in zip(groups, means, strict=True):
             runs = np.array([resampled(metric, outputs[r], references, draws) for r in group.rows])
-            by_seeds = (own[name].margin or 0) / len(group.rows) ** 0.5
+            by_seeds = (group_means[name].margin or 0) / len(group.rows) ** 0.5
             by_seeds *= rng.standard_t(max(len(group.rows) - 1, 1), RESAMPLES)
             errors.append(runs.mean(0) - runs.mean() + by_seeds)
         for row in set(range(len(groups))) - {baseline}:
             difference = means[row][name].score - means[baseline][name].score
             as_far = abs(errors[row] - errors[baseline]) >= abs(difference)
             p_values[row][name] = float(as_far.sum() + 1) / (RESAMPLES + 1)
-    return [group.scores(scored, own) for group, own in zip(groups, p_values, strict=True)]
+    return [group.scores(scored, tests) for group, tests in zip(groups, p_values, strict=True)]
 
 
 def resampled(

@@ -59,12 +59,12 @@ class System:
     @cached_property
     def corpora(self) -> list[CorpusConfig]:
         """Its run's corpora. Of a test output, only those in its own direction."""
-        own = [CorpusConfig(**settings) for settings in self.results["corpora"]]
+        corpora = [CorpusConfig(**settings) for settings in self.results["corpora"]]
         if self.is_model or not self.run:
-            return own
-        named = [c for c in own if self.run.test_output(c.direction).name == self.path.name]
+            return corpora
+        named = [c for c in corpora if self.run.test_output(c.direction).name == self.path.name]
         is_default = self.run.test_output().name == self.path.name
-        return [c for c in own if c.direction == own[0].direction] if is_default else named
+        return [c for c in corpora if c.direction == corpora[0].direction] if is_default else named
 
     @property
     def directions(self) -> list[Direction]:
@@ -72,9 +72,9 @@ class System:
 
     def corpora_for(self, direction: Direction) -> tuple[CorpusConfig, ...]:
         """Its run's corpora in this direction, or else those in the other, reversed."""
-        for own in (self.corpora, [corpus.reversed() for corpus in self.corpora]):
-            if fitting := fitting_directions((c.direction for c in own), *direction):
-                return tuple(corpus for corpus in own if corpus.direction == fitting[0])
+        for corpora in (self.corpora, [corpus.reversed() for corpus in self.corpora]):
+            if fitting := fitting_directions((c.direction for c in corpora), *direction):
+                return tuple(corpus for corpus in corpora if corpus.direction == fitting[0])
         return ()
 
     def seen_lines(self) -> SeenLines:
@@ -100,10 +100,10 @@ class System:
 
     def files(self) -> list[Path]:
         """List the files of the system and of its run, except earlier reports and plots."""
-        found = list(self.path.iterdir()) if self.is_model else []
+        paths = list(self.path.iterdir()) if self.is_model else []
         if run := RunFolder.around(self.path):
-            found += [*run.path.glob("*"), *run.model.glob("*")]
-        return [self.path, *(path for path in found if not is_drawn_by_user(path))]
+            paths += [*run.path.glob("*"), *run.model.glob("*")]
+        return [self.path, *(path for path in paths if not is_drawn_by_user(path))]
 
     def members(self) -> Iterator["System"]:
         """Yield itself, or each seed's run of a --seeds folder. --hyp takes a run's test.hyp."""
@@ -135,12 +135,12 @@ class Selection(Section):
     named: tuple[System, ...] = option(
         (), name="--model", dest="named", metavar="MODEL", type=partial(System, is_model=True)
     )
-    """A run's or a model's folder, one of --seeds, pretrained, or hf:OWNER/NAME. By default the
-    newest run."""
+    """A run's folder, a folder of seeds, a model's folder, pretrained or hf:OWNER/NAME. The
+    default is the newest run."""
     hyp: tuple[System, ...] = option(
         (), dest="named", metavar="FILE", type=partial(System, is_model=False)
     )
-    """Any system's output, a line for a line."""
+    """A file of translations from any system, with one line for each reference."""
     label: tuple[str, ...] = ()
     """A name for each of --model and --hyp, in their order."""
     ref: tuple[Path, ...] = ()
@@ -148,19 +148,19 @@ class Selection(Section):
     src: Path | None = None
     """The sources of --ref, which a --model needs."""
     data: str | None = None
-    """A corpus as in train.py. By default the run's own, else multi30k."""
+    """A corpus, as in train.py. The default is the run's own, or else multi30k."""
     split: str | None = None
-    """test, val, train or a test set's name. By default test, else val, or all of a lone file."""
+    """test, val, train or a test set's name. The default is test, or val if there is none."""
     src_lang: str | None = None
-    """By default the models' or the corpus's, else de."""
+    """The source language. The default is that of the models or the corpus."""
     tgt_lang: str | None = None
-    """By default the models' or the corpus's, else en."""
+    """The target language. The default is that of the models or the corpus."""
     columns: str | None = None
     """The source and target columns of a --data file, such as 2,1."""
     header: bool | None = None
     """Look for a header in a --data file."""
     encoding: str | None = None
-    """Of the files that are read. By default utf-8."""
+    """The encoding of the files that are read. The default is utf-8."""
 
     @cached_property
     def systems(self) -> list[System]:
@@ -201,8 +201,12 @@ class Selection(Section):
         else:
             usual = of_runs
             if named:  # its own directions, and those of its reverses that a run has learned
-                usual = of_corpus + [own for own in of_runs if named.directions_for(*own)]
-            chosen = [own for own in shared if fitting_directions(usual, *own)] or shared[:1]
+                usual = of_corpus + [
+                    direction for direction in of_runs if named.directions_for(*direction)
+                ]
+            chosen = [
+                direction for direction in shared if fitting_directions(usual, *direction)
+            ] or shared[:1]
         require(
             len(chosen) < 2 or (not self.ref and len(self.models) == len(self.systems)),
             f"A file holds one direction; choose from {describe_directions(chosen)} "
@@ -223,7 +227,11 @@ class Selection(Section):
                 continue
             wanted = shared or [(self.src_lang or offered[0][0], self.tgt_lang or offered[0][1])]
             fitting = fitting_directions(offered, *langs)
-            shared = [own for own in shared or fitting if fitting_directions(fitting, *own)]
+            shared = [
+                direction
+                for direction in shared or fitting
+                if fitting_directions(fitting, *direction)
+            ]
             require(
                 shared,
                 f"{system.name} translates {describe_directions(offered)}, not "
@@ -242,16 +250,16 @@ class Selection(Section):
 
     def own_corpora(self, system: System, direction: Direction) -> tuple[CorpusConfig, ...]:
         """A run's corpora, or the one that --data names, as it read them and with its splits."""
-        own = system.corpora_for(direction)
+        corpora = system.corpora_for(direction)
         if self.data:
-            own = tuple(corpus for corpus in own if is_same_path(self.data, corpus.data))
-        return tuple(replace(corpus, **self.reading_flags()) for corpus in own)
+            corpora = tuple(corpus for corpus in corpora if is_same_path(self.data, corpus.data))
+        return tuple(replace(corpus, **self.reading_flags()) for corpus in corpora)
 
     def test_set(self, direction: Direction) -> TestSet:
         """Load the test set that the flags name, or else the one that all the runs share."""
         if self.ref:
             return read_test_set(self.ref, self.src, self.encoding or "utf-8")
-        corpora = {s: own for s in self.systems if (own := self.own_corpora(s, direction))}
+        corpora = {s: read for s in self.systems if (read := self.own_corpora(s, direction))}
         if not corpora:
             if not self.data and any(system.path != PRETRAINED for system in self.systems):
                 log.warning("No run names a corpus, so multi30k is taken; --data chooses one.")

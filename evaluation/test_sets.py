@@ -49,8 +49,8 @@ def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet
     """
     parts = list(without_repeated_sets(Part(config, load_corpus(config)) for config in configs))
     wanted = split or ("test" if any(part.corpus.test for part in parts) else "val")
-    found = [(part.config, pairs) for part in parts if (pairs := find_split(part, wanted))]
-    if not found:
+    splits = [(part.config, pairs) for part in parts if (pairs := find_split(part, wanted))]
+    if not splits:
         config, corpus, _ = parts[0]
         names = [name for name, pairs in corpus.splits().items() if pairs]
         lack = "references for" if wanted == "test" and corpus.blind_test else "split"
@@ -58,12 +58,12 @@ def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet
             f"{config.data} has no {lack} {wanted!r}; --split can be "
             f"{', '.join([*names, *further_tests(config)])}."
         )
-    name = " and ".join(split_name(config, wanted) for config, _ in found)
+    name = " and ".join(split_name(config, wanted) for config, _ in splits)
     if not split and wanted == "val":
         name += " (the validation split, as there is no test split with references)"
-    pairs = concatenate(own for _, own in found)
+    pairs = concatenate(split_pairs for _, split_pairs in splits)
     training_targets = [part.corpus.train.targets for part in parts if part.corpus.train]
-    skipped = rows_without_reference(found[0][0], wanted) if len(found) == 1 else ()
+    skipped = rows_without_reference(splits[0][0], wanted) if len(splits) == 1 else ()
     return TestSet(name, [list(pairs.targets)], list(pairs.sources), training_targets, skipped)
 
 
@@ -79,8 +79,8 @@ def further_tests(config: CorpusConfig) -> tuple[str, ...]:
 
 
 def split_name(config: CorpusConfig, split: str) -> str:
-    own = config.test_set if split == "test" and further_tests(config) else split
-    return getattr(config, f"{split}_data", None) or f"{own} of {config.data}"
+    test_name = config.test_set if split == "test" and further_tests(config) else split
+    return getattr(config, f"{split}_data", None) or f"{test_name} of {config.data}"
 
 
 def find_split(part: Part, name: str) -> Split | None:

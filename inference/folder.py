@@ -109,7 +109,9 @@ def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
         if 2 * fewest_weights(shape) > (folder / WEIGHTS_FILE).stat().st_size:  # 2 bytes in fp16
             raise ValueError("it is too small for the model that config.json describes")
     with reading(folder, "its vocabulary"):
-        if changed := [n for n, own in config["checksums"].items() if sha256(folder / n) != own]:
+        if changed := [
+            n for n, checksum in config["checksums"].items() if sha256(folder / n) != checksum
+        ]:
             raise ValueError(f"{changed[0]} does not have its checksum")
         text = load_text(folder, config, lexicon_reader(stored["format_version"]))
         check_vocabularies(text, shape)

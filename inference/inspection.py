@@ -41,12 +41,20 @@ class Inspection(NamedTuple):
 
 def with_probabilities(candidates: Candidates, engine: AnyEngine) -> list[list[Candidate]]:
     """Add the log-probabilities of each candidate's tokens."""
-    read = [(each.sentence, each.output) for own in candidates for each in own if each.output]
+    read = [
+        (candidate.sentence, candidate.output)
+        for beam in candidates
+        for candidate in beam
+        if candidate.output
+    ]
     pairs = [(s.text.encode_source(s.tokens), s.text.encode_target(o.tokens)) for s, o in read]
     scored = iter(engine.log_probabilities(pairs))
     return [
-        [each._replace(log_probabilities=next(scored)) if each.output else each for each in own]
-        for own in candidates
+        [
+            candidate._replace(log_probabilities=next(scored)) if candidate.output else candidate
+            for candidate in beam
+        ]
+        for beam in candidates
     ]
 
 
@@ -54,28 +62,30 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
     """Gather the details of a translation that was joined from these candidates."""
     from inference.text.word_alignment import Aligner  # it loads numpy
 
-    found = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
+    inspection = Inspection(whole.text, whole.score, [], [], [], [], [], [], whole)
     objects = prepared.markup.objects
     for candidate, (_, (offset, _)) in zip(chosen, whole.sentence_spans, strict=True):
         sentence, links = candidate.sentence, Aligner(candidate)
         source, target = sentence.plain, candidate.plain
-        found.alignment.extend(
-            (len(found.source_words) + int(weights.argmax()), len(found.words) + row)
+        inspection.alignment.extend(
+            (len(inspection.source_words) + int(weights.argmax()), len(inspection.words) + row)
             for row, weights in enumerate(links.weights())
             if weights.size
         )
         for start, end in links.source_words:
-            found.source_words.append(source.cut(start, end).full_text(objects))
+            inspection.source_words.append(source.cut(start, end).full_text(objects))
             last = end_of(source.origins[end - 1], prepared.request, prepared.markup)
-            found.source_spans.append((source.origins[start], last))
+            inspection.source_spans.append((source.origins[start], last))
         characters = character_spans(candidate, offset)
         for start, end in links.words:
-            found.words.append(target.cut(start, end).full_text(objects))
-            found.spans.append((characters[start][0], characters[end - 1][1]))
+            inspection.words.append(target.cut(start, end).full_text(objects))
+            inspection.spans.append((characters[start][0], characters[end - 1][1]))
         if candidate.output:
-            found.sentences.append(as_step(sentence, candidate.output, candidate.log_probabilities))
-    attends = all(step.attention for step in found.sentences)
-    return found._replace(alignment=sorted(found.alignment) if attends else [])
+            inspection.sentences.append(
+                as_step(sentence, candidate.output, candidate.log_probabilities)
+            )
+    attends = all(step.attention for step in inspection.sentences)
+    return inspection._replace(alignment=sorted(inspection.alignment) if attends else [])
 
 
 def character_spans(candidate: Candidate, offset: int) -> list[Span]:

@@ -44,7 +44,7 @@ class Arguments(Section):
     """Translate text or a document from the arguments, a file or standard input."""
 
     text: tuple[str, ...] = option((), name="text", nargs="*", metavar="TEXT")
-    """Lines, each in its own quotes."""
+    """The lines to translate, each in its own quotes."""
     input: Path | None = None
     """A text file or a document, gzipped or not."""
     format: Literal["auto", "text", "html", "markdown", "po", "xliff", "srt"] = "auto"
@@ -61,7 +61,7 @@ class Arguments(Section):
     tgt_lang: str | None = None
     """The language to translate into."""
     raw: bool = switch()
-    """Give each line to the model as it is, with no splitting or masking."""
+    """Use the model alone, without the text handling for sentences, markup, numbers and names."""
     beam_size: int | None = None
     """Hypotheses kept for each sentence; 1 is greedy search. By default the model's."""
     length_penalty: float | None = None
@@ -69,19 +69,19 @@ class Arguments(Section):
     coverage_penalty: float | None = None
     """The weight of the penalty for unattended source tokens. By default the model's."""
     batch_size: int | None = None
-    """Sentences translated together, at most. By default it suits the engine and the device."""
+    """The most sentences in a batch. The default suits the engine and the device."""
     n_best: int = 1
     """Give this many translations of each line, as rows of line number, score and text."""
     glossary: Path | None = None
     """A TSV or CSV file of terms, each with the translation that it must get."""
     memory: Path | None = None
-    """A corpus file of approved translations, used for each text or sentence that it holds."""
+    """A corpus file of approved translations, which are used where the source matches exactly."""
     mbr: int | None = None
-    """Of this many hypotheses or samples, take the one most like the others by chrF."""
+    """Minimum Bayes risk: make this many hypotheses, and take the one most like the others."""
     sample: bool = switch()
-    """Draw translations at random. Each of the next three flags does so too."""
+    """Draw translations at random. Each of the next three flags also turns this on."""
     temperature: float | None = None
-    """Below 1, samples keep to the likelier tokens; above 1, they stray."""
+    """The sampling temperature. A lower one favours the likelier tokens."""
     top_k: int | None = None
     """Sample from this many of the likeliest tokens."""
     top_p: float | None = None
@@ -111,15 +111,15 @@ class Arguments(Section):
 
     @property
     def sampling(self) -> SamplingConfig | None:
-        given = {each.name: getattr(self, each.name) for each in fields(SamplingConfig)}
-        given = {name: value for name, value in given.items() if value is not None}
-        return SamplingConfig(**given) if self.sample or given.keys() - {"seed"} else None
+        values = {setting.name: getattr(self, setting.name) for setting in fields(SamplingConfig)}
+        values = {name: value for name, value in values.items() if value is not None}
+        return SamplingConfig(**values) if self.sample or values.keys() - {"seed"} else None
 
     @cached_property
     def input_format(self) -> str:
         def langs() -> list[str]:
-            own = read_model(*self.model[:1]).text.offered(self.src_lang, self.tgt_lang)
-            return [source for source, _ in own] + ([self.src_lang] if self.src_lang else [])
+            offered = read_model(*self.model[:1]).text.offered(self.src_lang, self.tgt_lang)
+            return [source for source, _ in offered] + ([self.src_lang] if self.src_lang else [])
 
         return choose_format(self.input, self.format, langs)
 
@@ -188,5 +188,5 @@ def memory_files(memory: Path | None) -> list[Path]:
 
 def model_files(folder: Path) -> list[Path]:
     """List a model's files, and the checkpoint of its run."""
-    own = [file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES]
-    return [*own, RunFolder(folder.parent).checkpoint]
+    model_files = [file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES]
+    return [*model_files, RunFolder(folder.parent).checkpoint]

@@ -17,13 +17,15 @@ MOST_NUMBERS = 20  # of doubtful lines that are named
 Found = Sequence[Translation] | Sequence[Inspection]
 
 
-def translation_of(found: Translation | Inspection) -> Translation:
-    return found.translation if isinstance(found, Inspection) else found
+def translation_of(result: Translation | Inspection) -> Translation:
+    return result.translation if isinstance(result, Inspection) else result
 
 
-def as_rows(number: int, found: Found) -> str:
+def as_rows(number: int, results: Found) -> str:
     """Return a table's rows of line number, score and text, which a spreadsheet shows as text."""
-    return "\n".join(f"{number}\t{each.score:.4f}\t{as_text_cell(each.text)}" for each in found)
+    return "\n".join(
+        f"{number}\t{result.score:.4f}\t{as_text_cell(result.text)}" for result in results
+    )
 
 
 def as_text_cell(text: str) -> str:
@@ -34,23 +36,25 @@ def as_text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 
-def as_json(source: str, found: Found, probabilities: bool, alignments: bool) -> str:
+def as_json(source: str, results: Found, probabilities: bool, alignments: bool) -> str:
     result: dict[str, Any] = {"source": source, "translations": []}
-    for each in found:
-        translation = translation_of(each)
+    for hypothesis in results:
+        translation = translation_of(hypothesis)
         entry = {
-            "text": each.text,
-            "score": each.score,
+            "text": hypothesis.text,
+            "score": hypothesis.score,
             "confidence": translation.confidence,
             "doubtful": translation.doubtful,
             "warnings": translation.warnings,
         }
-        if probabilities and isinstance(each, Inspection):
-            entry["tokens"] = [token for step in each.sentences for token in step.tokens]
-            entry["token_probabilities"] = [p for s in each.sentences for p in s.probabilities]
-        if alignments and isinstance(each, Inspection):
-            result["source_words"] = each.source_words
-            entry |= {"words": each.words, "alignment": each.alignment}
+        if probabilities and isinstance(hypothesis, Inspection):
+            entry["tokens"] = [token for step in hypothesis.sentences for token in step.tokens]
+            entry["token_probabilities"] = [
+                p for s in hypothesis.sentences for p in s.probabilities
+            ]
+        if alignments and isinstance(hypothesis, Inspection):
+            result["source_words"] = hypothesis.source_words
+            entry |= {"words": hypothesis.words, "alignment": hypothesis.alignment}
         result["translations"].append(entry)
     return json.dumps(result, ensure_ascii=False)
 

@@ -69,8 +69,8 @@ def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
     model, version = dict(stored), stored["format_version"]
     for section, names in (
         ("tokenizer", TEXT_SETTINGS),
-        ("model", [each.name for each in fields(ModelConfig)]),
-        ("search", [each.name for each in fields(SearchConfig)]),
+        ("model", [setting.name for setting in fields(ModelConfig)]),
+        ("search", [setting.name for setting in fields(SearchConfig)]),
     ):
         model[section] = {name: ABSENT[name] for name in names if name in ABSENT} | model[section]
     if version < 5:  # one direction, and no checksums
@@ -128,18 +128,18 @@ def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**stored, "given": in_todays_names(absent | stored["given"])}
 
 
-def possible_readings(config: Config) -> Iterator[Config]:
+def possible_configs(config: Config) -> Iterator[Config]:
     """A stored run's settings, and then others by which it may have read its corpora.
 
     Up to version 6, a header was taken for a pair if its codes were not those of the flags.
     """
     tables = list(map(asdict, config.data.corpora))
     choices = (
-        [own, own | {"header": False}]
-        if "split_by_sources" in own["early_rules"]
-        and format_of(Path(own["data"])) in (*TABLES, "xlsx")
-        else [own]
-        for own in tables
+        [table, table | {"header": False}]
+        if "split_by_sources" in table["early_rules"]
+        and format_of(Path(table["data"])) in (*TABLES, "xlsx")
+        else [table]
+        for table in tables
     )
     return (config.updated(corpus=chosen) for chosen in islice(product(*choices), 16))
 

@@ -32,8 +32,8 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
     folder.mkdir(parents=True, exist_ok=True)
     dtype = torch.float16 if half else torch.float32
     if save := getattr(model.network, "save", None):  # another library's, in its own format
-        own = {"search": asdict(model.search), "about": model.about}
-        return save(folder, model.text.save(folder) | own, dtype)  # type: ignore[no-any-return]
+        run_settings = {"search": asdict(model.search), "about": model.about}
+        return save(folder, model.text.save(folder) | run_settings, dtype)  # type: ignore[no-any-return]
     weights = {  # a tied matrix is listed once
         name: weight.detach().to("cpu", dtype, copy=True)
         for name, weight in model.network.named_parameters()

@@ -21,14 +21,14 @@ ALIASES = {"learning_rate": "--lr"}
 class Once(argparse.Action):
     """Refuses a second value, of which argparse would keep only the last."""
 
-    def __call__(self, _: Any, found: Any, value: Any, name: str | None = None) -> None:
+    def __call__(self, _: Any, namespace: Any, value: Any, name: str | None = None) -> None:
         if self.nargs == 0:
             value = not str(name).startswith("--no-")
-        first = getattr(found, self.dest, value)
+        first = getattr(namespace, self.dest, value)
         require(
             first == value, f"{flag(self.dest)} is given twice, as {first} and {value}; keep one."
         )
-        setattr(found, self.dest, value)
+        setattr(namespace, self.dest, value)
 
 
 class OnceOnOrOff(Once, argparse.BooleanOptionalAction):
@@ -74,8 +74,8 @@ class Parser(argparse.ArgumentParser):
 
     def given(self) -> dict[str, Any]:
         """Return the values by their fields' names."""
-        found = vars(self.parse_args(self.argv))
-        return {name: tuple(v) if isinstance(v, list) else v for name, v in found.items()}
+        values = vars(self.parse_args(self.argv))
+        return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
 
 
 def parse_arguments(kind: type[Arguments]) -> Arguments:

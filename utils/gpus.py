@@ -41,10 +41,10 @@ def unusable_gpu(index: int = 0) -> str | None:
 
 def runs_on(architecture: str, major: int, minor: int) -> bool:
     """Machine code (sm_86) runs on its major version, and PTX (compute_86) on any later one."""
-    found = re.match(r"(sm|compute)_(\d+)(\d)", architecture)
-    if not found or (int(found[2]), int(found[3])) > (major, minor):
+    match = re.match(r"(sm|compute)_(\d+)(\d)", architecture)
+    if not match or (int(match[2]), int(match[3])) > (major, minor):
         return False
-    return found[1] == "compute" or int(found[2]) == major
+    return match[1] == "compute" or int(match[2]) == major
 
 
 def gpus_of_the_driver() -> list[Gpu]:

@@ -29,7 +29,7 @@ def identify(text: str, expected: str | None = None) -> Guess | None:
     A close call goes to the `expected` language.
     """
     ranked = identifier().rank(text[:LONGEST_SAMPLE])
-    close = [each for each in ranked if each[1] >= CLOSE_CALL * ranked[0][1]]
+    close = [guess for guess in ranked if guess[1] >= CLOSE_CALL * ranked[0][1]]
     code, share = next((c for c in close if expected and same_language(c[0], expected)), ranked[0])
     if ranked[0][1] < FAINT or code == "zxx":  # ISO's code for what is no language
         return None

@@ -69,10 +69,11 @@ def fitting_directions(
     if exact := [(s, t) for s, t in directions if src_lang in (None, s) and tgt_lang in (None, t)]:
         return exact  # which spares loading CLDR's tables
     fits = {
-        own: [closeness(a, b) for a, b in zip(wanted, own, strict=True) if a] for own in directions
+        offered: [closeness(a, b) for a, b in zip(wanted, offered, strict=True) if a]
+        for offered in directions
     }
     best = max((fit for fit in fits.values() if min(fit, default=least) >= least), default=None)
-    return [own for own in directions if fits[own] == best]
+    return [offered for offered in directions if fits[offered] == best]
 
 
 def describe_directions(directions: Iterable[Direction]) -> str:
@@ -84,12 +85,12 @@ def matching_codes(codes: Collection[str], langs: Sequence[str]) -> list[list[st
 
     No code serves both: from pt-BR to pt, the code pt-BR is only the source's.
     """
-    found = []
+    parsed = []
     for lang, other in (langs, langs[::-1]):
         fits = {c: closeness(c, lang) for c in codes if closeness(c, lang) > closeness(c, other)}
         best = max([VARIANT, *fits.values()])
-        found.append([code for code in fits if fits[code] == best])
-    return found
+        parsed.append([code for code in fits if fits[code] == best])
+    return parsed
 
 
 @lru_cache(4096)

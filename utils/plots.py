@@ -88,7 +88,9 @@ def plot_attention(maps: Sequence[AttentionMap], path: Path) -> None:
     if len(maps) > MOST_MAPS:
         log.warning(f"{path} shows only the first {MOST_MAPS} sentences.")
     maps = maps[:MOST_MAPS]
-    cell = min(CELL, LONGEST_SIDE / max(len(side) for each in maps for side in each))
+    cell = min(
+        CELL, LONGEST_SIDE / max(len(side) for attention_map in maps for side in attention_map)
+    )
     width = 3.5 + cell * max(len(source) for source, _, _ in maps)
     heights = [1.5 + cell * len(target) for _, target, _ in maps]
     with drawing(picture := io.BytesIO(), path.suffix[1:].lower(), width, sum(heights)) as figure:

@@ -84,9 +84,9 @@ class RunFolder:
         return self.checkpoint.exists() or self.seeds.exists()
 
     def refuse_to_overwrite(self) -> None:
-        if found := [path for pattern in own_names() for path in self.path.glob(pattern)]:
+        if taken := [path for pattern in own_names() for path in self.path.glob(pattern)]:
             raise DolmetschError(
-                f"{self} already holds a run (it has {found[0].name}), and is never overwritten. "
+                f"{self} already holds a run (it has {taken[0].name}), and is never overwritten. "
                 "Choose another --out, or continue it with --resume."
             )
 

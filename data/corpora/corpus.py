@@ -32,7 +32,7 @@ class Lines(Collection[str]):
         return self.produce()
 
     def __contains__(self, line: object) -> bool:
-        return any(line == own for own in self)
+        return any(line == stored for stored in self)
 
 
 def unequal_files(

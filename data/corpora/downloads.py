@@ -95,11 +95,11 @@ def published() -> dict[str, PublishedFile]:
     files = {}
     for line in read_lines(Path(__file__).with_name("published.tsv"))[1:]:
         name, url, checksum = line.split("\t")
-        own = name.removeprefix("multi30k/")  # which has a folder and a variable of its own
+        relative = name.removeprefix("multi30k/")  # which has a folder and a variable of its own
         variable, folder = "DOLMETSCH_MULTI30K", "multi30k"
-        if own == name:
+        if relative == name:
             variable, folder = "DOLMETSCH_CORPORA", "downloads"
-        files[name] = PublishedFile(own, url, checksum, variable, folder)
+        files[name] = PublishedFile(relative, url, checksum, variable, folder)
     return files
 
 
@@ -111,9 +111,11 @@ def naming_the_copy(files: Sequence[PublishedFile]) -> Iterator[None]:
     except DolmetschError as error:
         if not files:
             raise
-        own = next((file for file in files if Path(file.name).stem in str(error)), files[0])
+        culprit = next((file for file in files if Path(file.name).stem in str(error)), files[0])
         cause = str(error).split(";")[0]
-        raise DolmetschError(f"{cause}. This copy of the corpus is damaged. {own.remedy}") from None
+        raise DolmetschError(
+            f"{cause}. This copy of the corpus is damaged. {culprit.remedy}"
+        ) from None
 
 
 def describe_failure(error: BaseException) -> tuple[str, bool]:

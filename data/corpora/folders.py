@@ -41,11 +41,11 @@ def files_by_stem(folder: Path, langs: Direction) -> dict[str, dict[str, Path]]:
         for path in listing(folder):
             if name := re.fullmatch(rf"(.+)\.([^.]+){re.escape(ending)}", path.name.lower()):
                 by_code[name[1]].setdefault(name[2], path)
-    found = {}
+    splits = {}
     for stem, paths in by_code.items():
         matches = zip(langs, matching_codes(paths, langs), strict=True)
-        found[stem] = {lang: paths[codes[0]] for lang, codes in matches if codes}
-    return {stem: files for stem, files in found.items() if files}
+        splits[stem] = {lang: paths[codes[0]] for lang, codes in matches if codes}
+    return {stem: files for stem, files in splits.items() if files}
 
 
 def find_splits(folder: Path, config: CorpusConfig) -> Files:
@@ -53,19 +53,23 @@ def find_splits(folder: Path, config: CorpusConfig) -> Files:
     langs, splits = config.direction, Files()
     stems = files_by_stem(folder, langs)
     tables = [path for path in listing(folder) if format_of(path) in CORPORA]
-    tables = [path for path in tables if all(path not in own.values() for own in stems.values())]
+    tables = [
+        path for path in tables if all(path not in files.values() for files in stems.values())
+    ]
     if "train" not in stems and "train" not in map(split_named, tables):
         stems = infer_split_names(stems, folder, langs)
     source, target = (stems.get("test", {}).get(lang) for lang in langs)
     if bool(source) != bool(target):
         del stems["test"]
     for split, names in STEMS.items():
-        found = [both_files(stems[stem], folder, stem, langs) for stem in names if stem in stems]
-        for left_out, _ in found[1:]:
-            log.warning(f"Leaving out {left_out}, as {found[0][0].name} is there too.")
-        own = [[path] for path in tables if split_named(path) == split]
-        if found or (own and "ignore_tables" not in config.early_rules):
-            splits[split] = found[0] if found else only_one(own, folder)
+        file_pairs = [
+            both_files(stems[stem], folder, stem, langs) for stem in names if stem in stems
+        ]
+        for left_out, _ in file_pairs[1:]:
+            log.warning(f"Leaving out {left_out}, as {file_pairs[0][0].name} is there too.")
+        split_tables = [[path] for path in tables if split_named(path) == split]
+        if file_pairs or (split_tables and "ignore_tables" not in config.early_rules):
+            splits[split] = file_pairs[0] if file_pairs else only_one(split_tables, folder)
     if source and "test" not in splits:
         splits[BLIND_TEST] = [source]
     elif target and "test" not in splits:

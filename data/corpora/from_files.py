@@ -24,7 +24,7 @@ def load_files(config: CorpusConfig) -> Corpus:
     """Clean the training pairs. Given sets stay whole, and without one, validation is set aside."""
     files, is_named = find_files(config), config.data in NAMED_CORPORA
     published = (published_files(config.data, config.direction, s) for s in SPLITS if is_named)
-    with naming_the_copy([file for own in published for file in own]):
+    with naming_the_copy([file for pair in published for file in pair]):
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
         if "clean_validation" in config.early_rules and not is_named:
             splits["val"] = Split.of(clean(splits["val"].pairs(), config, Report("val")))
@@ -40,5 +40,5 @@ def load_files(config: CorpusConfig) -> Corpus:
     for path in files.get(BLIND_TEST, ()):
         blind = list(map(normalize, read_lines(path, config.encoding)))
         log.info(f"{path.name}: {len(blind):,} lines without references, so without a score.")
-    digest = hash_json([own for split in SPLITS for own in sums[split]])
+    digest = hash_json([pair for split in SPLITS for pair in sums[split]])
     return Corpus(splits.get("train", NO_PAIRS), splits["val"], splits["test"], digest, blind)

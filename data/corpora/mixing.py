@@ -36,23 +36,25 @@ class Part(NamedTuple):
 
 def load_parts(config: DataConfig) -> list[Part]:
     """Load each corpus, followed by its reverse if that is wanted."""
-    parts = [Part(each, load_corpus(each)) for each in config.corpora]
-    for own, corpus, _ in parts:
+    parts = [Part(corpus, load_corpus(corpus)) for corpus in config.corpora]
+    for corpus_config, corpus, _ in parts:
         if not corpus.train:
-            raise DolmetschError(f"{own.data} has no train.{own.src_lang} or train.tsv; add one.")
+            raise DolmetschError(
+                f"{corpus_config.data} has no train.{corpus_config.src_lang} or train.tsv; add one."
+            )
         if not corpus.val:
             raise DolmetschError(f"{TOO_SMALL}; add more pairs, or give --val-data.")
-        warn_of_overlaps(own, corpus)
-        if own.data not in NAMED_CORPORA:
-            warn_if_prepared(own.data, *corpus.train.sides)
+        warn_of_overlaps(corpus_config, corpus)
+        if corpus_config.data not in NAMED_CORPORA:
+            warn_if_prepared(corpus_config.data, *corpus.train.sides)
     parts = [
         without_stock_names(without_held_out(part, [other for other in parts if other is not part]))
         for part in parts
     ]
     return [
-        each
+        directed
         for part in without_repeated_sets(parts)
-        for each in ([part, part.reversed()] if part.config.both_directions else [part])
+        for directed in ([part, part.reversed()] if part.config.both_directions else [part])
     ]
 
 
@@ -124,11 +126,11 @@ def without_stock_names(part: Part) -> Part:
 
 def by_direction(parts: Iterable[Part], split: str) -> dict[Direction, Split]:
     """Each direction's real pairs of "train", "val" or "test", if it has any."""
-    found = defaultdict(list)
+    grouped = defaultdict(list)
     for part in parts:
         if not part.is_synthetic and (pairs := part.corpus.splits()[split]):
-            found[part.direction].append(pairs)
-    return {direction: concatenate(splits) for direction, splits in found.items()}
+            grouped[part.direction].append(pairs)
+    return {direction: concatenate(splits) for direction, splits in grouped.items()}
 
 
 def sampling_rates(parts: Sequence[Part], temperature: float) -> list[float]:

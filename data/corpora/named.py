@@ -32,9 +32,9 @@ class NamedCorpus:
 
     def directions_for(self, src_lang: str | None, tgt_lang: str | None) -> list[Direction]:
         """Its directions with these languages, in its own codes. None stands for any."""
-        own = [*self.directions, *(self.other_directions if src_lang and tgt_lang else [])]
-        fitting = fitting_directions(dict.fromkeys(own), src_lang, tgt_lang)
-        return fitting or fitting_directions([(t, s) for s, t in own], src_lang, tgt_lang)
+        offered = [*self.directions, *(self.other_directions if src_lang and tgt_lang else [])]
+        fitting = fitting_directions(dict.fromkeys(offered), src_lang, tgt_lang)
+        return fitting or fitting_directions([(t, s) for s, t in offered], src_lang, tgt_lang)
 
 
 NAMED_CORPORA = {

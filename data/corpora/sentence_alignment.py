@@ -86,8 +86,8 @@ def local_mean(values: Scores, links: Links) -> Scores:
 
 def length_odds(lengths: Scores, near: Scores, links: Links) -> Scores:
     """How well the square roots of two lengths agree, by Student's t with 3 degrees of freedom."""
-    own = np.broadcast_to(lengths[:, None], near.shape)
-    error = near - own * (local_mean(near, links) / local_mean(own, links))
+    source_lengths = np.broadcast_to(lengths[:, None], near.shape)
+    error = near - source_lengths * (local_mean(near, links) / local_mean(source_lengths, links))
     spread = local_mean(abs(error), links) + 0.05
     return 1 / (3 + (error / spread) ** 2) ** 2
 
@@ -115,8 +115,8 @@ class WordScores:
         wanted = translations[words] * self.stride + rows - REACH
         first, end = self.in_targets.searchsorted([wanted, wanted + len(OFFSETS)])
         hit = np.arange(len(wanted)).repeat(end - first)
-        found = self.in_targets[np.arange(len(hit)) + (first - starts(end - first))[hit]]
-        cells = rows[hit] * len(OFFSETS) + found - wanted[hit]
+        matches = self.in_targets[np.arange(len(hit)) + (first - starts(end - first))[hit]]
+        cells = rows[hit] * len(OFFSETS) + matches - wanted[hit]
         sums = np.bincount(cells, WORD_WEIGHT * np.log1p(odds)[hit], self.size * len(OFFSETS))
         return np.asarray(sums, float).reshape(self.size, -1)
 
@@ -132,11 +132,11 @@ class WordScores:
             linked = zip(source, origins, strict=True)
             counts.update((word, target[at]) for word, at in linked if at != NOWHERE)
             seen[source] += 1
-        translations, found = np.arange(len(seen)), np.ones(len(seen))
+        translations, totals = np.arange(len(seen)), np.ones(len(seen))
         for (word, other), count in reversed(counts.most_common()):
             if count > 2:  # a word of one or two pairs would only confirm those, right or wrong
-                translations[word], found[word] = other, count - 2
-        return translations, found / (seen + 3)
+                translations[word], totals[word] = other, count - 2
+        return translations, totals / (seen + 3)
 
 
 def best_path(scores: Scores) -> Links:

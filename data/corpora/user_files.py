@@ -48,8 +48,8 @@ def find_files(config: CorpusConfig) -> Files:
     """Find the files of `config.data`. A lone file, or a lone pair of files, is "train"."""
     path = Path(config.data).expanduser()
     if config.data in NAMED_CORPORA:
-        own = partial(published_files, config.data, config.direction)
-        return {split: [file.fetch() for file in own(split)] for split in SPLITS}
+        list_published = partial(published_files, config.data, config.direction)
+        return {split: [file.fetch() for file in list_published(split)] for split in SPLITS}
     if path.is_dir():
         return find_splits(path, config)
     if path.is_file() and format_of(path) in CORPORA:
@@ -79,8 +79,8 @@ def corpus_files(config: CorpusConfig) -> Iterator[Path]:
                     yield from (location for file in files for location in file.locations())
         elif path.is_dir():
             yield from (file for file in listing(path) if format_of(file) in CORPORA)
-            for own in files_by_stem(path, config.direction).values():
-                yield from own.values()
+            for pair in files_by_stem(path, config.direction).values():
+                yield from pair.values()
         else:
             yield from [path] if path.is_file() else find_pair(path, config.direction)
 

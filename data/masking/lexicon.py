@@ -120,14 +120,14 @@ class Lexicon:
 
         In German they are the inflections, and the joints of compounds: Hund-e-leine.
         """
-        found: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+        counters: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
         for word in islice(self.spelling, ENDING_EXAMPLES):
             for size in (1, 2):
                 if len(word) - size >= SHORTEST_PART and (stem := self.spelling.get(word[:-size])):
-                    found[stem.istitle()][word[-size:]] += 1
+                    counters[stem.istitle()][word[-size:]] += 1
         return {
             title: ["", *(ending for ending, _ in counts.most_common(ENDINGS))]
-            for title, counts in found.items()
+            for title, counts in counters.items()
         }
 
     @cached_property

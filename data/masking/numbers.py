@@ -83,14 +83,14 @@ def times(text: str, tgt_lang: str) -> Iterator[tuple[Span, str]]:
 
 def find_unit_words(text: str, src_lang: str, tgt_lang: str) -> dict[Span, str]:
     """Return the translation of what follows a number and sets its value, as % or billion does."""
-    found = {match.span(): match[0] for match in PERCENT.finditer(text)}
+    symbols = {match.span(): match[0] for match in PERCENT.finditer(text)}
     for match in WORD_AFTER_NUMBER.finditer(text):
         source, target = unit_words(src_lang), unit_words(tgt_lang)
         is_one = regex.search(r"(?<![\d.,])1 $", text[max(match.start() - 3, 0) : match.start()])
         for unit in source.keys() & target.keys():
             if match[0] in source[unit]:
-                found[match.span()] = target[unit][0 if is_one else 1]
-    return found
+                symbols[match.span()] = target[unit][0 if is_one else 1]
+    return symbols
 
 
 @cache
@@ -120,7 +120,7 @@ def unit_words(lang: str) -> dict[str | int, list[str]]:
     from babel.numbers import format_compact_decimal
     from babel.units import format_unit
 
-    found: dict[str | int, list[str]] = {}
+    groups: dict[str | int, list[str]] = {}
     for count in (1, 5) if (locale := locale_of(lang)) else ():
         phrases: dict[str | int, str] = {
             unit: format_unit(count, f"length-{unit}", locale=locale) for unit in LENGTHS
@@ -130,8 +130,8 @@ def unit_words(lang: str) -> dict[str | int, list[str]]:
             phrases[power] = format_compact_decimal(size, format_type="long", locale=locale)
         for unit, phrase in phrases.items():
             if word := regex.fullmatch(rf"{count}\s(\p{{L}}{{3,}})", phrase):
-                found.setdefault(unit, []).append(word[1])
-    return {unit: words for unit, words in found.items() if len(words) == 2}
+                groups.setdefault(unit, []).append(word[1])
+    return {unit: words for unit, words in groups.items() if len(words) == 2}
 
 
 def quantities(

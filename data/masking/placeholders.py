@@ -117,15 +117,15 @@ def find_spans(
     code = []
     if ANY_SIGN.search(text):
         code = [*(match.span() for match in MARKUP_OR_SIGNS.finditer(text)), *address_spans(text)]
-    found = [*code, *word_spans(text, lexicon, unseen)]
+    candidates = [*code, *word_spans(text, lexicon, unseen)]
     if terms:
         in_code = {at for start, end in code for at in range(start + 1, end)}
         terms = {term for term in terms if in_code.isdisjoint(term)}
         in_terms = {at for term in terms for at in range(*term)}
-        found = [span for span in found if span[0] not in in_terms]
+        candidates = [span for span in candidates if span[0] not in in_terms]
         others = [span for span in others if in_terms.isdisjoint(range(*span))]
     spans: list[Span] = []
-    for span in sorted([*found, *others, *terms]):
+    for span in sorted([*candidates, *others, *terms]):
         is_close = spans and GAP.fullmatch(text[spans[-1][1] : span[0]])
         if is_close and span not in terms and spans[-1] not in terms:
             spans[-1] = spans[-1][0], max(span[1], spans[-1][1])

@@ -51,7 +51,7 @@ class Piece(NamedTuple):
 
     @classmethod
     def of_text(cls, source: str, unescape: Escape = str) -> Run:
-        return [cls(Role.TEXT, [each], unescape(each)) for each in TEXT_PIECE.findall(source)]
+        return [cls(Role.TEXT, [piece], unescape(piece)) for piece in TEXT_PIECE.findall(source)]
 
     @classmethod
     def empty_pair(cls, source: Sequence[Part]) -> Run:
@@ -104,7 +104,7 @@ class Segment:
         """Return the translation, escaped, with the markup in place of its stand-ins."""
         text, written, at = self.translation.text, "", 0
         placed = zip(self.translation.protected, self.marks, strict=True)
-        for (start, end), mark in sorted(placed, key=lambda each: each[0]):
+        for (start, end), mark in sorted(placed, key=lambda item: item[0]):
             written += self.escape(text[at:start]) + "".join(map(str, mark))
             at = end
         return written + self.escape(text[at:])
@@ -174,7 +174,10 @@ def balanced(run: Iterable[Piece]) -> Run:
 def inner_range(run: Sequence[Piece]) -> tuple[int, int]:
     """Return the shortest range of a run that holds all of its words and signs, and whole pairs."""
     content = [at for at, piece in enumerate(run) if piece.shape not in "_<^>"]
-    depths = [0, *accumulate((each.role is Role.OPEN) - (each.role is Role.CLOSE) for each in run)]
+    depths = [
+        0,
+        *accumulate((piece.role is Role.OPEN) - (piece.role is Role.CLOSE) for piece in run),
+    ]
     first, last = content[0], content[-1] + 1
     lowest = min(depths[first : last + 1])
     return first - depths[first::-1].index(lowest), depths.index(lowest, last)
@@ -216,11 +219,20 @@ class Document:
         remaining, filled, left = iter(translations), [], +self.left
         for place, parts in self.fields:
             segments = list(find_segments(parts))
-            own = [next(remaining) for _ in segments]
-            for segment, translation in zip(segments, own, strict=True):
+            field_translations = [next(remaining) for _ in segments]
+            for segment, translation in zip(segments, field_translations, strict=True):
                 segment.translation = translation
-            doubts = [f"Doubtful: {why}" for each in own if each.doubtful for why in each.warnings]
-            is_approved = bool(own) and not doubts and all(each.from_memory for each in own)
+            doubts = [
+                f"Doubtful: {why}"
+                for part in field_translations
+                if part.doubtful
+                for why in part.warnings
+            ]
+            is_approved = (
+                bool(field_translations)
+                and not doubts
+                and all(part.from_memory for part in field_translations)
+            )
             # Its branches are parts of sentences, and another language may need other ones.
             is_icu = any(ICU_MESSAGE.search(segment.request.text) for segment in segments)
             if self.is_catalogue and is_icu and not is_approved:

@@ -97,10 +97,10 @@ class HtmlReader:
         else:
             while tag in ENDED_BY.get(self.stack[-1].tag, ()):
                 self.close(self.stack[-1].tag)
-            given = {m[1].lower(): m[3] or m[4] or "" for m in ATTRIBUTE.finditer(token[0])}
-            is_wanted, is_in_kept_text = self.is_wanted(tag, given), not self.is_translating
+            values = {m[1].lower(): m[3] or m[4] or "" for m in ATTRIBUTE.finditer(token[0])}
+            is_wanted, is_in_kept_text = self.is_wanted(tag, values), not self.is_translating
             if is_wanted:
-                source = self.rewrite_tag(tag, given, token, raw)
+                source = self.rewrite_tag(tag, values, token, raw)
             is_translated = is_wanted and tag not in CODE
             if not is_empty:
                 self.stack.append(Element(tag, is_translated))
@@ -122,41 +122,43 @@ class HtmlReader:
             self.open_tags[tag] -= 1
         return element.is_translated
 
-    def is_wanted(self, tag: str, given: dict[str, str]) -> bool:
+    def is_wanted(self, tag: str, values: dict[str, str]) -> bool:
         """Return whether an element is to be translated, by its attributes or else its parent."""
         if tag in ("html", "body"):  # what they say is meant for browsers' own translators
             return True
-        if given.get("translate"):
-            return given["translate"].lower() != "no"
-        if closeness(given.get("lang") or self.src_lang, self.src_lang) == UNRELATED:
+        if values.get("translate"):
+            return values["translate"].lower() != "no"
+        if closeness(values.get("lang") or self.src_lang, self.src_lang) == UNRELATED:
             self.left["an element whose lang is another language"] += 1
             return False
-        return self.is_translating and "notranslate" not in given.get("class", "").split()
+        return self.is_translating and "notranslate" not in values.get("class", "").split()
 
     def rewrite_tag(
-        self, tag: str, given: dict[str, str], token: re.Match[str], raw: str
+        self, tag: str, values: dict[str, str], token: re.Match[str], raw: str
     ) -> list[Part]:
         """Return a start tag with segments for its text, and the new language and encoding."""
         wanted, new = set(TEXT_ATTRIBUTES), {}
-        if tag == "input" and given.get("type", "").lower() in ("button", "submit", "reset"):
-            if "name" in given and given["type"].lower() == "submit":
+        if tag == "input" and values.get("type", "").lower() in ("button", "submit", "reset"):
+            if "name" in values and values["type"].lower() == "submit":
                 self.left["the value of a button, which its form submits"] += 1
             else:
                 wanted.add("value")
-        elif tag == "meta" and given.get("name", given.get("property", "")).lower() in TEXT_META:
+        elif tag == "meta" and values.get("name", values.get("property", "")).lower() in TEXT_META:
             wanted.add("content")
         elif tag == "meta":
             raw = with_utf8(raw)
-        elif tag == "option" and "value" not in given:  # the form would submit the translation
+        elif tag == "option" and "value" not in values:  # the form would submit the translation
             following = TOKEN.match(token.string, token.end())
             if following and following["text"]:
                 new["value"] = read_text(following[0]).strip(" ")
-        new |= {name: language_tag(self.tgt_lang) for name in ("lang", "xml:lang") if name in given}
-        if "dir" in given or "lang" in given or tag == "html":
+        new |= {
+            name: language_tag(self.tgt_lang) for name in ("lang", "xml:lang") if name in values
+        }
+        if "dir" in values or "lang" in values or tag == "html":
             before, after = map(direction_of, (self.src_lang, self.tgt_lang))
-            if before != after and given.get("dir", before).lower() == before:
+            if before != after and values.get("dir", before).lower() == before:
                 new["dir"] = after
-        at, added = len(tag) + 1, [name for name in new if name not in given]
+        at, added = len(tag) + 1, [name for name in new if name not in values]
         parts: list[Part] = [raw[:at], *(f' {name}="{escape(new[name])}"' for name in added)]
         for match in ATTRIBUTE.finditer(raw):
             name, quote, value = match[1].lower(), match[2] or '"', match[3] or match[4] or ""

@@ -215,8 +215,8 @@ def anchors(content: str) -> Iterator[str]:
 
 
 def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
-    found = FRONT_MATTER.match(content)
-    front_matter = found[0] if found else ""
+    header = FRONT_MATTER.match(content)
+    front_matter = header[0] if header else ""
     body = content.removeprefix(front_matter)
 
     def write(fields: list[Filled]) -> str:

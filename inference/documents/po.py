@@ -61,7 +61,7 @@ def numbers_by_form(header: dict[str, str], tgt_lang: str) -> list[list[int]]:
         forms = list(map(gettext.c2py(expression.strip()), range(200)))
     except (ValueError, ArithmeticError) as error:
         raise DolmetschError(f"The PO file's Plural-Forms is wrong ({error}); mend it.") from None
-    return [[n for n, own in enumerate(forms) if own == form] for form in range(int(count))]
+    return [[n for n, other in enumerate(forms) if other == form] for form in range(int(count))]
 
 
 def source_of_form(entry: polib.POEntry, numbers: list[int]) -> str:
@@ -118,8 +118,8 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
                 fields.append(((entry, form, sources), parts))
 
     def write(filled: list[Filled]) -> str:
-        for each in filled:
-            fill(each)
+        for filled_entry in filled:
+            fill(filled_entry)
         return str(catalogue)
 
     return Document(fields, write, left, is_catalogue=True)

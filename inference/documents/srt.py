@@ -85,7 +85,7 @@ def read_sentences(heads: Sequence[regex.Match[str]], texts: Sequence[str]) -> l
             before, _, words, after = FRAME.findall(source)[0]
             line, earlier = Line(cue, before, words, after), sentences[-1] if sentences else []
             pause = seconds(heads[cue][1]) - seconds(heads[earlier[-1].cue][2]) if earlier else inf
-            size = sum(len(each.text) for each in [*earlier, line])
+            size = sum(len(part.text) for part in [*earlier, line])
             if pause <= LONGEST_PAUSE and size <= LONGEST_SENTENCE and join(earlier[-1], line):
                 earlier.append(line)
             else:
@@ -109,7 +109,7 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
 
     def write(fields: list[Filled]) -> str:
         cues, shown = [], ""
-        shared = (line for each in fields for line in share_out(each.text, each.place))
+        shared = (line for field in fields for line in share_out(field.text, field.place))
         for cue, group in groupby(shared, lambda line: line.cue):
             lines = list(group)
             # A cue for which no word is left goes on showing the last one's.
@@ -119,6 +119,9 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
         return "".join(cues)
 
     sentences = read_sentences(heads, texts)
-    with_text = {line.cue for own in sentences for line in own if line.text}
-    fields = [(own, plain_segment(" ".join(line.text for line in own))) for own in sentences]
+    with_text = {line.cue for cue_lines in sentences for line in cue_lines if line.text}
+    fields = [
+        (cue_lines, plain_segment(" ".join(line.text for line in cue_lines)))
+        for cue_lines in sentences
+    ]
     return Document(fields, write)

@@ -71,7 +71,7 @@ def needs_target(segment: Bitext, left: Counter[str]) -> bool:
     if target and target != source:
         return False
     inside = () if segment.target is None else segment.target.iterdescendants()
-    is_empty = not target and all(tag_of(each) in CONTAINERS for each in inside)
+    is_empty = not target and all(tag_of(child) in CONTAINERS for child in inside)
     if segment.is_locked:
         left['a segment that is locked, or marked translate="no"'] += bool(source)
     elif is_empty or segment.state in NEW_STATES:
@@ -132,7 +132,9 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
         check_language(f"The XLIFF file's {src}", element.get(src), src_lang)
         element.set(tgt, check_language(f"The XLIFF file's {tgt}", element.get(tgt), tgt_lang))
     units = root.iter("{*}trans-unit", "{*}unit")
-    gaps = [each for unit in units for each in segments_of(unit) if needs_target(each, left)]
+    gaps = [
+        segment for unit in units for segment in segments_of(unit) if needs_target(segment, left)
+    ]
 
     def write(fields: list[Filled]) -> str:
         for filled in fields:
@@ -140,5 +142,5 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
         body = etree.tostring(root.getroottree(), encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
-    fields = [(each, build_parts(read_inline(each.source), escape_text)) for each in gaps]
+    fields = [(gap, build_parts(read_inline(gap.source), escape_text)) for gap in gaps]
     return Document(fields, write, left, is_catalogue=True)

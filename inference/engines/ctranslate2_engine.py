@@ -87,14 +87,14 @@ class CTranslate2Engine:
 
     def rescored(self, pending: dict[Query, Any]) -> dict[Query, list[float]]:
         """The model's own totals. CTranslate2 gives a blocked token's probability to the others."""
-        beams = {query: self.beam(own.result()) for query, own in pending.items()}
+        beams = {query: self.beam(future.result()) for query, future in pending.items()}
         pairs = [
             (list(query.source), self.text.encode_target(tokens[: self.text.max_tokens - 2]))
             for query, beam in beams.items()
             for tokens in beam
         ]
-        found = iter(self.log_probabilities(pairs))
-        return {query: [sum(next(found)) for _ in beam] for query, beam in beams.items()}
+        scored = iter(self.log_probabilities(pairs))
+        return {query: [sum(next(scored)) for _ in beam] for query, beam in beams.items()}
 
     def submit(self, batch: Sequence[Query], config: SearchConfig) -> list[Any]:
         """Queue a batch for the next free core."""
@@ -140,8 +140,8 @@ class CTranslate2Engine:
         return [self.text.src_vocab.itos[index] for index in source[: self.text.decoder_tags]]
 
     def beam(self, result: Any) -> list[list[str]]:
-        written = (own[self.text.decoder_tags :] for own in result.hypotheses)
-        return [own[:-1] if own[-1:] == [SPECIALS[EOS]] else own for own in written]
+        written = (tokens[self.text.decoder_tags :] for tokens in result.hypotheses)
+        return [tokens[:-1] if tokens[-1:] == [SPECIALS[EOS]] else tokens for tokens in written]
 
     def outputs(
         self, query: Query, result: Any, totals: Sequence[float], length_penalty: float
@@ -164,9 +164,9 @@ class CTranslate2Engine:
         import numpy as np
 
         tags = self.text.decoder_tags
-        given = np.array(rows[tags : tags + count], np.float32)[:, : len(query.source) - tags]
+        known = np.array(rows[tags : tags + count], np.float32)[:, : len(query.source) - tags]
         weights = np.zeros((count, len(query.source)), np.float32)
-        weights[: len(given), tags : tags + given.shape[1]] = given
+        weights[: len(known), tags : tags + known.shape[1]] = known
         if self.text.src_eos:
             weights[:, -1] = np.maximum(1 - weights[:, :-1].sum(1), 0)
         return weights

@@ -128,16 +128,16 @@ def set_stack(spec: Any, embedding_spec: Any, stack: Any) -> None:
         spec.position_encodings.encodings = joined(add_positions(zeros))  # its own sines differ
     spec.layer_norm = norm_spec(stack.norm)
     for layer_spec, layer in zip(spec.layer, stack.layers, strict=True):
-        own = layer.self_attention
-        if own.rotary:  # a rotary_dim of 0 turns the whole head
+        attention = layer.self_attention
+        if attention.rotary:  # a rotary_dim of 0 turns the whole head
             layer_spec.self_attention = specs.attention_spec.MultiHeadAttentionSpec(
                 self_attention=True, rotary_dim=0, rotary_interleave=False
             )
         set_block(
             layer_spec.self_attention,
             layer.self_norm,
-            [own.query, own.key, own.value],
-            [own.output],
+            [attention.query, attention.key, attention.value],
+            [attention.output],
         )
         if cross := getattr(layer, "cross_attention", None):
             set_block(

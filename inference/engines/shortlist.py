@@ -31,8 +31,8 @@ def learn_shortlist(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, l
                     links[source[origin]][token] += 1
     common = set(always)
     lists = {
-        source: [token for token, _ in found.most_common() if token not in common][:CANDIDATES]
-        for source, found in sorted(links.items())
+        source: [token for token, _ in counts.most_common() if token not in common][:CANDIDATES]
+        for source, counts in sorted(links.items())
     }
     always += [token for token in (*PLACEHOLDERS, *SPECIALS) if token in counts.keys() - common]
     return {ALWAYS: always} | {source: tokens for source, tokens in lists.items() if tokens}

@@ -6,7 +6,7 @@ from utils.files import hash_lines
 
 FILES = [Path(__file__).parent.parent / "search" / name for name in ("beam.py", "penalties.py")]
 # After a change that leaves the search's results as they are, enter the new `fingerprint()` here.
-STOCK = "ae707967395512f9"
+STOCK = "738e059599e1a0cc"
 
 
 def fingerprint() -> str:

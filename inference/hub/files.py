@@ -66,8 +66,15 @@ def read_config(folder: Path) -> dict[str, Any]:
 def family_of(folder: Path, name: object) -> Family:
     """The family of the model in a folder, or the reason why it cannot be used."""
     config = read_config(folder)
-    kind, own = config.get("model_type", "unknown"), read_settings(folder / "tokenizer_config.json")
-    named = own.get("tokenizer_class") or config.get("tokenizer_class") or kind.replace("_", "")
+    kind, tokenizer_settings = (
+        config.get("model_type", "unknown"),
+        read_settings(folder / "tokenizer_config.json"),
+    )
+    named = (
+        tokenizer_settings.get("tokenizer_class")
+        or config.get("tokenizer_class")
+        or kind.replace("_", "")
+    )
     tokenizer = named.lower().removesuffix("fast").removesuffix("tokenizer")
     if config.get("share_encoder_decoder_embeddings") is False:
         raise DolmetschError(
@@ -96,13 +103,13 @@ def weight_files(folder: Path) -> list[Path]:
 
 def fetch(name: str) -> Path:
     """Return the model's folder. Once it is whole in the cache, the network is not asked."""
-    found = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", name)
-    if not found:
+    match = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", name)
+    if not match:
         raise DolmetschError(f"{name} is no model's name; write hf:OWNER/NAME[@REVISION].")
     require_extra()
     from huggingface_hub import errors, try_to_load_from_cache
 
-    repository, revision = found.groups()
+    repository, revision = match.groups()
     try:
         cached = try_to_load_from_cache(repository, "config.json", revision=revision)
         if isinstance(cached, str) and weight_files(Path(cached).parent):

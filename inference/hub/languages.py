@@ -14,8 +14,8 @@ class Languages:
     def __init__(self, config: dict[str, Any], vocabulary: HubVocabulary) -> None:
         self.family, self.tokenizer = vocabulary.family, HubTokenizer(vocabulary, is_target=False)
         self.pattern = re.compile(self.family.tag.format(f"({self.family.code})"))
-        found = filter(None, map(self.pattern.fullmatch, vocabulary.vocab.itos))
-        self.tags = {match[1]: match[0] for match in found}  # by their codes
+        matches = filter(None, map(self.pattern.fullmatch, vocabulary.vocab.itos))
+        self.tags = {match[1]: match[0] for match in matches}  # by their codes
         self.is_prompted = bool(self.family.prompt and not self.tags)
         self.prompts = {
             (task[1], task[2]): settings.get("prefix")
@@ -23,8 +23,11 @@ class Languages:
             if (task := re.fullmatch(r"translation_(\w+)_to_(\w+)", name))
         }
         # Marian's tokenizer names each side's one language, or a group, which has no script.
-        own = vocabulary.tokenizer
-        source, target = getattr(own, "source_lang", ""), getattr(own, "target_lang", "")
+        tokenizer = vocabulary.tokenizer
+        source, target = (
+            getattr(tokenizer, "source_lang", ""),
+            getattr(tokenizer, "target_lang", ""),
+        )
         if forced := vocabulary.token_of.get(config.get("forced_bos_token_id") or -1):  # mBART
             target = next((code for code, tag in self.tags.items() if tag == forced), target)
         self.source = usual_code(source) if source and parse_language(source).script else None
@@ -42,7 +45,7 @@ class Languages:
         """Whether each language has a tag, or is that of its side, if the side has only one."""
         target = self.target if self.family.tags_both else None  # another's tags overrule it
         fixed = ((self.source, src_lang), (target, tgt_lang))
-        fits = all(same_language(own, lang) for own, lang in fixed if own)
+        fits = all(same_language(stated, lang) for stated, lang in fixed if stated)
         return fits and not self.lacking(src_lang, tgt_lang)
 
     def lacking(self, src_lang: str, tgt_lang: str) -> list[str]:
@@ -66,9 +69,11 @@ class Languages:
             return tuple(filter(None, map(self.tag, (tgt_lang, src_lang))))
         if not self.is_prompted:  # as text, which gives MADLAD's tag a blank before it
             return self.tokenizer.prefix(self.tag(tgt_lang) or "")
-        own = map(self.prompts.get, languages.fitting_directions(self.prompts, src_lang, tgt_lang))
+        prompts = map(
+            self.prompts.get, languages.fitting_directions(self.prompts, src_lang, tgt_lang)
+        )
         names = (languages.english_name(base_language(lang)) for lang in (src_lang, tgt_lang))
-        return self.tokenizer.prefix(next(own, None) or self.family.prompt.format(*names))
+        return self.tokenizer.prefix(next(prompts, None) or self.family.prompt.format(*names))
 
 
 def usual_code(code: str) -> str:

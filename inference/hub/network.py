@@ -128,7 +128,7 @@ class HubModel(TranslationModel):
     def with_config(self, config: ModelConfig) -> "HubModel":
         return HubModel(self.folder, config, self.vocabulary)
 
-    def save(self, folder: Path, own: dict[str, Any], dtype: torch.dtype) -> None:
+    def save(self, folder: Path, run_settings: dict[str, Any], dtype: torch.dtype) -> None:
         """Write a folder that stock transformers loads. Each file arrives by rename."""
         network = self.seq2seq.network
         if dtype != network.dtype:
@@ -136,7 +136,7 @@ class HubModel(TranslationModel):
         with tempfile.TemporaryDirectory(prefix="draft-", dir=folder) as draft:
             network.save_pretrained(draft)
             self.vocabulary.tokenizer.save_pretrained(draft)
-            write_json(Path(draft, RUN_FILE), own)
+            write_json(Path(draft, RUN_FILE), run_settings)
             for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "config.json"):
                 copy_atomically(path, folder / path.name)  # config.json last, as it marks a model
 

@@ -47,14 +47,14 @@ def with_new_tokens(
 
 
 def unknown_characters(vocabulary: HubVocabulary, parts: Sequence[Part]) -> list[str]:
-    found = set[str]()
+    missing = set[str]()
     for is_target in (False, True):
         sides = (p.corpus.train.targets if is_target else p.corpus.train.sources for p in parts)
         # The tokenizers read NFKC. SentencePiece makes a run of characters that it lacks one <unk>.
         seen = {c for side in sides for line in side for c in unicodedata.normalize("NFKC", line)}
         tokenizer = HubTokenizer(vocabulary, is_target)
-        found |= {char for char in seen if tokenizer.lacks(2 * char)}
-    return sorted(found)
+        missing |= {char for char in seen if tokenizer.lacks(2 * char)}
+    return sorted(missing)
 
 
 def extended(old: HubVocabulary, letters: Sequence[str], tags: Sequence[str]) -> HubVocabulary:
@@ -91,7 +91,7 @@ def add_to_sentencepiece(path: Path, letters: Sequence[str]) -> None:
     from sentencepiece import sentencepiece_model_pb2 as protos
 
     model = protos.ModelProto.FromString(path.read_bytes())  # type: ignore[attr-defined]
-    scores = {each.piece: each.score for each in model.pieces}
+    scores = {entry.piece: entry.score for entry in model.pieces}
     rarest = min(scores.values())
     for letter in letters:
         if letter not in scores:

@@ -20,12 +20,12 @@ BYTES_PER_SUBWORD = 4
 
 
 def read_hub_model(folder: Path) -> TrainedModel[StoredNetwork]:
-    config, own = read_config(folder), read_settings(folder / RUN_FILE)
+    config, run_settings = read_config(folder), read_settings(folder / RUN_FILE)
     family = family_of(folder, folder)
     if not weight_files(folder):
         raise FileNotFoundError("it lacks model.safetensors or pytorch_model.bin, or a shard")
     vocabulary = HubVocabulary(folder, family, config["vocab_size"])
-    text = HubText.of(vocabulary, config, own)
+    text = HubText.of(vocabulary, config, run_settings)
     depth = config.get("encoder_layers") or config["num_layers"]
     heads = config.get("encoder_attention_heads") or config["num_heads"]
     shape = ModelConfig(
@@ -42,9 +42,9 @@ def read_hub_model(folder: Path) -> TrainedModel[StoredNetwork]:
         tgt_vocab_size=len(text.tgt_vocab),
     )
     beam_size = config.get("num_beams") or 1
-    search = own.get("search", {"beam_size": beam_size if beam_size > 1 else BEAM_SIZE})
+    search = run_settings.get("search", {"beam_size": beam_size if beam_size > 1 else BEAM_SIZE})
     network = StoredHubNetwork(folder, shape, vocabulary)
-    return TrainedModel(network, text, SearchConfig(**search), about=own.get("about", {}))
+    return TrainedModel(network, text, SearchConfig(**search), about=run_settings.get("about", {}))
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,9 @@ class HubText(ModelText):
     blank: HubPipeline  # without languages
 
     @staticmethod
-    def of(vocabulary: HubVocabulary, config: dict[str, Any], own: Mapping[str, Any]) -> "HubText":
+    def of(
+        vocabulary: HubVocabulary, config: dict[str, Any], run_settings: Mapping[str, Any]
+    ) -> "HubText":
         """The model's text handling, with the directions that `save` has given, if any."""
         blank = HubPipeline(
             "",
@@ -85,8 +87,10 @@ class HubText(ModelText):
             max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),
             languages=Languages(config, vocabulary),
         )
-        text = HubText(tuple(blank.in_direction(*each) for each in blank.languages.stated), blank)
-        return text.reopen(Path(), own) if own else text
+        text = HubText(
+            tuple(blank.in_direction(*direction) for direction in blank.languages.stated), blank
+        )
+        return text.reopen(Path(), run_settings) if run_settings else text
 
     @property
     def default(self) -> TextPipeline:
@@ -104,44 +108,44 @@ class HubText(ModelText):
         return replace(self, pipelines=tuple(pipelines))
 
     def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
-        own = self.blank.languages
+        languages = self.blank.languages
         listed = [  # but a variety that has a tag of its own does not get its language's
             direction
             for direction in fitting_directions(self.directions, src_lang, tgt_lang)
-            if own.tag(tgt_lang or direction[1]) == own.tag(direction[1])
-            and own.tag(src_lang or direction[0]) == own.tag(direction[0])
+            if languages.tag(tgt_lang or direction[1]) == languages.tag(direction[1])
+            and languages.tag(src_lang or direction[0]) == languages.tag(direction[0])
         ]
-        source, target = src_lang or own.source, tgt_lang or own.target
-        if listed or not (source and target) or (own.is_prompted and self.pipelines):
+        source, target = src_lang or languages.source, tgt_lang or languages.target
+        if listed or not (source and target) or (languages.is_prompted and self.pipelines):
             return listed
-        return [(source, target)] if own.translates(source, target) else []
+        return [(source, target)] if languages.translates(source, target) else []
 
     def for_direction(
         self, src_lang: str | None = None, tgt_lang: str | None = None
     ) -> TextPipeline:
-        own = self.blank.languages
+        languages = self.blank.languages
         if offered := self.offered(src_lang, tgt_lang):
             return self.for_fine_tuning(offered[0])
-        if self.pipelines and not own.tags:
+        if self.pipelines and not languages.tags:
             return super().for_direction(src_lang, tgt_lang)  # which lists them
         require(
             src_lang and tgt_lang,
             "The model does not name this pair of languages; give --src-lang and --tgt-lang.",
         )
-        targets = shorten(", ".join(filter(None, [own.target, *own.tags])), LISTED)
+        targets = shorten(", ".join(filter(None, [languages.target, *languages.tags])), LISTED)
         raise DolmetschError(
             f"The model cannot translate {src_lang} to {tgt_lang}, only from "
-            f"{own.source or 'its languages'} to {targets}. Check the codes, or teach it a new "
-            "language with train.py --init-from."
+            f"{languages.source or 'its languages'} to {targets}. Check the codes, or teach it "
+            "a new language with train.py --init-from."
         )
 
     def for_fine_tuning(self, direction: Direction) -> TextPipeline:
         """Its vocabulary is kept for any direction."""
-        listed = (each for each in self.pipelines if each.direction == direction)
+        listed = (listed for listed in self.pipelines if listed.direction == direction)
         return next(listed, None) or self.blank.in_direction(*direction)
 
     def tags_for(self, corpus: CorpusConfig) -> tuple[str, ...]:
         """A corpus's tag is spelled in the tokens that the vocabulary has."""
-        own = self.blank.languages
-        spelled = own.tokenizer.prefix(f"{corpus.tag.strip('<>')}:" if corpus.tag else "")
-        return *own.prefix(*corpus.direction), *spelled
+        languages = self.blank.languages
+        spelled = languages.tokenizer.prefix(f"{corpus.tag.strip('<>')}:" if corpus.tag else "")
+        return *languages.prefix(*corpus.direction), *spelled

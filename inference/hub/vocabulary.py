@@ -24,15 +24,24 @@ class HubVocabulary:
         module = import_module(f"transformers.models.{family.module}.tokenization_{family.module}")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            own = getattr(module, f"{family.tokenizer}Tokenizer")
-            self.tokenizer = own = own.from_pretrained(folder, local_files_only=True)
+            tokenizer_class = getattr(module, f"{family.tokenizer}Tokenizer")
+            self.tokenizer = tokenizer_class = tokenizer_class.from_pretrained(
+                folder, local_files_only=True
+            )
         self.family, self.size = family, size
         self.origins: dict[int, tuple[list[int], list[int]]] = {}  # see `with_new_tokens`
         self.lock = Lock()  # a tokenizer keeps state between the steps of a call
 
-        specials = [own.pad_token_id, own.unk_token_id, own.pad_token_id, own.eos_token_id]
+        specials = [
+            tokenizer_class.pad_token_id,
+            tokenizer_class.unk_token_id,
+            tokenizer_class.pad_token_id,
+            tokenizer_class.eos_token_id,
+        ]
         self.ids = [*specials, *(n for n in range(size) if n not in specials)]
-        self.pieces = own.get_vocab() | getattr(own, "lang_token_to_id", {})  # with their ids
+        self.pieces = tokenizer_class.get_vocab() | getattr(
+            tokenizer_class, "lang_token_to_id", {}
+        )  # with their ids
         names = {n: piece for piece, n in self.pieces.items()}
         tokens = [*SPECIALS, *(names.get(n, f"<unused {n}>") for n in self.ids[len(SPECIALS) :])]
         self.vocab = Vocab.from_tokens(tokens)
@@ -49,11 +58,11 @@ class HubTokenizer:
         self.replaced = {ord(mark): PLAIN_MARKS[mark] for mark in lacking}
 
     def __call__(self, text: str) -> list[str]:
-        own, options = self.vocabulary, {"add_special_tokens": False, "verbose": False}
+        vocabulary, options = self.vocabulary, {"add_special_tokens": False, "verbose": False}
         text = normalize(normalize(text).translate(self.replaced))
-        with own.lock:
-            ids = own.tokenizer(**{self.side: text}, **options)["input_ids"]
-        return [own.token_of.get(n, SPECIALS[UNK]) for n in ids]
+        with vocabulary.lock:
+            ids = vocabulary.tokenizer(**{self.side: text}, **options)["input_ids"]
+        return [vocabulary.token_of.get(n, SPECIALS[UNK]) for n in ids]
 
     def prefix(self, text: str) -> tuple[str, ...]:
         """The tokens of a text that goes before a sentence. In bytes, the last is the blank."""
@@ -63,7 +72,7 @@ class HubTokenizer:
         return SPECIALS[UNK] in self(text)
 
     def detokenize(self, tokens: Sequence[str]) -> str:
-        own = self.vocabulary
-        ids = [own.ids[own.vocab[token]] for token in tokens]
-        with own.lock:
-            return normalize(own.tokenizer.decode(ids, skip_special_tokens=True))
+        vocabulary = self.vocabulary
+        ids = [vocabulary.ids[vocabulary.vocab[token]] for token in tokens]
+        with vocabulary.lock:
+            return normalize(vocabulary.tokenizer.decode(ids, skip_special_tokens=True))

@@ -76,8 +76,8 @@ def beam_search(
         if 0 < block_repeats < step:
             log_probs = without_repeats(log_probs, tokens.flatten(0, 1)[growing], block_repeats)
         at_limit = limits[sentences[growing // beam]] < step
-        found = continuations(log_probs, beam_size, at_limit, end_symbol)
-        gains, words = with_finished(*found, growing, (batch, beam), end_symbol)
+        extensions = continuations(log_probs, beam_size, at_limit, end_symbol)
+        gains, words = with_finished(*extensions, growing, (batch, beam), end_symbol)
 
         # Keep the best of all the continuations of all the hypotheses.
         candidates = totals[:, :, None] + gains  # (batch, beam, choices)

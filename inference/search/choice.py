@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from config import MAX_BEAM_SIZE, SamplingConfig, SearchConfig, require
 
-MBR_TEMPERATURE = 0.7
+MBR_TEMPERATURE = 0.9  # at a lower one, the samples of a weak model repeat themselves
 
 
 class SearchChoice(NamedTuple):

@@ -20,12 +20,12 @@ def force(
 ) -> list[ForcedScore]:
     """Score pairs as the search would, in batches of like lengths."""
     lengths = [max(map(len, pair)) for pair in pairs]
-    order, found = sorted(range(len(pairs)), key=lengths.__getitem__), dict[int, ForcedScore]()
+    order, by_row = sorted(range(len(pairs)), key=lengths.__getitem__), dict[int, ForcedScore]()
     for start, end in batch_bounds(sorted(lengths), BATCH_TOKENS * batch_factor(device)):
         batch = [pairs[row] for row in order[start:end]]
         scores = in_fitting_parts(partial(force_batch, model, config, device), batch)
-        found.update(zip(order[start:end], scores, strict=True))
-    return [found[row] for row in range(len(pairs))]
+        by_row.update(zip(order[start:end], scores, strict=True))
+    return [by_row[row] for row in range(len(pairs))]
 
 
 @torch.inference_mode()
@@ -42,9 +42,9 @@ def force_batch(
         coverage = (src == PAD) + (attention * is_real[:, :, None]).sum(1)
         scores += config.coverage_penalty * uncovered(coverage)
     weights = None if attention is None else attention.cpu().numpy()
-    found = []
-    for row, (score, own) in enumerate(zip(scores.tolist(), chosen.tolist(), strict=True)):
+    results = []
+    for row, (score, token_scores) in enumerate(zip(scores.tolist(), chosen.tolist(), strict=True)):
         columns, rows = len(pairs[row][0]), len(pairs[row][1]) - 1
         looked = None if weights is None else weights[row, :rows, :columns]
-        found.append(ForcedScore(score, own[:rows], looked))
-    return found
+        results.append(ForcedScore(score, token_scores[:rows], looked))
+    return results

@@ -61,5 +61,5 @@ def sample(
         rows, tokens, state = rows[going], tokens[going], state.select(going)
         drawn[rows, step] = tokens
         step += 1
-    found = zip(drawn.tolist(), scores.tolist(), strict=True)
-    return [Hypothesis(row[: row.index(EOS)], score) for row, score in found]
+    samples = zip(drawn.tolist(), scores.tolist(), strict=True)
+    return [Hypothesis(row[: row.index(EOS)], score) for row, score in samples]

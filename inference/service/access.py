@@ -19,12 +19,12 @@ ORIGIN = re.compile(r"[a-z][a-z\d+.-]*://(\[[\da-f:.]+\]|[a-z\d._-]+)(:\d+)?")
 DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 
 
-def normalize_origin(given: str) -> str:
+def normalize_origin(address: str) -> str:
     """Return a value of --allow-origin as a browser would send it."""
-    origin = given.lower().removesuffix("/")
+    origin = address.lower().removesuffix("/")
     require(
         origin == "*" or bool(ORIGIN.fullmatch(origin)),
-        f"--allow-origin cannot be {given!r}; give a scheme and a host without a path, "
+        f"--allow-origin cannot be {address!r}; give a scheme and a host without a path, "
         "as in https://example.org or http://localhost:3000, or * for every page.",
     )
     return DEFAULT_PORT.sub(r"\1\2", origin)

@@ -45,9 +45,9 @@ async def answer_all(
         remedy = "Send less text at a time, or ask for fewer alternatives."
         raise HTTPException(413, f"The request needs {share:.1f} times the allowed work. {remedy}")
     options = n_best, asked.alignments or asked.sentences
-    found = iter(await scheduler.map(translator.search_sentences, sentences, costs, *options))
+    searched = iter(await scheduler.map(translator.search_sentences, sentences, costs, *options))
 
-    endings = [partial(text.answer, list(islice(found, len(text.sentences)))) for text in texts]
+    endings = [partial(text.answer, list(islice(searched, len(text.sentences)))) for text in texts]
     return await run_steps(endings, [size * n_best for size in sizes], scheduler)
 
 
@@ -83,20 +83,25 @@ class Text:
     def answer(self, candidates: Candidates) -> Answer:
         """Return the answer, given the candidates of each of `sentences`."""
         asked, remaining = self.asked, iter(candidates)
-        found = [(each, [next(remaining) for _ in each.sentences]) for each in self.segments]
-        n_best = [self.translator.assemble(*each, asked.alternatives + 1) for each in found]
-        best = [own[0] for own in n_best]
+        searched = [
+            (segment, [next(remaining) for _ in segment.sentences]) for segment in self.segments
+        ]
+        n_best = [self.translator.assemble(*pair, asked.alternatives + 1) for pair in searched]
+        best = [ranking[0] for ranking in n_best]
         text, *others = dict.fromkeys(
-            self.render([own[min(rank, len(own) - 1)] for own in n_best])
+            self.render([ranking[min(rank, len(ranking) - 1)] for ranking in n_best])
             for rank in range(asked.alternatives + 1)
         )
         answer = summary(text, best, self.left, asked)
         answer.alternatives = others if asked.alternatives else None
         if answer.alignments:
-            for each in found:
-                add_links(answer.alignments, self.translator.assemble_inspections(*each, 1)[0])
+            for prepared_with_beams in searched:
+                add_links(
+                    answer.alignments,
+                    self.translator.assemble_inspections(*prepared_with_beams, 1)[0],
+                )
         if asked.sentences:
-            answer.sentences = list(self.describe_sentences(*found[0], best[0]))
+            answer.sentences = list(self.describe_sentences(*searched[0], best[0]))
         return answer
 
     def render(self, translations: Sequence[Translation]) -> str:
@@ -108,43 +113,43 @@ class Text:
         self, prepared: preparation.Prepared, candidates: Candidates, whole: Translation
     ) -> Iterator[Sentence]:
         parts = zip(prepared.sentences, candidates, whole.sentence_spans, strict=True)
-        for sentence, own, (source, target) in parts:
+        for sentence, beam, (source, target) in parts:
             alone = replace(prepared, sentences=[sentence], frames=[Traced.written("")] * 2)
             distinct: dict[str, SentenceTranslation] = {}
-            for each in self.translator.assemble_inspections(alone, [own], len(own)):
-                distinct.setdefault(each.text, describe_translation(each, source[0]))
+            for inspection in self.translator.assemble_inspections(alone, [beam], len(beam)):
+                distinct.setdefault(inspection.text, describe_translation(inspection, source[0]))
             yield Sentence(source=source, target=target, translations=[*distinct.values()])
 
 
 def summary(text: str, parts: Sequence[Translation], notes: list[str], asked: Translate) -> Answer:
     """Return a text's answer, with empty details. Its parts' confidences are weighted by length."""
-    size = sum(len(each.text) for each in parts)
-    total = sum(each.confidence * len(each.text) for each in parts)
+    size = sum(len(part.text) for part in parts)
+    total = sum(part.confidence * len(part.text) for part in parts)
     return Answer(
         translatedText=text,
         confidence=round(total / size, 3) if size else COPIED,
-        doubtful=any(each.doubtful for each in parts),
-        warnings=list(dict.fromkeys([*(why for each in parts for why in each.warnings), *notes])),
+        doubtful=any(part.doubtful for part in parts),
+        warnings=list(dict.fromkeys([*(why for part in parts for why in part.warnings), *notes])),
         alternatives=[] if asked.alternatives else None,
         alignments=Alignments() if asked.alignments else None,
         sentences=[] if asked.sentences else None,
     )
 
 
-def describe_translation(found: Inspection, offset: int) -> SentenceTranslation:
+def describe_translation(inspection: Inspection, offset: int) -> SentenceTranslation:
     return SentenceTranslation(
-        text=found.text,
-        confidence=round(found.translation.confidence, 3),
-        doubtful=found.translation.doubtful,
-        warnings=list(found.translation.warnings),
-        sourceWords=[(start - offset, end - offset) for start, end in found.source_spans],
-        words=found.spans,
-        links=found.alignment,
+        text=inspection.text,
+        confidence=round(inspection.translation.confidence, 3),
+        doubtful=inspection.translation.doubtful,
+        warnings=list(inspection.translation.warnings),
+        sourceWords=[(start - offset, end - offset) for start, end in inspection.source_spans],
+        words=inspection.spans,
+        links=inspection.alignment,
     )
 
 
-def add_links(joined: Alignments, found: Inspection) -> None:
+def add_links(joined: Alignments, inspection: Inspection) -> None:
     sources, targets = len(joined.sourceWords), len(joined.words)
-    joined.links += [(sources + i, targets + j) for i, j in found.alignment]
-    joined.sourceWords += found.source_words
-    joined.words += found.words
+    joined.links += [(sources + i, targets + j) for i, j in inspection.alignment]
+    joined.sourceWords += inspection.source_words
+    joined.words += inspection.words

@@ -37,7 +37,7 @@ class Service:
         self.max_total = max(limits.max_characters, limits.max_request_characters)
         self.in_flight = 0
         # CTranslate2 gives a batch one core. torch spreads it over several.
-        uses_torch = any(each.engine.name == "torch" for each in translators)
+        uses_torch = any(translator.engine.name == "torch" for translator in translators)
         self.scheduler = Scheduler(2 if uses_torch else count_cores(), BATCH_COST)
 
     async def read_request(self, request: Request, kind: type[Fields]) -> Fields:

@@ -28,9 +28,13 @@ class Route(NamedTuple):
 def routes_of(translators: Sequence[Translator]) -> list[Route]:
     """Give each direction its model. Of several, that is the one whose default direction it is."""
     routes = []
-    for direction in dict.fromkeys(pair for each in translators for pair in each.directions):
-        able = [each for each in translators if direction in each.directions]
-        chosen = [each for each in able if each.directions[0] == direction] or able
+    for direction in dict.fromkeys(
+        pair for translator in translators for pair in translator.directions
+    ):
+        able = [translator for translator in translators if direction in translator.directions]
+        chosen = [
+            translator for translator in able if translator.directions[0] == direction
+        ] or able
         require(
             len(chosen) == 1,
             f"Two models translate {' to '.join(direction)}; serve one for each direction.",
@@ -77,7 +81,9 @@ class Languages:
 
     def as_detection(self, guess: Guess) -> Detection:
         """Spell a served language as /languages does, since clients look it up there."""
-        codes = [each.code for each in self.listed if closeness(guess.language, each.code)]
+        codes = [
+            language.code for language in self.listed if closeness(guess.language, language.code)
+        ]
         code = max(codes, key=partial(closeness, guess.language), default=guess.language)
         return Detection(language=code, confidence=round(100 * guess.confidence, 1))
 

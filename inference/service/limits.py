@@ -11,12 +11,12 @@ class ServiceLimits(Section):
     """The limits of serve.py."""
 
     max_characters: int = within(10_000, 1, MAX_LINE_CHARACTERS)
-    """In each text of a request. More is answered with 413."""
+    """The most characters in one text. A longer one gets status 413."""
     max_request_characters: int = within(200_000, 1)
-    """In all the texts of a request together. More is answered with 413."""
+    """The most characters in all the texts of a request together."""
     max_texts: int = within(500, 1)
-    """In a request's list. More is answered with 413."""
+    """The most texts in a request."""
     max_queue: int = within(256, 1)
-    """Requests that are being translated or are waiting. A further one is answered with 429."""
+    """The most requests that may be running or waiting. A further one gets status 429."""
     body_seconds: float = within(20.0, 0.01)
-    """For a request's body to arrive. A slower one is answered with 408."""
+    """The seconds to wait for a request's body. A slower request gets status 408."""

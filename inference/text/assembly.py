@@ -20,13 +20,13 @@ Candidates = Sequence[Sequence[Candidate]]  # for each sentence
 def best_combinations(candidates: Candidates, n_best: int) -> list[list[Candidate]]:
     """Return the `n_best` ways to take one candidate of each sentence. Their scores add up."""
     if n_best == 1:
-        return [[own[0] for own in candidates]]
+        return [[beam[0] for beam in candidates]]
     scores, steps = [0.0], []
-    for own in candidates:
+    for beam in candidates:
         options = [
             (score + candidate.score, rank, candidate)
             for rank, score in enumerate(scores)
-            for candidate in own[: n_best // (rank + 1)]
+            for candidate in beam[: n_best // (rank + 1)]
         ]
         steps.append(heapq.nlargest(n_best, options, key=lambda option: option[0]))
         scores = [score for score, _, _ in steps[-1]]
@@ -43,7 +43,7 @@ def best_combinations(candidates: Candidates, n_best: int) -> list[list[Candidat
 def drawn_combinations(candidates: Candidates, n_best: int) -> list[list[Candidate]]:
     """Make the nth sample of a text of the nth sample of each sentence, and sort them by score."""
     count = min(n_best, max(map(len, candidates), default=1))
-    drawn = [[own[at % len(own)] for own in candidates] for at in range(count)]
+    drawn = [[beam[at % len(beam)] for beam in candidates] for at in range(count)]
     return sorted(drawn, key=lambda chosen: -sum(candidate.score for candidate in chosen))
 
 

@@ -47,21 +47,21 @@ class Candidate(NamedTuple):
 
 def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) -> list[Candidate]:
     """Check a sentence's outputs in order, until `enough` of them have passed."""
-    found, passed = list[Candidate](), 0
+    beam, passed = list[Candidate](), 0
     has_placeholders = any(map(PLACEHOLDER.match, sentence.stand_ins))
     for output in outputs:
         written, faults = finished(output, sentence)
-        if found and found[0].weight and output.is_cut_short > outputs[0].is_cut_short:
+        if beam and beam[0].weight and output.is_cut_short > outputs[0].is_cut_short:
             faults.append(RAMBLES)
         plain = unmasked(written, sentence)
         score = output.score - FAULT_PENALTY * sum(fault.weight == 1 for fault in faults)
-        found.append(Candidate(sentence, score, plain, plain, faults, output))
-        passed += not found[-1].weight
+        beam.append(Candidate(sentence, score, plain, plain, faults, output))
+        passed += not beam[-1].weight
         # Where a placeholder has taken a word along, the beam's others fill the gap at random.
-        is_lost = has_placeholders and found[0].weight >= SWALLOWED_WORDS.weight
-        if (len(found) if is_lost else passed) == enough:
+        is_lost = has_placeholders and beam[0].weight >= SWALLOWED_WORDS.weight
+        if (len(beam) if is_lost else passed) == enough:
             break
-    return found
+    return beam
 
 
 def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate]:
@@ -72,7 +72,7 @@ def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate
     """
     from fastchrf import pairwise_chrf
 
-    texts = [each.text for each in candidates]
+    texts = [candidate.text for candidate in candidates]
     (rows,) = pairwise_chrf([texts], [texts], beta=beta)
     return [
         candidates[at]._replace(score=sum(rows[at]) / len(texts) / 100)
@@ -82,7 +82,7 @@ def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate
 
 def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
     """Return the best candidates, first by their faults. Scores are lowered to fit the order."""
-    best = sorted(candidates, key=lambda each: (each.weight, -each.score))[:n_best]
+    best = sorted(candidates, key=lambda candidate: (candidate.weight, -candidate.score))[:n_best]
     for at in range(1, len(best)):
         excess = max(math.ceil(best[at].score - best[at - 1].score), 0)
         best[at] = best[at]._replace(score=best[at].score - excess)
@@ -91,13 +91,15 @@ def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
 
 def failing(candidates: Sequence[Sequence[Candidate]]) -> list[int]:
     """Return the rows in which no candidate has passed the check."""
-    return [row for row, own in enumerate(candidates) if all(each.weight for each in own)]
+    return [
+        row for row, beam in enumerate(candidates) if all(candidate.weight for candidate in beam)
+    ]
 
 
-def improvements(found: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
-    """Return those of another reading's candidates that have lighter faults than any so far."""
-    lightest = min(each.weight for each in found)
-    return [each for each in others if each.weight < lightest and not each.is_cut_short]
+def improvements(beam: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
+    """Return those of a retry's candidates that have lighter faults than any so far."""
+    lightest = min(candidate.weight for candidate in beam)
+    return [other for other in others if other.weight < lightest and not other.is_cut_short]
 
 
 def needs_alignment(candidate: Candidate, finds_left_out: bool) -> bool:

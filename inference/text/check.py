@@ -41,14 +41,15 @@ LOOPS = Fault(1, "The translation loops: the model repeated itself again and aga
 TOO_SHORT, SWALLOWED_WORDS = Fault(0, ""), Fault(2, "")
 
 
-def other_readings(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentence]:
+def retries_for(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentence]:
     """Yield the sentence with all of its placeholders, with names for them, and without them."""
     if has_wider_beam and is_costly(sentence):
         yield sentence  # this time with its whole beam
     names = (name for name in NAMES if name not in sentence.masked)
     hidden = sentence.text.stand_ins[: len(sentence.kept)]
     named = [
-        given if given.isdigit() and len(given) < 9 else next(names, "") for given in sentence.given
+        original if original.isdigit() and len(original) < 9 else next(names, "")
+        for original in sentence.given
     ]
     # In a long sentence, the place of what the model has not read is a mere guess.
     absent = [""] * len(hidden) if is_brief(sentence) else hidden
@@ -106,24 +107,24 @@ def shares_written(written: str, source: str) -> list[float]:
         (len(words), len("".join(words)), len("".join(words).encode()))
         for words in map(LETTERS.findall, (written, source))
     ]
-    return [own / max(other, 1) for own, other in zip(*sizes, strict=True)]
+    return [size / max(other, 1) for size, other in zip(*sizes, strict=True)]
 
 
 def with_placeholders(written: str, sentence: Sentence) -> str:
     """Turn what stood in for each placeholder back into it."""
     written = spaced(written, sentence.arriving)
-    each = zip(PLACEHOLDERS, sentence.stand_ins, sentence.given, sentence.arriving, strict=False)
-    for placeholder, stand_in, given, arriving in sorted(each, key=lambda own: -len(own[1])):
-        if stand_in == given != placeholder:
-            written = with_copy_masked(written, placeholder, arriving, given)
+    copies = zip(PLACEHOLDERS, sentence.stand_ins, sentence.given, sentence.arriving, strict=False)
+    for placeholder, stand_in, original, arriving in sorted(copies, key=lambda copy: -len(copy[1])):
+        if stand_in == original != placeholder:
+            written = with_copy_masked(written, placeholder, arriving, original)
         elif stand_in not in ("", placeholder):
             written = regex.sub(rf"{stand_in}(?![\da-z])", placeholder, written)
     return written
 
 
-def with_copy_masked(written: str, placeholder: str, arriving: str, given: str) -> str:
+def with_copy_masked(written: str, placeholder: str, arriving: str, original: str) -> str:
     """Mask the first copy of something that the model read. Its separators and case may differ."""
-    for form in copy_patterns(arriving, given):
+    for form in copy_patterns(arriving, original):
         for copy in regex.finditer(form, written):
             start, end = copy.span()
             is_cut = copy[0][-1].isdigit() and RUNS_ON.match(written, end)
@@ -132,11 +133,11 @@ def with_copy_masked(written: str, placeholder: str, arriving: str, given: str) 
     return written
 
 
-def copy_patterns(arriving: str, given: str) -> Iterator[str]:
+def copy_patterns(arriving: str, original: str) -> Iterator[str]:
     yield regex.escape(arriving)  # an ending may follow, as in CDs
-    if len(given) > 2:  # unlike IT, which is not it
-        parts = (regex.findall(r"\d+|[^\d .,:]+", text) for text in (arriving, given))
-        forms = (r"[\s.,:]{0,2}".join(map(regex.escape, own)) for own in parts)
+    if len(original) > 2:  # unlike IT, which is not it
+        parts = (regex.findall(r"\d+|[^\d .,:]+", text) for text in (arriving, original))
+        forms = (r"[\s.,:]{0,2}".join(map(regex.escape, pieces)) for pieces in parts)
         yield rf"(?i)(?:{'|'.join(forms)})(?!\w)"
 
 
@@ -198,7 +199,11 @@ def insert(placeholder: str, translation: str, source: str) -> str:
 
 def in_format_order(translation: str, sentence: Sentence) -> str:
     """Put unnumbered format fields in the source's order, in which a program fills them."""
-    each = zip(PLACEHOLDERS, sentence.given, sentence.arriving, strict=False)
-    fields = [own for own, given, text in each if OBJECT in given and UNNUMBERED.search(text)]
+    copies = zip(PLACEHOLDERS, sentence.given, sentence.arriving, strict=False)
+    fields = [
+        placeholder
+        for placeholder, original, text in copies
+        if OBJECT in original and UNNUMBERED.search(text)
+    ]
     in_order = iter(fields)
     return PLACEHOLDER.sub(lambda p: next(in_order) if p[0] in fields else p[0], translation)

@@ -88,9 +88,9 @@ def with_doubt(
                 confidence = UNTRANSLATED  # it is in the target language
             elif language := other_language(sentence, words):
                 confidence = min(confidence, UNTRANSLATED)
-                seen, own = english_name(language), english_name(sentence.text.src_lang)
+                seen, expected = english_name(language), english_name(sentence.text.src_lang)
                 reasons.append(
-                    f"Not in the model's language: the text looks like {seen}, not {own}."
+                    f"Not in the model's language: the text looks like {seen}, not {expected}."
                 )
             elif confidence < DOUBTFUL:
                 reasons.append(f"Low confidence: {cause_of_doubt(sentence, words)}")
@@ -102,7 +102,7 @@ def with_doubt(
         confidence=total / size if size else COPIED,
         warnings=(*dict.fromkeys(reasons), *notes),
         doubtful=bool(reasons),
-        from_memory=bool(chosen) and all(each.sentence.approved for each in chosen),
+        from_memory=bool(chosen) and all(part.sentence.approved for part in chosen),
     )
 
 
@@ -116,8 +116,8 @@ def sentence_confidence(candidate: Candidate, words: Words, search: SearchConfig
         return UNTRANSLATED
     if not candidate.output:
         return COPIED
-    found = evidence(candidate, candidate.output, search)
-    logit = sum(weight * value for weight, value in zip(WEIGHTS, found, strict=True))
+    features = evidence(candidate, candidate.output, search)
+    logit = sum(weight * value for weight, value in zip(WEIGHTS, features, strict=True))
     confidence = 1 / (1 + math.exp(min(-logit, 50)))
     return confidence / 2 if candidate.output.is_cut_short else confidence
 

@@ -91,16 +91,16 @@ class Markup:
 
 
 def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Markup:
-    given = request.text
-    if not request.protected and not ANY_SIGN.search(given):
-        return Markup(Traced.given(given))
+    original = request.text
+    if not request.protected and not ANY_SIGN.search(original):
+        return Markup(Traced.given(original))
     check_protected(request)
-    given = ODD_BREAK.sub(" ", given)
+    original = ODD_BREAK.sub(" ", original)
     if base_language(text.src_lang) == "de":
-        given = GENDER_GAP.sub("\u00ad", given)  # a soft hyphen, which is never read
+        original = GENDER_GAP.sub("\u00ad", original)  # a soft hyphen, which is never read
     # Each search runs on `rest`, in which all that was found before is hidden.
-    found = list(request.protected)
-    rest = hidden(given, found)
+    protected = list(request.protected)
+    rest = hidden(original, protected)
     piles = [match.span() for match in PILE.finditer(rest)]
     rest = hidden(rest, piles)
     terms = glossary.find(rest)
@@ -110,7 +110,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     in_links = [mark.span for mark in links]
     code = outside(in_links, code)
     rest = hidden(rest, [*code, *in_links])
-    marks = [*protected_marks(request), *links, *tag_marks(given, code), *delimiters(rest, text)]
+    marks = [*protected_marks(request), *links, *tag_marks(original, code), *delimiters(rest, text)]
     pairs = pair_up(marks, rest)
     halves = [span for pair in pairs for span in pair]
     rest = hidden(rest, halves)
@@ -118,21 +118,23 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     rest = hidden(rest, escapes)
     accelerators = outside(terms, find_accelerators(rest, text.lexicon))
     addresses = outside(terms, address_spans(hidden(rest, accelerators)))
-    spans = sorted({*found, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses})
+    spans = sorted(
+        {*protected, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses}
+    )
 
-    objects = {start: given[start:end] for start, end in spans}
+    objects = {start: original[start:end] for start, end in spans}
     objects |= {start: request.text[start:end] for start, end in request.protected}
     for (opening, _), (closing, _) in set(pairs) - protected_pairs(request):
         objects[opening], objects[closing] = localized(objects[opening], objects[closing], text)
-    blocks = [span for span in [*code, *found] if BLOCK_TAG.match(given, span[0])]
+    blocks = [span for span in [*code, *protected] if BLOCK_TAG.match(original, span[0])]
     return Markup(
-        Traced.given(given).replaced((start, end, OBJECT) for start, end in spans),
+        Traced.given(original).replaced((start, end, OBJECT) for start, end in spans),
         objects,
         dict(spans),
         {a[0]: b[0] for pair in pairs for a, b in (pair, pair[::-1])},
         {start for start, _ in accelerators},
         {start for start, _ in [*blocks, *escapes]},
-        any(DOUBLE_QUOTE.match(given, start) for (start, _), _ in pairs),
+        any(DOUBLE_QUOTE.match(original, start) for (start, _), _ in pairs),
     )
 
 

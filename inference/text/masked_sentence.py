@@ -56,37 +56,41 @@ def kept_spans(
     localized = list(sentence)
     for (start, end), number in numbers.items():
         localized[start:end] = [number, *[""] * (end - start - 1)]
-    found, unseen = {}, text.unseen_characters(sentence)
+    spans, unseen = {}, text.unseen_characters(sentence)
     for span in find_spans(sentence, text.lexicon, unseen, terms, [*names, *numbers, *symbols]):
-        given, restored = sentence[slice(*span)], "".join(localized[slice(*span)])
+        original, restored = sentence[slice(*span)], "".join(localized[slice(*span)])
         if span in terms:
-            found[span] = Kept(glossary.get(given) or given)
+            spans[span] = Kept(glossary.get(original) or original)
         elif any(span[0] <= start < span[1] for start, _ in ambiguous):
-            found[span] = Kept(restored, is_ambiguous=True)
-        elif spells and SPELLED_NAME.fullmatch(given) and unseen.isdisjoint(given):
+            spans[span] = Kept(restored, is_ambiguous=True)
+        elif spells and SPELLED_NAME.fullmatch(original) and unseen.isdisjoint(original):
             # Subwords can copy a name, and do better with it than with a placeholder. An unknown
             # word may be no name, so only a sure one must arrive.
             if any(span[0] <= start < span[1] for start, _ in names):
-                found[span] = Kept(restored, True)
-        elif given == restored and span not in names and is_plain(given, text):
+                spans[span] = Kept(restored, True)
+        elif original == restored and span not in names and is_plain(original, text):
             digits = DIGITS if text.has_placeholders else OVER_TWELVE
-            found |= {n.span(): Kept(n[0], True) for n in digits.finditer(sentence, *span)}
+            spans |= {n.span(): Kept(n[0], True) for n in digits.finditer(sentence, *span)}
         elif text.has_placeholders or span in names:
-            found[span] = Kept(restored)
+            spans[span] = Kept(restored)
         else:
-            found[span] = Kept(restored, bool(DIGIT.search(given)) and text.copies(given))
-    taken = {at for span in found for at in range(*span)} if shown else set()
-    found |= {
-        span: Kept(own, True) for span, own in shown.items() if taken.isdisjoint(range(*span))
+            spans[span] = Kept(restored, bool(DIGIT.search(original)) and text.copies(original))
+    taken = {at for span in spans for at in range(*span)} if shown else set()
+    spans |= {
+        span: Kept(shown_as, True)
+        for span, shown_as in shown.items()
+        if taken.isdisjoint(range(*span))
     }
-    return dict(sorted(found.items()))
+    return dict(sorted(spans.items()))
 
 
-def is_plain(given: str, text: TextPipeline) -> bool:
+def is_plain(original: str, text: TextPipeline) -> bool:
     """Whether the model does better with this text itself than with a placeholder."""
     if text.has_placeholders:
-        return text.tokens != "words" and bool(PLAIN_NUMBERS.fullmatch(given))
-    return text.is_one_token(given) or bool(PLAIN_NUMBERS.fullmatch(given) and text.copies(given))
+        return text.tokens != "words" and bool(PLAIN_NUMBERS.fullmatch(original))
+    return text.is_one_token(original) or bool(
+        PLAIN_NUMBERS.fullmatch(original) and text.copies(original)
+    )
 
 
 def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[regex.Match[str]]:
@@ -114,14 +118,14 @@ def is_translated(acronym: str, source: Lexicon, target: Lexicon) -> bool:
 
 def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:
     """Tokenize a given pair, with placeholders for what the target has kept of the source."""
-    found = kept_spans(source, text, Glossary()) if text.has_placeholders else {}
+    spans = kept_spans(source, text, Glossary()) if text.has_placeholders else {}
     stand_ins = []
-    for (span, kept), placeholder in zip(found.items(), PLACEHOLDERS, strict=False):
+    for (span, kept), placeholder in zip(spans.items(), PLACEHOLDERS, strict=False):
         copy = regex.search(rf"(?<!\w){regex.escape(kept.restored)}(?!\w)", target)
         if copy and not kept.is_shown:
             target = mask(target, [copy.span()], placeholder)
         stand_ins.append(placeholder if copy and not kept.is_shown else source[slice(*span)])
-    return readable_tokens(mask(source, list(found)), stand_ins, text), text.tgt_tokenizer(target)
+    return readable_tokens(mask(source, list(spans)), stand_ins, text), text.tgt_tokenizer(target)
 
 
 def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -> list[str]:
@@ -137,7 +141,7 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
         )
     if stand_ins:
         spelled = dict(zip(PLACEHOLDERS, stand_ins, strict=False))
-        masked = PLACEHOLDER.sub(lambda found: spelled.get(found[0], found[0]), masked)
+        masked = PLACEHOLDER.sub(lambda match: spelled.get(match[0], match[0]), masked)
         masked = regex.sub(r" +(?=[ .,]|$)|^ +", "", masked) if "" in stand_ins else masked
     return text.source_tokens(masked)
 

@@ -65,14 +65,16 @@ class Sentence:
 
     @property
     def arriving(self) -> list[str]:
-        return [each.full_text(self.markup.objects) for each in self.restored]
+        return [part.full_text(self.markup.objects) for part in self.restored]
 
     @property
     def touching(self) -> list[tuple[str, ...]]:
         """The placeholder of each piece of code that touches a word, between those letters."""
-        found = [match.groups("") for match in NEIGHBOURS.finditer(self.masked)]
-        each = zip(found, self.given, strict=False)
-        return [own for own, given in each if OBJECT in given and own[0] + own[2]]
+        neighbours = [match.groups("") for match in NEIGHBOURS.finditer(self.masked)]
+        pairs = zip(neighbours, self.given, strict=False)
+        return [
+            around for around, original in pairs if OBJECT in original and around[0] + around[2]
+        ]
 
     @property
     def as_read(self) -> str:
@@ -87,8 +89,8 @@ class Sentence:
         A word that seldom opens a sentence has rare subwords there, which `lowers_first` avoids.
         """
         read = self.masked.removesuffix(":")  # after which a model would go on writing
-        for before, own, after in self.touching if self.kept else ():
-            read = read.replace(own, " " * len(before) + own + " " * len(after))
+        for before, placeholder, after in self.touching if self.kept else ():
+            read = read.replace(placeholder, " " * len(before) + placeholder + " " * len(after))
         if lowers_first and self.text.lexicon.is_lower(read.partition(" ")[0]):
             read = read[0].lower() + read[1:]
         has_words = any(map(str.isalpha, read))
@@ -195,8 +197,10 @@ class Splitter:
         if not cell.text.isprintable() or "  " in cell.text or "\u034f" in cell.text:
             cell = cell.sub(INVISIBLE, "").sub(BLANKS, " ")
         if not unicodedata.is_normalized("NFC", cell.text):
-            found = CHARACTER.finditer(cell.text)
-            cell = cell.replaced((*c.span(), unicodedata.normalize("NFC", c[0])) for c in found)
+            characters = CHARACTER.finditer(cell.text)
+            cell = cell.replaced(
+                (*c.span(), unicodedata.normalize("NFC", c[0])) for c in characters
+            )
         return cell
 
     @staticmethod
@@ -218,20 +222,23 @@ class Splitter:
                 self.text, self.markup, span, plain, marks, plain.text, warnings=[warning]
             )
             return
-        found = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon)
-        spans, longest = list(found), self.text.lexicon.longest
+        kept_by_span = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon)
+        spans, longest = list(kept_by_span), self.text.lexicon.longest
         if masked_length(len(plain.text), spans) > longest:
             longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
-        for (start, end), own in pieces(plain.text, (0, len(plain.text)), spans, longest):
-            piece, kept = plain.cut(start, end), [(a - start, b - start) for a, b in own]
-            texts = [plain.cut(a, b).replaced([(0, b - a, found[a, b].restored)]) for a, b in own]
+        for (start, end), piece_spans in pieces(plain.text, (0, len(plain.text)), spans, longest):
+            piece, kept = plain.cut(start, end), [(a - start, b - start) for a, b in piece_spans]
+            texts = [
+                plain.cut(a, b).replaced([(0, b - a, kept_by_span[a, b].restored)])
+                for a, b in piece_spans
+            ]
             span, marks = self.extent(piece)
             terms = [(a, b) for a, b in kept if self.glossary.get(piece.text[a:b])]
             masked = mask(piece.text, kept)
             warnings = [
                 f"A number can be read in two ways: {plain.text[a:b][:40]}."
-                for a, b in own
-                if found[a, b].is_ambiguous
+                for a, b in piece_spans
+                if kept_by_span[a, b].is_ambiguous
             ]
             sentence = Sentence(
                 self.text,
@@ -245,10 +252,10 @@ class Splitter:
                 terms,
                 warnings=warnings,
             )
-            stand_ins = self.text.stand_ins[: len(own)] if own else []
-            for at, given in enumerate(sentence.given):
-                if found[own[at]].is_shown and OBJECT not in given:
-                    stand_ins[at] = given
+            stand_ins = self.text.stand_ins[: len(piece_spans)] if piece_spans else []
+            for at, original in enumerate(sentence.given):
+                if kept_by_span[piece_spans[at]].is_shown and OBJECT not in original:
+                    stand_ins[at] = original
             yield sentence.read_with(stand_ins)
 
     def extent(self, plain: Traced) -> tuple[Span, list[int]]:
@@ -268,9 +275,9 @@ class Splitter:
                 if is_accelerator or first < markup.partners.get(origins[at], -1) < last:
                     edges[side] = at
                 at += step
-        own = origins[edges[0] : edges[1] + 1]
-        span = own[0], end_of(own[-1], self.request, markup)
-        return span, [origin for origin in own if markup.is_mark(origin)]
+        piece_origins = origins[edges[0] : edges[1] + 1]
+        span = piece_origins[0], end_of(piece_origins[-1], self.request, markup)
+        return span, [origin for origin in piece_origins if markup.is_mark(origin)]
 
     def approved(self, source: Traced) -> Sentence | None:
         """Look up a stretch of the text as it was given, marks and all."""
@@ -295,8 +302,10 @@ class Splitter:
         if target is None:
             return None
         approved, protected = Traced.written(target), self.request.protected
-        own = protected[bisect_left(protected, (span[0], 0)) : bisect_left(protected, (span[1], 0))]
-        for start, end in own:
+        inside = protected[
+            bisect_left(protected, (span[0], 0)) : bisect_left(protected, (span[1], 0))
+        ]
+        for start, end in inside:
             if start in source.origins:
                 at = approved.text.find(self.request.text[start:end])
                 if at < 0:

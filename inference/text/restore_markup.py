@@ -40,17 +40,17 @@ def aligned(
     candidates: Sequence[Sequence[Candidate]], finds_left_out: bool, engine: AnyEngine
 ) -> list[list[Candidate]]:
     """Insert the marks into the candidates, whose words stay as they are, and find lost words."""
-    result = [list(own) for own in candidates]
+    result = [list(beam) for beam in candidates]
     aligners = {
         (row, rank): Aligner(candidate)
-        for row, own in enumerate(candidates)
-        for rank, candidate in enumerate(own)
+        for row, beam in enumerate(candidates)
+        for rank, candidate in enumerate(beam)
         if needs_alignment(candidate, finds_left_out)
     }
     pairs = [aligner.occluded_pairs() for aligner in aligners.values()]
-    scored = iter(engine.log_probabilities([pair for own in pairs for pair in own]))
-    for ((row, rank), aligner), own in zip(aligners.items(), pairs, strict=True):
-        occluded, candidate = [next(scored) for _ in own], result[row][rank]
+    scored = iter(engine.log_probabilities([pair for trials in pairs for pair in trials]))
+    for ((row, rank), aligner), trials in zip(aligners.items(), pairs, strict=True):
+        occluded, candidate = [next(scored) for _ in trials], result[row][rank]
         if candidate.sentence.marks:
             candidate = candidate._replace(marked=insert_marks(aligner, aligner.weights(occluded)))
         result[row][rank] = candidate._replace(left_out=aligner.left_out(occluded))
@@ -93,9 +93,9 @@ def nested_pairs(aligner: Aligner) -> list[MarkPair]:
         closing = partners[opening]
         while stack and stack[-1][0] < opening:
             stack.pop()
-        own = opening if opening >= start else None, closing if closing < end else None
+        edges = opening if opening >= start else None, closing if closing < end else None
         words = range(bisect_left(lasts, opening), bisect_right(firsts, closing))
-        pairs.append(MarkPair(*own, words, stack[-1][1] if stack else None, len(stack)))
+        pairs.append(MarkPair(*edges, words, stack[-1][1] if stack else None, len(stack)))
         stack.append((closing, pairs[-1]))
     return sorted(
         pairs, key=lambda p: (p.depth, p.is_empty, p.opening is not None, p.closing is not None)

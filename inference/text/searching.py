@@ -1,4 +1,4 @@
-"""Searching prepared sentences: the plain search, then the check, and other readings on failure."""
+"""Searching prepared sentences: the plain search, then the check, and retries on failure."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from inference.text.candidates import (
     needs_alignment,
     ranked,
 )
-from inference.text.check import LOOPS, is_costly, other_readings
+from inference.text.check import LOOPS, is_costly, retries_for
 from inference.text.loops import repeats_itself
 from inference.text.preparation import Sentence
 
@@ -85,11 +85,11 @@ class SentenceSearch:
     def with_retries(
         self, sentences: Sequence[Sentence], beams: list[list[Candidate]]
     ) -> list[list[Candidate]]:
-        """Search a sentence again in another reading, as long as all its candidates have faults."""
+        """Search a sentence again with other placeholders while all its candidates have faults."""
         is_wider = self.plain.search.beam_size > self.n_best and not self.mbr
-        readings = {row: other_readings(sentences[row], is_wider) for row in failing(beams)}
+        pending = {row: retries_for(sentences[row], is_wider) for row in failing(beams)}
         while retries := {
-            row: reading for row in failing(beams) if (reading := next(readings[row], None))
+            row: retry for row in failing(beams) if (retry := next(pending[row], None))
         }:
             for row, beam in zip(retries, self.searched(list(retries.values())), strict=True):
                 is_same = retries[row] is sentences[row]

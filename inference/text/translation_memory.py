@@ -43,10 +43,10 @@ class TranslationMemory:
         A source without a context also takes the entries of others, if they all agree.
         """
         key = normalize(source) if len(source) <= LONGEST_ENTRY else ""
-        own = self.targets.get(key, {})
-        target = own.get(context or "", own.get(""))
-        if target is None and not context and len(set(own.values())) == 1:
-            (target,) = set(own.values())
+        by_context = self.targets.get(key, {})
+        target = by_context.get(context or "", by_context.get(""))
+        if target is None and not context and len(set(by_context.values())) == 1:
+            (target,) = set(by_context.values())
         if target is None or context is not None:
             return target
         # In plain text one line must give one line, and only several may give several.
@@ -119,14 +119,14 @@ def for_each_direction(
     read: Callable[[str, str], T], directions: Sequence[Direction]
 ) -> dict[Direction, T]:
     """Read a file for each direction whose languages it has. If it has none, that is an error."""
-    found, errors = {}, []
+    by_direction, errors = {}, []
     for direction in dict.fromkeys(directions):
         try:
-            found[direction] = read(*direction)
+            by_direction[direction] = read(*direction)
         except FaultyTerm:
             raise
         except DolmetschError as error:
             errors.append(error)
-    if not found:
+    if not by_direction:
         raise errors[0]
-    return found
+    return by_direction

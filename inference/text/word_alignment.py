@@ -46,7 +46,7 @@ class Aligner:
         self.source_words = word_spans(self.source.text)
         self.words = word_spans(self.target.text)
         if (marks := sentence.marks) and not sentence.approved:
-            copied = {origin for each in sentence.restored for origin in each.origins}
+            copied = {origin for part in sentence.restored for origin in part.origins}
             self.source_words = with_copies_parted(self.source_words, self.source, copied, marks)
             self.words = with_copies_parted(self.words, self.target, copied, marks)
         kept = {at for span in sentence.kept for at in range(*span)}
@@ -58,9 +58,9 @@ class Aligner:
         if sentence.approved and sentence.marks and len(self.source.text) < MOST_LETTERS:
             self.source_tokens = text.source_tokens(self.source.text)
             self.tokens = text.tgt_tokenizer(self.target.text)
-        given, restored = sentence.given, [each.text for each in sentence.restored]
+        originals, restored = sentence.given, [part.text for part in sentence.restored]
         self.read = spelled(
-            self.source_tokens, text.src_tokenizer, given, self.source.text, self.source_words
+            self.source_tokens, text.src_tokenizer, originals, self.source.text, self.source_words
         )
         self.written = spelled(
             self.tokens, text.tgt_tokenizer, restored, self.target.text, self.words
@@ -78,7 +78,7 @@ class Aligner:
         lasts = [origins[end - 1] for _, end in self.source_words]
         partners, marks = self.sentence.markup.partners, set[int]()
         for mark in partners.keys() & self.sentence.marks:
-            first, last = sorted(bisect_left(lasts, own) for own in (mark, partners[mark]))
+            first, last = sorted(bisect_left(lasts, index) for index in (mark, partners[mark]))
             if not self.copies[first:last].all() or first == last:  # a copy's link is certain
                 marks |= {first, last}
         words = [has_letter(self.source.text, word) for word in self.source_words]

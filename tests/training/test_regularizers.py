@@ -80,7 +80,7 @@ def test_without_noise_two_passes_are_one(architecture):
 
 def test_they_act_on_a_step_and_not_on_validation(architecture):
     def losses(**settings):
-        trainer = trainer_for(architecture, dropout=0.1, **settings)
+        trainer = trainer_for(architecture, **settings)
         return trainer.mean_loss([BATCH]), float(trainer.step(BATCH, 0.01)[0])
 
     plain, dropped = losses(), losses(token_dropout=0.3)

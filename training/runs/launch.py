@@ -110,12 +110,12 @@ def each_seed(work: Worker, folder: RunFolder, changes: Mapping[str, Any]) -> Re
     plan, runs = upgrade_seeds(read_json(folder.seeds)), {}
     with held_by_rank_zero(folder.locked()), telling_how_to_resume(folder):
         for seed in plan["seeds"]:
-            own = folder.of_seed(seed)
-            if own.checkpoint.exists():
-                runs[seed] = resume_job(work, own, changes)
+            run = folder.of_seed(seed)
+            if run.checkpoint.exists():
+                runs[seed] = resume_job(work, run, changes)
             else:
                 settings = planned_settings(plan, {**changes, "seed": seed})
-                runs[seed] = work(Job(own.path, settings))
+                runs[seed] = work(Job(run.path, settings))
         results = over_seeds(runs)
         on_rank_zero(lambda: write_json(folder.seeds, plan | results))
     return results

@@ -67,17 +67,17 @@ class ParentModel:
         log.info(f"Before fine-tuning: validation BLEU {scores['val']['bleu']:.2f}")
 
     def _score_and_save(self, run: Run) -> tuple[Results, Row]:
-        text, own = run.loader.text, self.model
+        text, parent = run.loader.text, self.model
         pipelines = (  # as the parent was, but for any new tags and the order of the directions
             replace(
-                own.text.for_fine_tuning(each.direction) or each,
+                parent.text.for_fine_tuning(pipeline.direction) or pipeline,
                 src_vocab=text.src_vocab,
                 tgt_vocab=text.tgt_vocab,
             )
-            for each in text.pipelines
+            for pipeline in text.pipelines
         )
         text = replace(text, pipelines=tuple(pipelines))
-        model = replace(run.model, text=text, shortlist=own.shortlist, about=own.about)
+        model = replace(run.model, text=text, shortlist=parent.shortlist, about=parent.about)
         scorer = FinalScorer(run, model)
         scores = scorer.scores(self.seen_lines)
         row = {"epoch": 0} | validate(run, model, scorer.output["val"])

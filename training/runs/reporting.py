@@ -156,7 +156,8 @@ def describe_validation(run: Run) -> str:
     line = "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, ".format_map(row)
     line += f"validation loss {row['val_loss']:.3f}, {describe_metrics(row)}"
     lines = [
-        f"  {name}: {describe_metrics(own)}" for name, own in row.get("directions", {}).items()
+        f"  {name}: {describe_metrics(scores)}"
+        for name, scores in row.get("directions", {}).items()
     ]
     if row is run.best:
         line += f" (best {title(run.config.training.select_by)})"
@@ -172,9 +173,13 @@ def describe_scores(results: Mapping[str, Any]) -> str:
         if before := (results.get("before") or {}).get(split):
             summary += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before)
         directions = results.get("directions", {}).items()
-        each = [f"{name}: {describe_split(own[split])}" for name, own in directions if own[split]]
+        by_direction = [
+            f"{name}: {describe_split(splits[split])}"
+            for name, splits in directions
+            if splits[split]
+        ]
         raw = scores.get("raw") and f"the model alone (--raw): {describe_split(scores['raw'])}"
-        notes = filter(None, [raw, *each, *describe_form(scores), scores.get("note")])
+        notes = filter(None, [raw, *by_direction, *describe_form(scores), scores.get("note")])
         lines += [f"{split}: {summary} ({scores['signature']})", *(f"  {n}" for n in notes)]
     if "seeds" in results:
         lines.append(f"± is the standard deviation over {len(results['seeds'])} seeds.")

@@ -121,17 +121,17 @@ def mean_scores(
     scores: Sequence[Mapping[str, Any] | None], *, spread: bool = False
 ) -> Results | None:
     """The mean over directions or, with `spread`, over seeds, with their standard deviation."""
-    present = [each for each in scores if each]
+    present = [part for part in scores if part]
     if not present:
         return None
     result = dict(present[0])
-    if all("seen" in each for each in present):
+    if all("seen" in part for part in present):
         result |= mean_audit(present, SCORES)
         if spread:  # each seed has the same lines
-            counts = [own["seen"] for own in present if own["seen"] is not None]
+            counts = [part["seen"] for part in present if part["seen"] is not None]
             result |= {"lines": present[0]["lines"], "seen": max(counts, default=None)}
     for name in SCORES:
-        values = [each[name] for each in present]
+        values = [part[name] for part in present]
         result[name] = fmean(values)
         if spread:
             result[f"{name}_sd"] = stdev(values) if len(values) > 1 else 0.0
@@ -212,11 +212,11 @@ def write_shortlist(run: Run) -> None:
 def over_seeds(runs: Mapping[int, Results]) -> Results:
     """The mean and the standard deviation of runs that differ in their seed."""
 
-    def summary(each: Collection[Results]) -> Results:
-        return {name: mean_scores([own[name] for own in each], spread=True) for name in SPLITS}
+    def summary(parts: Collection[Results]) -> Results:
+        return {name: mean_scores([part[name] for part in parts], spread=True) for name in SPLITS}
 
     results = summary(runs.values())
     for name in next(iter(runs.values())).get("directions", ()):
-        own = [run["directions"][name] for run in runs.values()]
-        results.setdefault("directions", {})[name] = summary(own)
+        by_seed = [run["directions"][name] for run in runs.values()]
+        results.setdefault("directions", {})[name] = summary(by_seed)
     return results | {"seeds": list(runs), "runs": list(runs.values())}

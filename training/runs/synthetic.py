@@ -47,13 +47,15 @@ def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
     made = []
     for part in real:
         if text.offered(*part.direction):
-            own = replace(
+            corpus_config = replace(
                 part.config,
                 data=f"{teacher} on {part.config.data}",
                 weight=part.config.weight or 1.0,
             )
-            train = translated(teacher, part.corpus.train.sources, own, config.training.device)
-            made.append(Part(own, train, is_synthetic=True))
+            train = translated(
+                teacher, part.corpus.train.sources, corpus_config, config.training.device
+            )
+            made.append(Part(corpus_config, train, is_synthetic=True))
     require(
         made,
         f"--teacher {teacher} does not translate {' to '.join(real[0].direction)}; "
@@ -82,10 +84,10 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
         refuse_source_language(lines, path, (src_lang, tgt_lang), real)
     sampling = SamplingConfig() if transfer.back_search == "sample" else None
     corpus = translated(model, lines, reverse, config.training.device, sampling)
-    own = replace(
+    corpus_config = replace(
         reverse, data=f"{model} on {name}", weight=1.0, tag=BACK_TAG if transfer.back_tag else None
     )
-    return without_held_out(Part(own, corpus, is_synthetic=True).reversed(), real)
+    return without_held_out(Part(corpus_config, corpus, is_synthetic=True).reversed(), real)
 
 
 def refuse_source_language(

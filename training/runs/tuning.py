@@ -25,7 +25,7 @@ from utils.metrics import bleu, chrf
 FEWEST, MOST = 100, 300  # sentences of a direction; on fewer, chance would choose
 PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports
 LENGTH_PENALTIES = (1.1, 1.2, 1.35, 1.5, 2.0)
-MBR_SAMPLES, MBR_BETAS = 16, (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.4, 3.0)
+MBR_SAMPLES, MBR_BETAS = 32, (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.4, 3.0)
 LEAST_GAIN = 0.3  # in BLEU and chrF together
 CLEAR_GAIN = 1.0  # for blocking repeats, which also spoils some right translations
 LONGEST_OUTPUT = 1.05  # times the references' length; chrF would reward rambling beyond it
@@ -35,7 +35,7 @@ LENGTH_NOISE = 0.03  # of a sample; one that is so near the limit is checked on 
 def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     """Choose the blocking of repeats, each direction's longest piece, and the penalty or MBR."""
     splits = by_direction(run.loader.parts, "val")
-    splits = {direction: own for direction, own in splits.items() if len(own) >= FEWEST}
+    splits = {direction: split for direction, split in splits.items() if len(split) >= FEWEST}
     if not splits:
         return model
     trials, model = Trials(run, splits), with_search(model, mbr_samples=0)
@@ -43,10 +43,10 @@ def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     model = trials.best(model, [blocking], CLEAR_GAIN)
     for direction in splits:
         limits = (int(longest(model, direction) * share) for share in PIECE_SHARES)
-        model = trials.best(model, [with_longest(model, direction, each) for each in limits])
-    higher = (each for each in LENGTH_PENALTIES if each > model.search.length_penalty)
+        model = trials.best(model, [with_longest(model, direction, limit) for limit in limits])
+    higher = (penalty for penalty in LENGTH_PENALTIES if penalty > model.search.length_penalty)
     sampled = [with_search(model, mbr_samples=MBR_SAMPLES, mbr_beta=beta) for beta in MBR_BETAS]
-    model = trials.best(model, [with_search(model, length_penalty=each) for each in higher])
+    model = trials.best(model, [with_search(model, length_penalty=penalty) for penalty in higher])
     model = trials.best(model, trials.bisected(sampled))
     changes = (f"{flag(n)} {v:g}" for n, v in vars(model.search).items() if n != "length_formula")
     pieces = ", ".join(str(longest(model, direction)) for direction in splits)
@@ -85,10 +85,10 @@ class Trials:
                 models = models[middle + 1 :]
 
     def score(self, model: TrainedModel) -> float:
-        return fmean(self.scored(model, each)[0] for each in self.splits)
+        return fmean(self.scored(model, direction)[0] for direction in self.splits)
 
     def ratios(self, model: TrainedModel) -> list[float]:
-        return [self.scored(model, each)[1] for each in self.splits]
+        return [self.scored(model, direction)[1] for direction in self.splits]
 
     def scored(self, model: TrainedModel, direction: Direction) -> tuple[float, float]:
         """BLEU plus chrF, and the length beside the references'."""

@@ -52,7 +52,9 @@ def validation_row(run: Run, model: TrainedModel, translated: Mapping[Direction,
                 hypotheses = run.translator(model, direction).translate(split.sources)
         texts = hypotheses, list(map(normalize, split.targets))  # the form that a model writes
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
-    row |= {f"val_{n}": fmean(own[f"val_{n}"] for own in directions.values()) for n in METRICS}
+    row |= {
+        f"val_{n}": fmean(scores[f"val_{n}"] for scores in directions.values()) for n in METRICS
+    }
     if run.config.training.compute_bleu:
         row["val_compute_bleu"] = published_bleu(model.network, run.loader)
     return row | {"directions": directions} if len(directions) > 1 else row

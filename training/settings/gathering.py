@@ -59,52 +59,60 @@ def naming(file: Path | None) -> Iterator[None]:
 
 
 def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Settings:
-    given = read_given(file, flags)
-    name = given.get("init_from")
+    requested = read_given(file, flags)
+    name = requested.get("init_from")
     parent = read_model(name) if isinstance(name, str) else None
     with naming(file):
-        given = with_corpora(given, parent.text.directions if parent else [])
-        corpora = Config().updated(corpus=given["corpus"]).data.corpora
+        requested = with_corpora(requested, parent.text.directions if parent else [])
+        corpora = Config().updated(corpus=requested["corpus"]).data.corpora
     if not parent:
-        return Settings(preset, given, None, file)
+        return Settings(preset, requested, None, file)
     text, network = parent.text.default, parent.network
-    is_fine_tuned, own = is_fine_tuning(corpora, parent.text), network.fine_tuning_settings()
-    inherited = Inherited(
-        network.config, text.settings(), parent.search, text.has_placeholders, is_fine_tuned, own
+    is_fine_tuned, tuning_settings = (
+        is_fine_tuning(corpora, parent.text),
+        network.fine_tuning_settings(),
     )
-    return Settings(preset, given, inherited, file)
+    inherited = Inherited(
+        network.config,
+        text.settings(),
+        parent.search,
+        text.has_placeholders,
+        is_fine_tuned,
+        tuning_settings,
+    )
+    return Settings(preset, requested, inherited, file)
 
 
 def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: ModelText) -> bool:
     """Whether the parent's vocabulary serves every direction of these corpora."""
     return all(
-        parent.for_fine_tuning(each.direction)
-        for own in corpora
-        for each in ([own, own.reversed()] if own.both_directions else [own])
+        parent.for_fine_tuning(directed.direction)
+        for corpus in corpora
+        for directed in ([corpus, corpus.reversed()] if corpus.both_directions else [corpus])
     )
 
 
 def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The file's settings under the flags, with absolute paths, which --resume finds anywhere."""
-    given = overlaid(read_settings(file) if file else {}, flags)
-    for name, value in given.items():
+    requested = overlaid(read_settings(file) if file else {}, flags)
+    for name, value in requested.items():
         if name in ("data", "back_translate") and value is not None:
             names = value if isinstance(value, list | tuple) else [value]
-            given[name] = tuple(map(absolute, names))
+            requested[name] = tuple(map(absolute, names))
         elif name in MODEL_SETTINGS and value != "pretrained" and Path(str(value)).exists():
-            given[name] = str(Path(value).absolute())
+            requested[name] = str(Path(value).absolute())
         elif name in CORPUS_PATHS:
-            given[name] = absolute(value)
+            requested[name] = absolute(value)
         elif isinstance(value, os.PathLike):
-            given[name] = os.fspath(value)
-    return given
+            requested[name] = os.fspath(value)
+    return requested
 
 
-def with_corpora(given: Mapping[str, Any], parent: list[Direction]) -> dict[str, Any]:
+def with_corpora(requested: Mapping[str, Any], parent: list[Direction]) -> dict[str, Any]:
     """Replace the corpora's settings by a whole table for each corpus and direction."""
-    shared = {name: given[name] for name in given.keys() & CORPUS_SETTINGS - {"data"}}
-    names = (CorpusConfig.data,) if given.get("data") is None else given["data"]
-    tables = given.get("corpus") or [{"data": name} for name in without_held_out(names)]
+    shared = {name: requested[name] for name in requested.keys() & CORPUS_SETTINGS - {"data"}}
+    names = (CorpusConfig.data,) if requested.get("data") is None else requested["data"]
+    tables = requested.get("corpus") or [{"data": name} for name in without_held_out(names)]
     require(tables, "--data is empty; name a corpus.")
     corpora, spellings = [], [lang for direction in parent for lang in direction]
     for table in tables:
@@ -112,18 +120,18 @@ def with_corpora(given: Mapping[str, Any], parent: list[Direction]) -> dict[str,
             isinstance(table, Mapping) and isinstance(table.get("data"), str | os.PathLike),
             'Each corpus needs a name or a path; in a file, write [[corpus]] and data = "…".',
         )
-        own = shared | {key.replace("-", "_"): value for key, value in table.items()}
-        if unknown := own.keys() - CORPUS_SETTINGS:
+        merged = shared | {key.replace("-", "_"): value for key, value in table.items()}
+        if unknown := merged.keys() - CORPUS_SETTINGS:
             raise SettingError(
                 f"A [[corpus]] has no setting {min(unknown)!r}; it can have "
                 f"{', '.join(sorted(CORPUS_SETTINGS - INTERNAL))}."
             )
-        own |= {key: absolute(own[key]) for key in own.keys() & CORPUS_PATHS}
-        for direction in directions_of(own, parent):
+        merged |= {key: absolute(merged[key]) for key in merged.keys() & CORPUS_PATHS}
+        for direction in directions_of(merged, parent):
             src_lang, tgt_lang = (as_spelled_before(lang, spellings) for lang in direction)
-            corpora.append(own | {"src_lang": src_lang, "tgt_lang": tgt_lang})
+            corpora.append(merged | {"src_lang": src_lang, "tgt_lang": tgt_lang})
             spellings += src_lang, tgt_lang
-    others = {name: value for name, value in given.items() if name not in CORPUS_SETTINGS}
+    others = {name: value for name, value in requested.items() if name not in CORPUS_SETTINGS}
     return others | {"corpus": corpora}
 
 
@@ -151,8 +159,8 @@ def directions_of(corpus: Mapping[str, Any], parent: list[Direction]) -> list[Di
     src_lang, tgt_lang = (corpus.get(n) and str(corpus[n]) for n in ("src_lang", "tgt_lang"))
     usual = [*fitting_directions(parent, src_lang, tgt_lang), *parent, CorpusConfig().direction][0]
     named = NAMED_CORPORA.get(corpus["data"])
-    if named and named.is_cleaned and (found := named.directions_for(src_lang, tgt_lang)):
-        return found
+    if named and named.is_cleaned and (directions := named.directions_for(src_lang, tgt_lang)):
+        return directions
     return [(src_lang or usual[0], tgt_lang or usual[1])]
 
 

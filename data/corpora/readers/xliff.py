@@ -60,36 +60,41 @@ def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pai
 
 def inherited(element: Element, *names: str) -> str | None:
     """The value of one of these attributes, on the element or its nearest ancestor that has it."""
-    values = (each.get(name) for each in (element, *element.iterancestors()) for name in names)
+    values = (node.get(name) for node in (element, *element.iterancestors()) for name in names)
     return next(filter(None, values), None)
 
 
 def languages_of(unit: Element) -> Languages:
     target = unit.find("{*}target")
-    own = None if target is None else target.get(f"{XML}lang")
+    declared = None if target is None else target.get(f"{XML}lang")
     source_lang = inherited(unit, "source-language", "srcLang")
-    return source_lang, own or inherited(unit, "target-language", "trgLang")
+    return source_lang, declared or inherited(unit, "target-language", "trgLang")
 
 
 def segments_of(unit: Element) -> Iterator[Bitext]:
     """Yield the segments of a unit. In XLIFF 1.2 they are its marks, if its target has those."""
-    trados = {each.get("id"): each for each in unit.iterfind("{*}seg-defs/{*}seg")}
+    trados = {segment.get("id"): segment for segment in unit.iterfind("{*}seg-defs/{*}seg")}
     for holder in unit.findall("{*}segment") or [unit]:
         whole = holder.findall("{*}seg-source") or holder.findall("{*}source")
         sources, targets = (
-            {each.get("mid"): each for each in holder.iterfind(f"{{*}}{side}//*[@mtype='seg']")}
+            {
+                marker.get("mid"): marker
+                for marker in holder.iterfind(f"{{*}}{side}//*[@mtype='seg']")
+            }
             for side in ("seg-source", "target")
         )
         if not (sources and targets):
             sources, targets = dict.fromkeys([None], *whole), {None: holder.find("{*}target")}
         for name, source in sources.items():
             # Trados escapes the blank in a split segment's name, as in 12_x0020_a.
-            own = [trados[key] for key in trados if name in (None, key.replace(" ", "_x0020_"))]
-            is_locked = any(status.get("locked") == "true" for status in own)
+            definitions = [
+                trados[key] for key in trados if name in (None, key.replace(" ", "_x0020_"))
+            ]
+            is_locked = any(status.get("locked") == "true" for status in definitions)
             is_locked |= inherited(unit, "translate") == "no"
-            state = own[0].get("conf", "new") if own else state_of(holder)
+            state = definitions[0].get("conf", "new") if definitions else state_of(holder)
             if source is not None:
-                yield Bitext(unit, source, targets.get(name), state, is_locked, own)
+                yield Bitext(unit, source, targets.get(name), state, is_locked, definitions)
 
 
 def state_of(holder: Element) -> str:
