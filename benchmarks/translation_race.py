@@ -57,6 +57,7 @@ def file(scratch: Path, rounds: int) -> None:
     bare = sys.executable, "benchmarks/bare_ctranslate2.py", scratch / "model", count_cores(), *tags
     entrants: dict[str, tuple[Command, Sequence[str]]] = {
         "translate.py": ([*TRANSLATE, "pretrained"], lines),
+        "--raw": ([*TRANSLATE, "pretrained", "--raw"], lines),
         "--shortlist": ([*TRANSLATE, "pretrained", "--shortlist"], lines),
         "bare script": (bare, lines),
     }

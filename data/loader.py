@@ -9,9 +9,6 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import torch
-from torch import Tensor
 from torch.utils.data import DataLoader
 
 from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, DataConfig
@@ -164,12 +161,6 @@ class CorpusLoader:
             return DataLoader(pairs, size, sampler=order, collate_fn=Batch._make)
         buckets = LengthBuckets(pairs, rows, size, seed, first_epoch)
         return DataLoader(pairs, batch_sampler=buckets, collate_fn=Batch._make)
-
-    def target_frequencies(self) -> Tensor:
-        """Return how often each token is a training label, as shares with add-one smoothing."""
-        counts = 1.0 + np.bincount(self.pairs("train").tgt.indices, minlength=len(self.tgt_vocab))
-        counts[BOS] = 1
-        return torch.tensor(counts / counts.sum(), dtype=torch.float32)
 
     def count_shapes(self) -> int:
         """Count the different shapes among the first training batches."""

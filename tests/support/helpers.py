@@ -55,8 +55,6 @@ ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()}
     "lstm-to-transformer": {"decoder": "transformer", "encoder_residual": False},
 }
 del ARCHITECTURES["best"], ARCHITECTURES["auto"]  # they are rotary and lstm
-for name in ("lstm", "gru"):  # their presets have no dropout, which the tests must cover
-    ARCHITECTURES[name]["dropout"] = 0.02
 # The textbook systems learn more slowly than the others, and one has no attention.
 SAMPLE_BLEU = dict.fromkeys(PRESETS, 95) | {"classic-lstm": 70, "classic-transformer": 80}
 ATTENDING = [name for name, shape in ARCHITECTURES.items() if ModelConfig(**shape).attends]

@@ -13,8 +13,6 @@ FINE_TUNING_SETTINGS = {
     "learning_rate": 1e-3,
     "warmup_steps": 20,
     "decay_share": 0.7,
-    "adam_beta1": 0.9,
-    "unigram_bias": False,
     "weight_decay": 0.0,
     "embedding_decay": 0.0,
     "epochs": 5,

@@ -5,7 +5,6 @@ import pytest
 from helpers import finished, history_of, scripted_scores, tiny_config
 
 from train import train
-from training import start_run
 
 pytestmark = pytest.mark.usefixtures("few_pairs", "no_curves")
 
@@ -46,11 +45,3 @@ def test_the_callback_gets_each_row_and_only_true_stops_the_run(answer, count, t
 def test_the_log_names_the_metric_that_chooses_the_model(tmp_path):
     train(out=tmp_path, epochs=1, select_by="chrf", **TINY)
     assert "(best chrF)" in (tmp_path / "train.log").read_text(encoding="utf-8")
-
-
-def test_the_unigram_bias_predicts_the_words_frequencies(tmp_path):
-    run = start_run(tiny_config("lstm", unigram_bias=True), tmp_path)
-    shares, vocab = run.trainer.model.classifier.bias.softmax(0), run.loader.tgt_vocab
-    words = [word for _, target in run.loader.token_pairs() for word in target]
-    ratio = (shares[vocab["the"]] / shares[vocab["a"]]).item()
-    assert ratio == pytest.approx(words.count("the") / words.count("a"), rel=0.05)
