@@ -3,22 +3,34 @@
 import json
 import re
 import sys
+from functools import partial
 
 import pytest
 from helpers import ROOT, copy_source, edit, history_of, needs_simulator, results_of, run_python
 
+import translate
 from benchmarks.results_table import read_runs, table
+from train import train
 
-PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md"), ROOT / "model/pretrained/README.md"]
+PAGES = [
+    *ROOT.glob("*.md"),
+    *(ROOT / "docs").glob("*.md"),
+    *ROOT.glob("*/README.md"),
+    ROOT / "model/pretrained/README.md",
+]
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
+def examples(name):
+    return re.findall(r"```python\n(.*?)```", page(name), re.DOTALL)
+
+
 @pytest.mark.slow
 def test_the_library_example_is_short_and_learns(capsys):
-    example = re.findall(r"```python\n(.*?)```", page("models.md"), re.DOTALL)[-1]
+    example = examples("models.md")[-1]
     assert len(example.splitlines()) < 60
     exec(example, {"__name__": "__main__"})
     assert capsys.readouterr().out.splitlines()[-1] == "The dog sees the cat."
@@ -43,7 +55,7 @@ def test_the_results_table_is_made_from_the_stored_runs():
 
 def test_the_readme_repeats_the_stored_figures():
     readme, runs = page("../README.md"), read_runs()
-    rows = re.findall(r"(?m)^\| `([\w-]+)`.* \| ([\d.]+) \| (\d+) minutes \|$", readme)
+    rows = re.findall(r"(?m)^\| `([\w-]+)`.* \| ([\d.]+) \| (\d+) min \|$", readme)
     assert len(rows) >= 7
     for name, bleu, minutes in rows:
         assert bleu == f"{runs[name]['test']['bleu']:.1f}", name
@@ -64,7 +76,7 @@ def apply_diff(diff, folder):
 def test_the_recipes_add_a_ratio_a_loss_a_metric_and_an_architecture(tmp_path):
     copy_source(tmp_path)
     recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
-    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2, 2, 2, 2]
+    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2] * 5
     for diff in recipes:
         apply_diff(diff, tmp_path)
     flags = "--data sample --tokens subwords --hidden-size 16 --max-steps 3 --beam-size 1 --out run"
@@ -84,11 +96,54 @@ def test_the_recipes_add_a_ratio_a_loss_a_metric_and_an_architecture(tmp_path):
     assert free["train_loss"] > forced["train_loss"] + 0.1
 
 
+COPYING = """import torch
+from inference import Translator, load_model
+from train import train
+results = train(preset="transformer", data="sample", copy_gate=True, epochs=3, out="run")
+assert results["val"]["bleu"] > 50, results["val"]
+network = load_model("run").network.eval()
+network.gate.bias.data.fill_(-50)  # so that it can only copy
+src = torch.tensor([[20, 30, 3]])
+probabilities = network(src, torch.tensor([[2, 20]])).exp()
+torch.testing.assert_close(probabilities[..., src[0]].sum(-1), torch.ones(1, 2))
+assert Translator("run").engine.name == "torch"  # CTranslate2 would leave the gate out
+"""
+
+
+@pytest.mark.slow
+def test_the_copy_gate_learns_and_copies(tmp_path):
+    copy_source(tmp_path)
+    apply_diff(re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)[-1], tmp_path)
+    done = run_python("-c", COPYING, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_grid_can_be_run_again_without_training(tmp_path, monkeypatch, few_pairs, no_curves):
+    grid = next(code for code in examples("training.md") if "grid/" in code)
+    monkeypatch.chdir(tmp_path)
+    quick = partial(train, data="sample", max_steps=1, beam_size=1)
+    grid = grid.replace("(64, 128)", "(8,)").replace("[1, 2, 3]", "[1]")
+    exec(grid, {"train": quick})
+    monkeypatch.setattr("training.Trainer.step", None)
+    exec(grid, {"train": quick})
+    assert len(list(tmp_path.glob("grid/*/seed-1/results.json"))) == 2
+
+
+@pytest.mark.slow
+def test_the_examples_of_translating_run(tmp_path, monkeypatch, command, capsys):
+    monkeypatch.chdir(tmp_path)
+    command(translate, "--model", "pretrained", "--export-ctranslate2", "exported")
+    for code in (*examples("documents.md"), *examples("translating.md")):
+        exec(code, {})
+        assert "dog" in capsys.readouterr().out.splitlines()[-1] or "inspect" in code
+
+
 RECIPE_SETTINGS = [
     {"teacher_forcing_ratio": 0.0},  # any other ratio draws a number for each padded position
     {"z_loss": 0.1},
     {"select_by": "exact"},
     {"encoder": "bag"},
+    {"preset": "transformer", "copy_gate": True, "augment": 0.0},
 ]
 WITH_AND_WITHOUT_REPLAY = """import simulated_gpu, torch
 from data.corpora import sample

@@ -14,6 +14,7 @@ from inference.text.check import RAMBLES, SWALLOWED_WORDS, TOO_SHORT, Fault, che
 from inference.text.find_markup import DOUBLE_QUOTE
 from inference.text.preparation import Sentence
 from inference.text.traced import Traced
+from inference.text.unknown_names import with_names_respelled
 
 FAULT_PENALTY = 1.0  # off the score, for each placeholder or number that is lost or invented
 LABEL_END = regex.compile(r"(?r)(?:\.\.\.|…|:)")
@@ -128,6 +129,8 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
         return as_text(output, source, sentence.tokens, text), []
     written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
     written = with_first_capital(written, source, text)  # for Hund, a model writes dog
+    if sentence.target_lexicon and text.tokens != "words":
+        written = with_names_respelled(written, source, text, sentence.target_lexicon)
     if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
         written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks
     # Models of sentences tend to drop a label's colon or ellipsis.

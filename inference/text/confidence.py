@@ -19,7 +19,7 @@ from utils.languages import UNSPACED, base_language, english_name, same_language
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
 COPIED = 0.5  # the confidence in a sentence of numbers, code or names, which no model has judged
 UNTRANSLATED = 0.1  # the most for a sentence that is in another language, or all left as it was
-DOUBTFUL = 0.48  # below this confidence, a sentence is reported
+DOUBTFUL = 0.474  # below this confidence, a sentence is reported
 CUT_OFF = "Cut off at the length limit: the translation may be incomplete."
 FOREIGN = 0.4  # with a greater share of unknown words, a sentence's language is looked up
 MOST_WORDS = 10  # that a warning lists

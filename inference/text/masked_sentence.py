@@ -11,6 +11,7 @@ from data.masking.names import find_names
 from data.masking.numbers import SYMBOL, Numbers, find_numbers, find_unit_words
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, find_spans, mask
 from data.pipeline import TextPipeline
+from inference.text.unknown_names import is_after_article
 
 DIGIT = regex.compile(r"[\d\p{Sc}]")  # or a currency
 CAPITALS = regex.compile(r"\b(?:[A-Z]{1,20}[/-]){0,5}[A-Z]{2,20}(?=s?\b)")
@@ -65,8 +66,9 @@ def kept_spans(
             spans[span] = Kept(restored, is_ambiguous=True)
         elif spells and SPELLED_NAME.fullmatch(original) and unseen.isdisjoint(original):
             # Subwords can copy a name, and do better with it than with a placeholder. An unknown
-            # word may be no name, so only a sure one must arrive.
-            if any(span[0] <= start < span[1] for start, _ in names):
+            # word may be no name, so it is only respelled, if the target's lexicon allows that.
+            is_sure = any(span[0] <= start < span[1] for start, _ in names)
+            if is_sure or not (target or is_after_article(sentence, span[0], text)):
                 spans[span] = Kept(restored, True)
         elif original == restored and span not in names and is_plain(original, text):
             digits = DIGITS if text.has_placeholders else OVER_TWELVE

@@ -58,6 +58,7 @@ class Sentence:
     approved: Traced | None = None
     is_raw: bool = False
     warnings: Sequence[str] = ()  # reasons for doubt that are known before the search
+    target_lexicon: Lexicon | None = None  # if the model has one
 
     @property
     def given(self) -> list[str]:
@@ -251,6 +252,7 @@ class Splitter:
                 texts,
                 terms,
                 warnings=warnings,
+                target_lexicon=self.target_lexicon,
             )
             stand_ins = self.text.stand_ins[: len(piece_spans)] if piece_spans else []
             for at, original in enumerate(sentence.given):

@@ -16,7 +16,7 @@ def lexicons_by_language(text: ModelText) -> dict[str, Lexicon]:
     written = {}
     if text.default.tokens == "words" and len({target for _, target in text.directions}) == 1:
         written[text.default.tgt_lang] = Lexicon(text.tgt_vocab.itos[:COMMON])  # commonest first
-    return written | {pipeline.src_lang: pipeline.lexicon for pipeline in text.pipelines}
+    return written | {p.src_lang: p.lexicon for p in text.pipelines if p.lexicon.words}
 
 
 def is_in_target_language(sentence: str, text: TextPipeline, target: Lexicon | None) -> bool:
