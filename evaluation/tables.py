@@ -38,6 +38,15 @@ def audit_notes(system: Scored) -> list[str]:
     return [f"{system.name}: {note}" for note in notes]
 
 
+def shared_notes(system: Scored) -> list[str]:
+    """Return notes that read the same for all runs of one corpus. --json has each run's figures."""
+    seen = f"The training text of {system.name} is not fully known, and may hold these lines."
+    if system.audit["seen"]:
+        seen = f"{system.audit['seen']:,} of these lines were in a system's training data."
+    is_clean = system.audit["seen"] == 0 and not system.audit.get("unknown_training")
+    return list(filter(None, ["" if is_clean else seen, system.note]))
+
+
 def signatures(system: Scored) -> list[str]:
     return [f"{TITLES[metric]}: {score.signature}" for metric, score in system.estimates.items()]
 
@@ -83,8 +92,7 @@ def ranking_table(
         legend.append(f"* marks p < {LEVEL} against the first row, by a paired test over {over}.")
         if any(len(group.seeds) == 1 for group in groups):
             legend.append("A single run cannot show the variance between seeds.")
-    notable = (s for s in systems if s.audit["seen"] != 0 or s.note or describe_form(s.audit))
-    notes = [note for system in notable for note in audit_notes(system)]
+    notes = list(dict.fromkeys(note for system in systems for note in shared_notes(system)))
     return Table(title, rows, verdict, " ".join(legend), [*notes, *signatures(best)])
 
 

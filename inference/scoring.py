@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from config import EOS, SPECIALS, SearchConfig
+from data.masking.lexicon import Lexicon
 from data.pipeline import TextPipeline
 from data.text import normalize
 from inference.engines.choice import Engines
@@ -24,6 +25,7 @@ class PairScore(NamedTuple):
 
 def score_pairs(
     pairs: Sequence[tuple[str, str, TextPipeline]],
+    lexicons: Mapping[str, Lexicon],
     engines: Engines,
     search: SearchConfig,
     raw: bool,
@@ -31,7 +33,7 @@ def score_pairs(
     """Score each source and target, read by the pipeline of their direction, in fp32."""
     encoded, targets = [], []
     for source, target, text in pairs:
-        read, written = tokenized_pair(source, target, text, raw)
+        read, written = tokenized_pair(source, target, text, lexicons.get(text.tgt_lang), raw)
         encoded.append((text.encode_source(read), text.encode_target(written)))
         targets.append([*written, SPECIALS[EOS]])
     engine = engines.exact_for([Query(tuple(source), len(target)) for source, target in encoded])
@@ -42,13 +44,13 @@ def score_pairs(
 
 
 def tokenized_pair(
-    source: str, target: str, text: TextPipeline, raw: bool
+    source: str, target: str, text: TextPipeline, target_lexicon: Lexicon | None, raw: bool
 ) -> tuple[list[str], list[str]]:
     if max(len(source), len(target)) <= MAX_RAW_CHARACTERS:
         if raw:
             pair = text.source_tokens(source), text.tgt_tokenizer(target)
         else:
-            pair = masked_pair(normalize(source), normalize(target), text)
+            pair = masked_pair(normalize(source), normalize(target), text, target_lexicon)
         if max(map(len, pair)) <= MAX_SCORED_TOKENS:
             return pair
     raise DolmetschError(

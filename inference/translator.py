@@ -192,7 +192,7 @@ class Translator:
         require(len(requests) == len(wanted), f"{len(requests)} sources for {len(wanted)} targets")
         sides = zip(requests, wanted, strict=True)
         pairs = [(source.text, target.text, self.pipeline_for(source)) for source, target in sides]
-        return score_pairs(pairs, self._engines, self.search, self.raw)
+        return score_pairs(pairs, self._lexicons, self._engines, self.search, self.raw)
 
     def _search_texts(
         self, lines: Texts, n_best: int, inspect: bool = False, finds_left_out: bool = True

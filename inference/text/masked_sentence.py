@@ -118,9 +118,11 @@ def is_translated(acronym: str, source: Lexicon, target: Lexicon) -> bool:
     return is_known and (acronym not in target or f"{'.'.join(acronym)}." in target)
 
 
-def masked_pair(source: str, target: str, text: TextPipeline) -> tuple[list[str], list[str]]:
+def masked_pair(
+    source: str, target: str, text: TextPipeline, target_lexicon: Lexicon | None
+) -> tuple[list[str], list[str]]:
     """Tokenize a given pair, with placeholders for what the target has kept of the source."""
-    spans = kept_spans(source, text, Glossary()) if text.has_placeholders else {}
+    spans = kept_spans(source, text, Glossary(), target_lexicon) if text.has_placeholders else {}
     stand_ins = []
     for (span, kept), placeholder in zip(spans.items(), PLACEHOLDERS, strict=False):
         copy = regex.search(rf"(?<!\w){regex.escape(kept.restored)}(?!\w)", target)

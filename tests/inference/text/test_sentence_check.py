@@ -36,7 +36,7 @@ def scripted(answer, **options):
         for query in queries:
             tokens = [text.src_vocab.itos[index] for index in query.source[:-2]]
             beam = answer(text.src_tokenizer.detokenize(tokens))
-            yield [Output(text.tgt_tokenizer(t), -0.1 * n, False) for n, t in enumerate(beam, 1)]
+            yield [Output(text.tgt_tokenizer(t), -0.05 * n, False) for n, t in enumerate(beam, 1)]
 
     translator.engine.search = search
     return translator
@@ -97,7 +97,7 @@ def test_a_hypothesis_that_fails_gives_way_to_one_that_passes():
     beam = ["He has apples.", f"He has {A} 5 apples.", f"{A}.", f"He has {A} apples."]
     translator = scripted(lambda _: beam)
     (found,) = translator.translate_n_best(["Er hat 48 Äpfel."], 3)
-    assert (found[0].text, found[0].score, found[0].warnings) == ("He has 48 apples.", -0.4, ())
+    assert (found[0].text, found[0].score, found[0].warnings) == ("He has 48 apples.", -0.2, ())
     assert found[0].score > found[1].score >= found[2].score
     assert found[1].doubtful and "48 may be in the wrong place" in found[1].warnings[0]
     assert found[2].warnings[0] == "A number is not in the source: 5."
