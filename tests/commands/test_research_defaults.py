@@ -124,7 +124,8 @@ def test_one_command_starts_and_continues_seeds_whose_outputs_are_scored(
     first, again = (command(train, *flags) for _ in range(2))
     assert first.out == again.out and again.err.count("The run is over") == 2
     scores = command(evaluate, "--hyp", tmp_path).out
-    assert "seed-1" in scores and "seed-2" in scores
+    header, row = (line.split() for line in scores.splitlines()[:2])
+    assert (header[1], row[1], row[3]) == ("Seeds", "2", "±")
     message = refusal(evaluate, "--hyp", tmp_path / "seed-1" / "test.hyp", "--split", "val")
     assert "translates its run's test set, not val of sample" in message
 
