@@ -98,6 +98,10 @@ class Service:
             answers = [summary(text, [], [note], asked) for text in asked.texts]
         for answer in answers:
             answer.detectedLanguage = detected
+        if not route and asked.texts[1:]:  # most texts are in the target language, but not all
+            for row, text in enumerate(asked.texts):
+                if self.models.is_clearly_source(text, asked.target):
+                    (answers[row],) = await self.answer(asked.model_copy(update={"q": text}))
         return answers
 
     async def detect(self, request: Request) -> list[Detection]:

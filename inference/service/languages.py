@@ -76,6 +76,12 @@ class Languages:
             raise self.unsupported(f"The text seems to be {english_name(guess.language)}, which")
         return self.find(known.language, target), self.as_detection(known)
 
+    def is_clearly_source(self, text: str, target: str) -> bool:
+        """Whether a text is surely in a language that is translated into `target`."""
+        routes = [route for route in self.routes.values() if closeness(target, route.target)]
+        guess, _ = guess_language([text], routes)
+        return guess.is_reliable and any(closeness(guess.language, r.source) for r in routes)
+
     def detect(self, texts: Sequence[str]) -> Detection:
         return self.as_detection(guess_language(texts, self.routes.values())[0])
 

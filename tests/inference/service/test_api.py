@@ -302,3 +302,12 @@ def test_it_starts_alone_on_loopback_and_sigterm_finishes_a_request(tmp_path, re
             assert (server.wait(60), server.stderr.read()) == (0, "")
         finally:
             server.kill()
+
+
+@pytest.mark.parametrize(("german", "english"), [(1, 3), (3, 1)])
+def test_a_batch_of_two_languages_gets_only_its_foreign_texts_translated(german, english):
+    translator = Translator("pretrained", device="cpu")
+    source, kept = "Ein Hund rennt über die Wiese.", "The dog is running and I like it a lot."
+    with serving(translator) as url:
+        answer = post(url, q=[source] * german + [kept] * english, source="AUTO").json()
+    assert answer["translatedText"] == [translator.translate(source)] * german + [kept] * english
