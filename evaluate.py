@@ -10,7 +10,7 @@ import inference  # loads torch only when a part of it is used, so --help answer
 from config import Engine, require, switch
 from data.corpora.other_toolkits import warn_if_prepared
 from evaluation.comparison import Scored, compare, mean_of, metrics_for
-from evaluation.seeds import SeedGroup, compare_groups, group_seeds
+from evaluation.seeds import SeedGroup, compare_groups, group_seeds, has_seeds
 from evaluation.systems import Selection, System
 from evaluation.tables import (
     FORMATS,
@@ -81,8 +81,8 @@ def translations(arguments: Arguments, direction: Direction, test: TestSet) -> l
     for system, lines in outputs.items():
         warn_if_prepared(system.name, lines)
     warn_if_prepared(test.name, *test.references)
+    is_as_run = arguments.engine == "torch" and not (arguments.raw or arguments.beam_size)
     for system in (system for system in arguments.systems if system not in outputs):
-        is_as_run = arguments.engine == "torch" and not (arguments.raw or arguments.beam_size)
         if is_as_run and (stored := system.stored_output(direction, test.sources or [])):
             outputs[system] = stored
             continue
@@ -119,10 +119,6 @@ def score_direction(
         baseline = means.index(max(means, key=bleu_of)) if is_brief else 0
         means = compare_groups(groups, baseline, scored, outputs, test.references, metrics)
     return Result(direction, test, outputs, Comparison(" to ".join(direction), scored, means))
-
-
-def has_seeds(groups: Sequence[SeedGroup]) -> bool:
-    return any(group.rows[1:] for group in groups)
 
 
 def is_ranking(groups: Sequence[SeedGroup]) -> bool:

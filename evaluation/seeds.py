@@ -81,6 +81,10 @@ def group_seeds(systems: Sequence[System]) -> list[SeedGroup]:
     return groups
 
 
+def has_seeds(groups: Sequence[SeedGroup]) -> bool:
+    return any(group.rows[1:] for group in groups)
+
+
 def group_name(members: Sequence[System]) -> str:
     """Its label, or the folder of its seeds, or else the start that its runs' names share."""
     if members[0].label or not members[1:]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from data.audit import TITLES, describe_form, describe_seen
 from evaluation.comparison import FEWEST_SENTENCES, LEVEL, Scored, verdicts
-from evaluation.seeds import SeedGroup
+from evaluation.seeds import SeedGroup, has_seeds
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
@@ -70,17 +70,18 @@ def ranking_table(
 ) -> Table:
     """Return a row for each group of seeds, sorted by BLEU and tested against the best."""
     ranked = sorted(zip(groups, means, strict=True), key=lambda pair: -bleu_of(pair[1]))
-    names = setting_columns(groups) if len(setting_columns(groups)) <= MOST_SETTINGS else []
-    has_seeds = any(group.rows[1:] for group in groups)
+    differing = setting_columns(groups)
+    names = differing if len(differing) <= MOST_SETTINGS else []
+    with_seeds = has_seeds(groups)
     rows = [
-        ["System", *names, *["Seeds"] * has_seeds, *map(TITLES.__getitem__, means[0].estimates)]
+        ["System", *names, *["Seeds"] * with_seeds, *map(TITLES.__getitem__, means[0].estimates)]
     ]
     for group, mean in ranked:
         settings = [as_cell(group.settings[name]) if group.settings else "" for name in names]
-        rows.append([group.name, *settings, *[str(len(group.rows))] * has_seeds, *cells(mean)])
+        rows.append([group.name, *settings, *[str(len(group.rows))] * with_seeds, *cells(mean)])
     (_, best), *others = ranked
     verdict = [f"{best.name} has the highest BLEU, {bleu_of(best):.2f}."] if others else []
-    legend = ["± is the standard deviation over the seeds."] if has_seeds else []
+    legend = ["± is the standard deviation over the seeds."] if with_seeds else []
     if others and others[0][1].estimates["bleu"].p_value is not None:
         if best.audit["lines"] < FEWEST_SENTENCES:
             verdict += verdicts(means)
@@ -88,7 +89,7 @@ def ranking_table(
             verdict.append(f"It is not significantly better than {', '.join(close)}.")
         else:
             verdict.append("It is significantly better than every other system.")
-        over = "seeds and sentences" if has_seeds else "sentences"
+        over = "seeds and sentences" if with_seeds else "sentences"
         legend.append(f"* marks p < {LEVEL} against the first row, by a paired test over {over}.")
         if any(len(group.seeds) == 1 for group in groups):
             legend.append("A single run cannot show the variance between seeds.")

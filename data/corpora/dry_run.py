@@ -13,9 +13,8 @@ from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.folders import Files
-from data.corpora.mixing import warn_of_overlaps
+from data.corpora.mixing import warn_of_corpus
 from data.corpora.named import NAMED_CORPORA
-from data.corpora.other_toolkits import warn_if_prepared
 from data.corpora.readers.table import read_table
 from data.corpora.sources import load_corpus
 from data.corpora.user_files import find_files, training_pairs
@@ -37,10 +36,7 @@ def print_pairs(config: CorpusConfig) -> None:
     else:
         pairs = load_corpus(read).train.normalized()
     print_as_tsv(((t, s) for s, t in pairs) if config.reverse else pairs, config)
-    corpus = load_corpus(read)  # which reports last, so that nothing scrolls away
-    warn_of_overlaps(config, corpus)
-    if not named:
-        warn_if_prepared(config.data, *corpus.train.sides)
+    warn_of_corpus(config, load_corpus(read))  # which reports last, so that nothing scrolls away
     if named or config.val_data or config.test_data or files.keys() - {"train"}:
         log.info("Only the training pairs are printed. --val-data and --test-data name the others.")
 

@@ -44,9 +44,7 @@ def load_parts(config: DataConfig) -> list[Part]:
             )
         if not corpus.val:
             raise DolmetschError(f"{TOO_SMALL}; add more pairs, or give --val-data.")
-        warn_of_overlaps(corpus_config, corpus)
-        if corpus_config.data not in NAMED_CORPORA:
-            warn_if_prepared(corpus_config.data, *corpus.train.sides)
+        warn_of_corpus(corpus_config, corpus)
     parts = [
         without_stock_names(without_held_out(part, [other for other in parts if other is not part]))
         for part in parts
@@ -56,6 +54,13 @@ def load_parts(config: DataConfig) -> list[Part]:
         for part in without_repeated_sets(parts)
         for directed in ([part, part.reversed()] if part.config.both_directions else [part])
     ]
+
+
+def warn_of_corpus(config: CorpusConfig, corpus: Corpus) -> None:
+    """Give the warnings that a run and a dry run share."""
+    warn_of_overlaps(config, corpus)
+    if config.data not in NAMED_CORPORA:
+        warn_if_prepared(config.data, *corpus.train.sides)
 
 
 def warn_of_overlaps(config: CorpusConfig, corpus: Corpus) -> None:

@@ -141,7 +141,7 @@ class HubText(ModelText):
 
     def for_fine_tuning(self, direction: Direction) -> TextPipeline:
         """Its vocabulary is kept for any direction."""
-        listed = (listed for listed in self.pipelines if listed.direction == direction)
+        listed = (pipeline for pipeline in self.pipelines if pipeline.direction == direction)
         return next(listed, None) or self.blank.in_direction(*direction)
 
     def tags_for(self, corpus: CorpusConfig) -> tuple[str, ...]:

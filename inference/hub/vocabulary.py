@@ -25,7 +25,7 @@ class HubVocabulary:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tokenizer_class = getattr(module, f"{family.tokenizer}Tokenizer")
-            self.tokenizer = tokenizer_class = tokenizer_class.from_pretrained(
+            self.tokenizer = tokenizer = tokenizer_class.from_pretrained(
                 folder, local_files_only=True
             )
         self.family, self.size = family, size
@@ -33,14 +33,14 @@ class HubVocabulary:
         self.lock = Lock()  # a tokenizer keeps state between the steps of a call
 
         specials = [
-            tokenizer_class.pad_token_id,
-            tokenizer_class.unk_token_id,
-            tokenizer_class.pad_token_id,
-            tokenizer_class.eos_token_id,
+            tokenizer.pad_token_id,
+            tokenizer.unk_token_id,
+            tokenizer.pad_token_id,
+            tokenizer.eos_token_id,
         ]
         self.ids = [*specials, *(n for n in range(size) if n not in specials)]
-        self.pieces = tokenizer_class.get_vocab() | getattr(
-            tokenizer_class, "lang_token_to_id", {}
+        self.pieces = tokenizer.get_vocab() | getattr(
+            tokenizer, "lang_token_to_id", {}
         )  # with their ids
         names = {n: piece for piece, n in self.pieces.items()}
         tokens = [*SPECIALS, *(names.get(n, f"<unused {n}>") for n in self.ids[len(SPECIALS) :])]

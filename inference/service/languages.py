@@ -62,9 +62,12 @@ class Languages:
             return self.routes[fitting[0]]
         raise self.unsupported(f"{source!r:.40} to {target!r:.40}")
 
+    def routes_into(self, target: str) -> list[Route]:
+        return [route for route in self.routes.values() if closeness(target, route.target)]
+
     def choose(self, texts: Sequence[str], target: str) -> tuple[Route | None, Detection]:
         """Return the route for texts of unknown language, or None if they need no translation."""
-        routes = [route for route in self.routes.values() if closeness(target, route.target)]
+        routes = self.routes_into(target)
         if not routes:
             raise self.unsupported(f"Translating into {target!r:.40}")
         guess, known = guess_language(texts, routes)
@@ -78,7 +81,7 @@ class Languages:
 
     def is_clearly_source(self, text: str, target: str) -> bool:
         """Whether a text is surely in a language that is translated into `target`."""
-        routes = [route for route in self.routes.values() if closeness(target, route.target)]
+        routes = self.routes_into(target)
         guess, _ = guess_language([text], routes)
         return guess.is_reliable and any(closeness(guess.language, r.source) for r in routes)
 

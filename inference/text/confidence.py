@@ -59,14 +59,20 @@ class Words(NamedTuple):
             return cls(len(words), unknown, words)
         if not unknown:
             return cls(len(words), [], [])
-        settled = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]
-        exempt = {word for span in settled for word in SPELLED_WORD.findall(source, *span)}
+        exempt = names_and_terms(sentence)
         unknown = [word for word in unknown if word not in exempt and word not in FIRST_NAMES]
         written = set(map(key, SPELLED_WORD.findall(candidate.plain.text)))
         left = [word for word in unknown if key(word) in written]
         if not text.lexicon.words and 2 * len(left) <= len(words):
             left = []  # without a lexicon, a few such words cannot be told from names and cognates
         return cls(len(words), unknown, left)
+
+
+def names_and_terms(sentence: Sentence) -> set[str]:
+    """Return the words of people's names and of a glossary's terms, which need no translation."""
+    text, source = sentence.text, sentence.plain.text
+    spans = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]
+    return {word for span in spans for word in SPELLED_WORD.findall(source, *span)}
 
 
 def with_doubt(
@@ -180,9 +186,7 @@ def copied_words(candidate: Candidate) -> list[str]:
     copies = " ".join(
         [*(word for token, word in tokens if token == SPECIALS[UNK]), *sentence.given]
     )
-    source = sentence.plain.text
-    settled = [*find_names(source, text.src_lang, text.lexicon), *sentence.terms]
-    names = {word for span in settled for word in SPELLED_WORD.findall(source, *span)}
+    source, names = sentence.plain.text, names_and_terms(sentence)
     # Where nouns have no capital, one within a sentence shows a name. Acronyms are names anywhere.
     has_capital_nouns = base_language(text.src_lang) == "de"
     return [
