@@ -6,31 +6,26 @@ import os
 import signal
 import socket
 from dataclasses import dataclass
-from pathlib import Path
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, EnginePrecision, option, require
+from config import option, require
 from data.text import check_encoding
+from inference.options import TranslatorFlags
 from inference.service.limits import ServiceLimits
 from utils.console import log
-from utils.cores import count_cores
 from utils.errors import DolmetschError, plain_errors
 from utils.flags import parse_arguments
-from utils.process import set_up_command
+from utils.process import count_cores, set_up_command
 
 GRACE_SECONDS = 60  # for the requests in flight, after SIGTERM or Ctrl-C
 
 
 @dataclass(frozen=True)
-class Arguments(ServiceLimits):
+class Arguments(ServiceLimits, TranslatorFlags):
     """Serve LibreTranslate's API and a page to translate in."""
 
     model: tuple[str, ...] = option((), metavar="MODEL")
     """A run's or a model's folder, pretrained (the default), or hf:OWNER/NAME; or several."""
-    src_lang: str | None = None
-    """With --tgt-lang, the direction of a model that does not name one, such as NLLB."""
-    tgt_lang: str | None = None
-    """The language that such a model translates into."""
     host: str = "127.0.0.1"
     """The address to listen on; 0.0.0.0 lets other machines in."""
     port: int = 5000
@@ -40,20 +35,6 @@ class Arguments(ServiceLimits):
     allow_origin: tuple[str, ...] = option((), metavar="ORIGIN")
     """Other web pages that may call the API, or a proxy's public address, as in
     https://example.org. * allows all. By default only the server's own page may."""
-    glossary: Path | None = None
-    """A TSV or CSV file of terms, each with the translation that it must get."""
-    memory: Path | None = None
-    """A corpus file of approved translations, which are used where the source matches exactly."""
-    encoding: str = "utf-8"
-    """The encoding of the glossary and the memory."""
-    beam_size: int | None = None
-    """The beam size. The default is the one stored with each model."""
-    engine: Engine = "auto"
-    """What runs a model. auto is ctranslate2 for a Transformer on a CPU, and torch otherwise."""
-    precision: EnginePrecision = "auto"
-    """auto is int8 on a CPU, unless --engine torch is given."""
-    device: str = "auto"
-    """auto (CUDA for a large model if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -62,10 +43,8 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise DolmetschError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. "
-            "Choose another --port or --host."
-        ) from None
+        cause = f"Cannot listen on {host}, port {port}: {error.strerror}."
+        raise DolmetschError(f"{cause} Choose another --port or --host.") from None
     # An answer's body must not wait until its header is acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -75,18 +54,8 @@ def open_translators(arguments: Arguments) -> list[inference.Translator]:
     from inference.translator import attach
     from utils.language_id import identifier
 
-    translators = [
-        inference.Translator(
-            name,
-            src_lang=arguments.src_lang,
-            tgt_lang=arguments.tgt_lang,
-            device=arguments.device,
-            engine=arguments.engine,
-            beam_size=arguments.beam_size,
-            precision=arguments.precision,
-        )
-        for name in arguments.model or ["pretrained"]
-    ]
+    names = arguments.model or ["pretrained"]
+    translators = [inference.Translator(name, **arguments.translator_options()) for name in names]
     attach(translators, arguments.glossary, arguments.memory, arguments.encoding)
     if any(translator.engine.name == "torch" for translator in translators):
         import torch
@@ -107,20 +76,17 @@ def serve(arguments: Arguments) -> None:
     from inference.service.app import create_app
 
     check_encoding(arguments.encoding)
-    api_key = (
-        os.environ.get("DOLMETSCH_API_KEY") if arguments.api_key is None else arguments.api_key
-    )
-    require(api_key != "", "The API key is empty; give one, or leave it out to let anyone in.")
+    key = os.environ.get("DOLMETSCH_API_KEY") if arguments.api_key is None else arguments.api_key
+    require(key != "", "The API key is empty; give one, or leave it out to let anyone in.")
     origins = list(map(normalize_origin, arguments.allow_origin))
     translators = open_translators(arguments)
     with listen(arguments.host, arguments.port) as listener:
         address, port, *_ = listener.getsockname()
         hosts = [arguments.host.lower()] if is_loopback(address) else None
-        app = create_app(translators, arguments, api_key, origins, hosts)
-        # There is no access log, since an address may hold a user's text or key.
-        server = uvicorn.Server(
-            uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
-        )
+        app = create_app(translators, arguments, key, origins, hosts)
+        # There is no access log, since an address may contain a user's text or key.
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
+        server = uvicorn.Server(config)
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again when it ends
             signal.signal(number, server.handle_exit)
         host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host

@@ -1,9 +1,8 @@
 """Train a translation model. `python train.py --help` lists the settings.
 
-`start_run` in training/runs/setup.py builds the loader, the model and the trainer. `fit` is the
-loop over validations, and `train_steps` the loop over batches.
-One update of the weights is `Trainer.update` in training/step.py, and its loss is `logits_loss`
-in training/loss.py.
+`start_run` in training/runs/setup.py builds the loader, the model and the trainer. `fit` below
+alternates between training and validation, and `train_steps` is the loop over batches. The update
+itself is `Trainer.update` in training/step.py, and its loss is `logits_loss` in training/loss.py.
 """
 
 from __future__ import annotations
@@ -35,7 +34,7 @@ def train(
     on_validation: training.Callback | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Do a whole run, and return what its results.json holds. The arguments are train.py's flags.
+    """Train a model, and return the content of results.json. The arguments are train.py's flags.
 
     `on_validation` is called with each row of metrics.jsonl. If it returns True, the run stops.
 
@@ -93,9 +92,8 @@ def train_steps(
                 stop_unless_finite(meter.read(), run)
                 run.save_checkpoint()
                 timer.saved()
-            rate = learning_rate(
-                run.config, progress.step, progress.total_steps, progress.warm_from
-            )
+            step, total_steps = progress.step, progress.total_steps
+            rate = learning_rate(run.config, step, total_steps, progress.warm_from)
             loss, tokens = run.trainer.step(batch, rate)  # forward, loss, backward, update
             meter.add(loss, tokens)
             stop_unless_finite(meter.loss, run)

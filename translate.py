@@ -13,29 +13,23 @@ from typing import cast
 from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import require
+from config import SettingError, require
 from data.corpora.corpus import unequal_files
 from data.text import line_blocks, open_bytes, read_lines, stream_lines
 from inference.documents.formats import open_document, read_document
 from inference.inspection import Step
 from inference.options import Arguments
-from inference.output import (
-    Doubts,
-    Found,
-    as_json,
-    as_rows,
-    opening_words,
-    score_as_json,
-    translation_of,
-)
+from inference.output import Doubts, Found, as_json, as_rows, score_as_json, translation_of
 from utils.console import log
 from utils.errors import out_of_memory, plain_errors
+from utils.files import open_output
 from utils.flags import parse_arguments
 from utils.plots import MOST_MAPS, plot_attention
 from utils.process import set_up_command
-from utils.streams import open_output
 
 BLOCK = 2000  # pairs, or segments of a document, that are handled at a time
+# The flags that go to the Translator under their own names, besides those of `TranslatorFlags`.
+OWN_OPTIONS = "length_penalty coverage_penalty batch_size shortlist sampling mbr raw"
 
 Blocks = Iterable[list[str]]
 
@@ -70,36 +64,18 @@ def read_input(arguments: Arguments) -> Iterator[list[str]]:
 
 
 def open_translator(arguments: Arguments) -> inference.Translator:
-    translator = inference.Translator(
-        arguments.model,
-        device=arguments.device,
-        engine="torch" if arguments.score else arguments.engine,
-        beam_size=arguments.beam_size,
-        length_penalty=arguments.length_penalty,
-        coverage_penalty=arguments.coverage_penalty,
-        batch_size=arguments.batch_size,
-        precision=arguments.precision,
-        shortlist=arguments.shortlist,
-        glossary=arguments.glossary,
-        glossary_encoding=arguments.encoding,
-        sampling=arguments.sampling,
-        mbr=arguments.mbr,
-        src_lang=arguments.src_lang,
-        tgt_lang=arguments.tgt_lang,
-        raw=arguments.raw,
-        memory=arguments.memory,
-    )
-    require(
-        translator.attends or not (arguments.plot_attention or arguments.alignments),
-        "The model has no attention, which --plot-attention and --alignments need.",
-    )
+    options = arguments.translator_options(*OWN_OPTIONS.split())
+    options |= {"engine": "torch"} if arguments.score else {}
+    options |= {"glossary": arguments.glossary, "glossary_encoding": arguments.encoding}
+    translator = inference.Translator(arguments.model, **options, memory=arguments.memory)
+    if (arguments.plot_attention or arguments.alignments) and not translator.attends:
+        raise SettingError("The model has no attention for --plot-attention or --alignments.")
     direction = translator.text.direction
     files = (arguments.glossary, translator.glossaries), (arguments.memory, translator.memories)
     for path, fitted in files:
-        require(
-            not path or direction in fitted,
-            f"{path} has nothing from {' to '.join(direction)}; set --src-lang and --tgt-lang.",
-        )
+        if path and direction not in fitted:
+            langs = " to ".join(direction)
+            raise SettingError(f"{path} has nothing from {langs}; set --src-lang and --tgt-lang.")
     log.info(f"Translating {translator.describe()}")
     return translator
 
@@ -121,7 +97,7 @@ def translations(translator: inference.Translator, arguments: Arguments, doubts:
         else:
             results = translator.translate_n_best(lines, arguments.n_best)
         for best, *_ in results:
-            doubts.add(str(doubts.total + 1), translation_of(best))
+            doubts.add(translation_of(best))
         if arguments.json or any(details):
             yield [as_json(lines[at], results[at], *details) for at in range(len(lines))]
         elif arguments.n_best > 1:
@@ -149,15 +125,11 @@ def scores(translator: inference.Translator, arguments: Arguments, path: Path) -
             yield [f"{score.score:.4f}" for score in scores]
 
 
-def read_whole(arguments: Arguments) -> str:
-    if arguments.text:
-        return "".join(f"{line}\n" for line in arguments.text)
-    with open_input(arguments) as (stream, name):
-        return read_document(stream, name, arguments.encoding)
-
-
 def translate_document(arguments: Arguments) -> None:
-    content = read_whole(arguments)
+    content = "".join(f"{line}\n" for line in arguments.text)
+    if not arguments.text:
+        with open_input(arguments) as (stream, name):
+            content = read_document(stream, name, arguments.encoding)
     translator = open_translator(arguments)
     document = open_document(content, arguments.input_format, *translator.text.direction)
     translations, doubts = list[inference.Translation](), Doubts()
@@ -167,7 +139,7 @@ def translate_document(arguments: Arguments) -> None:
             translations += [best for (best,) in translator.translate_n_best(block, 1)]
             bar.update(len(block))
     for request, translation in zip(document.requests, translations, strict=True):
-        doubts.add(opening_words(request), translation)
+        doubts.add(translation, request)
     rendered = document.render(translations).encode()
     with open_output(arguments.output) as output:
         output.write(rendered)
@@ -179,19 +151,15 @@ def translate_document(arguments: Arguments) -> None:
 def translate_lines(arguments: Arguments) -> None:
     total = count_lines(arguments)
     translator = open_translator(arguments)
-    targets, doubts = arguments.score, Doubts()
-    blocks = (
-        scores(translator, arguments, targets)
-        if targets
-        else translations(translator, arguments, doubts)
-    )
+    doubts = Doubts()
+    blocks = translations(translator, arguments, doubts)
+    if arguments.score:
+        blocks = scores(translator, arguments, arguments.score)
     # A bar would tear the lines that someone types, or reads as they come.
     is_typed = not (arguments.input or arguments.text) and sys.stdin.isatty()
     is_watched = is_typed or (not arguments.output and sys.stdout.isatty())
-    with (
-        open_output(arguments.output) as output,
-        tqdm(total=total, unit=" lines", delay=1, disable=is_watched) as bar,
-    ):
+    bar = tqdm(total=total, unit=" lines", delay=1, disable=is_watched)
+    with open_output(arguments.output) as output, bar:
         for results in blocks:
             output.write("".join(f"{result}\n" for result in results).encode())
             output.flush()

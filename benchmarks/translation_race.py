@@ -23,7 +23,7 @@ from data import load_multi30k
 from data.tokenizers import WordTokenizer
 from inference import export_ctranslate2
 from inference.folder import read_model
-from utils.cores import count_cores
+from utils.process import count_cores
 
 TRANSLATE = sys.executable, "translate.py", "--device", "cpu", "--model"
 RECURRENT_STEPS = 600  # enough for translations of the right length

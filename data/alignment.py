@@ -8,6 +8,7 @@ The preference is that of Dyer et al. (2013). t is learned by expectation maximi
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count, pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,11 @@ from numpy.typing import NDArray
 ITERATIONS = 5
 TENSION = 3.0  # λ
 NOWHERE = -1
+BLOCK_CELLS = 6_000_000  # pairs of words that are aligned at a time; it bounds the memory
 NOWHERE_WEIGHT = 0.3
 
 Words = Sequence[Sequence[str]]
+T = TypeVar("T")
 
 
 def align(sentences: Words, others: Words) -> list[list[int]]:
@@ -60,5 +63,10 @@ def numbered(sentences: Words) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 
 def starts(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    ends: NDArray[np.int64] = lengths.cumsum()
-    return ends - lengths
+    return np.asarray(lengths.cumsum() - lengths)
+
+
+def in_blocks(pairs: Sequence[T], cells: int) -> list[Sequence[T]]:
+    """Divide sentence pairs, which have `cells` pairs of words, into blocks that fit in memory."""
+    count = min(cells // BLOCK_CELLS + 1, len(pairs))
+    return [pairs[start::count] for start in range(count)]

@@ -1,4 +1,4 @@
-"""What a score says of itself: its lines that the model has seen, their length and form."""
+"""Checks on a score: the test lines that were seen in training, the length and the Unicode form."""
 
 import hashlib
 import io
@@ -22,6 +22,7 @@ Hashes = NDArray[np.uint64]
 Sentences = Sequence[str]
 TITLES = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "chrf++": "chrF++"}
 TITLES["moses_bleu"] = "BLEU (lowercased Moses tokens)"
+BLEU_AND_CHRF = "BLEU {bleu:.2f}, chrF {chrf:.2f}"
 
 Audit = dict[str, Any]  # the keys that results.json and evaluate.py --json add to a score
 
@@ -110,24 +111,20 @@ def mean_audit(scores: Sequence[Mapping[str, Any]], metrics: Iterable[str]) -> A
 
 def describe_seen(report: Mapping[str, Any]) -> str:
     if report["seen"] is None:
-        return "its training text is unknown, and may hold these lines"
+        return "its training text is unknown, and may contain these lines"
     text = f"{report['seen']:,} of {report['lines']:,} lines seen in training"
     if report.get("unknown_training"):
         text += ", but its parent's text is unknown"
-    return (
-        f"{text}; without them {bleu_and_chrf(report['unseen'])}" if report.get("unseen") else text
-    )
+    if report.get("unseen"):
+        text += f"; without them {BLEU_AND_CHRF.format_map(report['unseen'])}"
+    return text
 
 
 def describe_form(report: Mapping[str, Any]) -> list[str]:
-    if "normalized" not in report:
+    if not (scores := report.get("normalized")):
         return []
     cause = "Some lines are not in Unicode's form NFC, or have invisible characters"
-    return [f"{cause}. With both sides normalised: {bleu_and_chrf(report['normalized'])}."]
-
-
-def bleu_and_chrf(scores: Mapping[str, float]) -> str:
-    return "BLEU {bleu:.2f}, chrF {chrf:.2f}".format_map(scores)
+    return [f"{cause}. With both sides normalised: {BLEU_AND_CHRF.format_map(scores)}."]
 
 
 def title(metric: str) -> str:

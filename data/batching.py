@@ -17,6 +17,7 @@ from config import PAD
 
 Indices = Sequence[int] | NDArray[np.int32]
 Rows = NDArray[np.int64]
+Bounds = tuple[int, int]  # the first row of a batch, and the one after its last
 EpochRows = Callable[[int], Rows]  # the pairs that an epoch has, by its number
 
 
@@ -87,9 +88,7 @@ def pad(rows: Sequence[Indices]) -> Tensor:
     return torch.from_numpy(padded)
 
 
-def batch_bounds(
-    lengths: Indices, max_tokens: int, max_rows: int = sys.maxsize
-) -> list[tuple[int, int]]:
+def batch_bounds(lengths: Indices, max_tokens: int, max_rows: int = sys.maxsize) -> list[Bounds]:
     """Cut rows into runs of at most `max_tokens` once padded. A longer row goes alone."""
     ends = [0]
     while (start := ends[-1]) < len(lengths):
@@ -141,12 +140,7 @@ class LengthBuckets(Sampler[list[int]]):
     """
 
     def __init__(
-        self,
-        pairs: EncodedPairs,
-        rows: EpochRows,
-        max_tokens: int,
-        seed: int | None,
-        epoch: int = 0,
+        self, pairs: EncodedPairs, rows: EpochRows, max_tokens: int, seed: int | None, epoch: int
     ) -> None:
         self.widths, self.difference = pairs.widths, pairs.src.lengths - pairs.tgt.lengths
         self.rows, self.seed, self.epoch = rows, seed, epoch

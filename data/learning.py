@@ -9,12 +9,12 @@ import numpy as np
 from config import SPECIALS, DataConfig
 from data.batching import EncodedPairs
 from data.corpora.corpus import NO_PAIRS, Split, concatenate
-from data.corpora.mixing import Part, by_direction, sampling_rates
+from data.corpora.mixing import Parts, by_direction, sampling_rates
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
-from data.model_text import ModelText
-from data.pipeline import SPARE_TOKENS, TextPipeline, fold_case, source_specials
-from data.tokenizers import SubwordTokenizer, word_tokenizer
+from data.model_text import ModelText, new_pipeline
+from data.pipeline import SPARE_TOKENS, TEXT_SETTINGS, TextPipeline, fold_case, source_specials
+from data.tokenizers import SubwordTokenizer
 from data.vocab import Vocab, frequent_tokens
 from utils.console import log
 from utils.languages import Direction
@@ -30,7 +30,7 @@ Tokenized = tuple[Iterable[list[str]], Iterable[list[str]]]  # sources and targe
 
 
 def learn_text(
-    config: DataConfig, parts: Sequence[Part], parent: ModelText | None, words: Sequence[Tokenized]
+    config: DataConfig, parts: Parts, parent: ModelText | None, words: list[Tokenized]
 ) -> ModelText:
     """Learn the text handling anew, or extend a `parent` that can be fine-tuned on these parts.
 
@@ -39,11 +39,7 @@ def learn_text(
     trains = by_direction(parts, "train")
     if parent:
         tuned = [extended(parent, direction, train) for direction, train in trains.items()]
-        kept = (
-            parent_pipeline
-            for parent_pipeline in parent.pipelines
-            if parent_pipeline.direction not in trains
-        )
+        kept = (pipeline for pipeline in parent.pipelines if pipeline.direction not in trains)
         text = replace(parent, pipelines=(*tuned, *kept))
     else:
         text = ModelText(tuple(new_directions(config, parts, words)))
@@ -53,38 +49,21 @@ def learn_text(
     tags = dict.fromkeys(tag for part in parts for tag in text.tags_for(part.config))
     vocab = Vocab.from_tokens([*text.src_vocab.itos, *(t for t in tags if t not in text.src_vocab)])
     tgt_vocab = text.tgt_vocab if text.default.tokens == "words" else vocab
-    pipelines = (
-        replace(p, src_vocab=vocab, tgt_vocab=tgt_vocab, tags=default_tags.get(p.direction, p.tags))
-        for p in text.pipelines
-    )
-    return replace(text, pipelines=tuple(pipelines))
+    text = text.with_each(lambda p: replace(p, src_vocab=vocab, tgt_vocab=tgt_vocab))
+    return text.with_each(lambda p: replace(p, tags=default_tags.get(p.direction, p.tags)))
 
 
-def new_directions(
-    config: DataConfig, parts: Sequence[Part], words: Sequence[Tokenized]
-) -> list[TextPipeline]:
+def new_directions(config: DataConfig, parts: Parts, words: list[Tokenized]) -> list[TextPipeline]:
     subwords = None if config.tokens == "words" else learn_subwords(config, parts)
-    if subwords:
-        src_vocab = tgt_vocab = Vocab.from_tokens(subwords.pieces())
-    else:
-        src_vocab, tgt_vocab = learn_words(config, words)
+    vocabs = [Vocab.from_tokens(subwords.pieces())] * 2 if subwords else learn_words(config, words)
+    settings = {name: getattr(config, name) for name in TEXT_SETTINGS}
     trains = dict.fromkeys((part.direction for part in parts), NO_PAIRS)
-    return [
-        TextPipeline(
-            src_lang,
-            tgt_lang,
-            subwords or word_tokenizer(src_lang, config.join_marks),
-            subwords or word_tokenizer(tgt_lang, config.join_marks),
-            src_vocab,
-            tgt_vocab,
-            config.src_inverse,
-            config.src_eos,
-            config.src_fold_case,
-            Lexicon.learn(train.normalized()),
-            capitalizes(train, unless_shown=False),
-        )
-        for (src_lang, tgt_lang), train in (trains | by_direction(parts, "train")).items()
-    ]
+    pipelines = []
+    for direction, train in (trains | by_direction(parts, "train")).items():
+        pipeline = new_pipeline(direction, subwords, vocabs, settings)
+        lexicon, is_capitalized = Lexicon.learn(train.normalized()), capitalizes(train, False)
+        pipelines.append(replace(pipeline, lexicon=lexicon, capitalizes=is_capitalized))
+    return pipelines
 
 
 def extended(parent: ModelText, direction: Direction, train: Split) -> TextPipeline:
@@ -103,7 +82,7 @@ def capitalizes(train: Split, unless_shown: bool) -> bool:
 
 
 def with_length_ratios(
-    text: ModelText, parts: Sequence[Part], sizes: Sequence[int], pairs: EncodedPairs
+    text: ModelText, parts: Parts, sizes: list[int], pairs: EncodedPairs
 ) -> ModelText:
     """Let each direction's length limit hold nearly all of its training targets, with a margin."""
     needed = (pairs.tgt.lengths - SPARE_TOKENS) / pairs.src.lengths
@@ -113,8 +92,7 @@ def with_length_ratios(
             ratio = round(LENGTH_MARGIN * float(np.quantile(rows, 0.995, method="higher")), 2)
             direction = text.for_direction(*part.direction).direction
             ratios[direction] = max(ratios[direction], ratio)
-    pipelines = (replace(p, length_ratio=ratios[p.direction]) for p in text.pipelines)
-    return replace(text, pipelines=tuple(pipelines))
+    return text.with_each(lambda p: replace(p, length_ratio=ratios[p.direction]))
 
 
 def as_read(sources: Iterable[str], config: DataConfig) -> Iterable[str]:
@@ -123,10 +101,8 @@ def as_read(sources: Iterable[str], config: DataConfig) -> Iterable[str]:
 
 def learn_words(config: DataConfig, parts: Sequence[Tokenized]) -> list[Vocab]:
     vocabs = []
-    for side, top_k, specials in (
-        (0, config.src_top_k, source_specials(config.src_eos)),
-        (1, config.tgt_top_k, SPECIALS),
-    ):
+    sides = (config.src_top_k, source_specials(config.src_eos)), (config.tgt_top_k, SPECIALS)
+    for side, (top_k, specials) in enumerate(sides):
         sentences = chain.from_iterable(part[side] for part in parts)
         words = frequent_tokens(sentences, config.min_freq, top_k, specials)
         if not top_k and len(words) > MAX_WORDS:
@@ -138,13 +114,12 @@ def learn_words(config: DataConfig, parts: Sequence[Tokenized]) -> list[Vocab]:
     return vocabs
 
 
-def learn_subwords(config: DataConfig, parts: Sequence[Part]) -> SubwordTokenizer:
+def learn_subwords(config: DataConfig, parts: Parts) -> SubwordTokenizer:
     """Learn from a sample in which a corpus that is drawn less counts less."""
     rates = sampling_rates(parts, config.mix_temperature)
-    sample = concatenate(
-        part.corpus.train.sample(round(len(part.corpus.train) * min(rate, 1)))
-        for part, rate in zip(parts, rates, strict=True)
-    ).sample(SAMPLE_PAIRS)
+    trains = [part.corpus.train for part in parts]
+    sizes = (round(len(train) * min(rate, 1)) for train, rate in zip(trains, rates, strict=True))
+    sample = concatenate(map(Split.sample, trains, sizes)).sample(SAMPLE_PAIRS)
     lines, size = [*as_read(sample.sources, config), *sample.targets], config.vocab_size
     alphabet = len(set(chain.from_iterable(lines)))
     symbols = PLACEHOLDERS if config.augment else ""

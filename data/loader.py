@@ -7,20 +7,12 @@ from functools import partial
 from importlib.metadata import version
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from torch.utils.data import DataLoader
 
 from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, DataConfig
-from data.batching import (
-    Batch,
-    EncodedPairs,
-    Indices,
-    LengthBuckets,
-    Sentences,
-    Shuffled,
-    draw_rows,
-)
+from data import batching
+from data.batching import Batch, EncodedPairs, Indices, Sentences
 from data.corpora.corpus import NO_PAIRS, Corpus, Split
 from data.corpora.mixing import Part, load_parts, sampling_rates
 from data.learning import SAMPLE_PAIRS, Tokenized, as_read, learn_text, with_length_ratios
@@ -35,20 +27,17 @@ from utils.files import cache_dir, hash_json, read_json, write_json
 SUMMARY_FILE = "text.json"
 
 Batches = DataLoader[tuple[Indices, Indices]]
-
-
-class Encoded(NamedTuple):
-    src: Iterator[list[int]]
-    tgt: Iterator[list[int]]
-    size: int
+Encoded = tuple[Iterator[list[int]], Iterator[list[int]], int]  # sources, targets and their number
 
 
 class CorpusLoader:
-    """Learns the vocabularies from the training split, and serves every split in batches.
+    """Learns the vocabularies from the training split, and gives every split in batches.
 
-    The corpora are those that `config` names, unless one `corpus` or several `parts` are given.
-    A batch is `(src, tgt)`: a source is reversed, tagged and ended as the settings say, and a
-    target is wrapped in <BOS> and <EOS>. To keep a model's vocabularies, give its `text`.
+    By default it loads the corpora that `config` names. You can pass one `corpus` or several
+    `parts` instead. To keep the vocabularies of a trained model, pass its `text`.
+
+    A batch is `(src, tgt)`. The settings decide whether a source is reversed, tagged and ended
+    with <EOS>. A target always begins with <BOS> and ends with <EOS>.
     """
 
     TGT_PAD_IDX, TGT_BOS_IDX, TGT_EOS_IDX = PAD, BOS, EOS
@@ -79,7 +68,7 @@ class CorpusLoader:
         self.digest = hash_json([*digests, self.src_vocab.itos, self.tgt_vocab.itos])
 
     def _cache_key(self, digests: list[str], inherited: ModelText | None) -> object:
-        # Every setting counts unless it is named here, so that a new one cannot be forgotten.
+        # The key has every setting but these, so that a new setting cannot be forgotten.
         paths_and_batches = *CORPUS_PATHS, "corpora", "batch_tokens", "batch_size"
         configs = [self.config, *(part.config for part in self.parts)]
         settings = [asdict(config) | dict.fromkeys(paths_and_batches) for config in configs]
@@ -100,26 +89,24 @@ class CorpusLoader:
             words = [self._words(part, Path(scratch)) for part in self.parts if is_new_words]
             text = learn_text(self.config, self.parts, inherited, words)
             for name in ("val", "test", "train"):
-                known = words if name == "train" else []
-                parts = [
-                    self._encoded(name, text, *pair) for pair in zip_longest(self.parts, known)
-                ]
-                Sentences.write(folder / f"{name}.src", chain(*(part.src for part in parts)))
-                Sentences.write(folder / f"{name}.tgt", chain(*(part.tgt for part in parts)))
-        sizes = [part.size for part in parts]
+                sides, sizes = [], []
+                for part, tokens in zip_longest(self.parts, words if name == "train" else []):
+                    src, tgt, size = self._encoded(name, text, part, tokens)
+                    sides.append((src, tgt))
+                    sizes.append(size)
+                Sentences.write(folder / f"{name}.src", chain(*(src for src, _ in sides)))
+                Sentences.write(folder / f"{name}.tgt", chain(*(tgt for _, tgt in sides)))
         train = EncodedPairs(Sentences(folder / "train.src"), Sentences(folder / "train.tgt"))
         text = with_length_ratios(text, self.parts, sizes, train)
-        del train  # Windows renames no folder with a mapped file
+        del train  # Windows cannot rename a folder while one of its files is mapped
         write_json(folder / SUMMARY_FILE, text.save(folder) | {"sizes": sizes})
 
     def _words(self, part: Part, scratch: Path) -> Tokenized:
         """Split a part's training pairs into words with spaCy, once for counting and encoding."""
         src, tgt = (word_tokenizer(lang, self.config.join_marks) for lang in part.direction)
         sources, targets = part.corpus.train.sides
-        return (
-            TokenFile(scratch, map(src, as_read(sources, self.config))),
-            TokenFile(scratch, map(tgt, targets)),
-        )
+        tokens = map(src, as_read(sources, self.config)), map(tgt, targets)
+        return TokenFile(scratch, tokens[0]), TokenFile(scratch, tokens[1])
 
     def _encoded(self, name: str, text: ModelText, part: Part, words: Tokenized | None) -> Encoded:
         """Encode one split of a part, with the extra pairs of --augment."""
@@ -134,32 +121,32 @@ class CorpusLoader:
             extra = augment(split, pipeline.lexicon, self.config.augment)
         sources, targets = map(chain, words or tokenized(split), tokenized(extra))
         encoded = map(pipeline.encode_source, sources), map(pipeline.encode_target, targets)
-        return Encoded(*encoded, len(split) + len(extra))
+        return *encoded, len(split) + len(extra)
 
     def pairs(self, split: str) -> EncodedPairs:
         src, tgt = (Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))
         return EncodedPairs(src, tgt)
 
     def token_pairs(self) -> list[tuple[list[str], list[str]]]:
-        """The training pairs as tokens, or an even sample of very many."""
+        """Return the training pairs as tokens. A very large corpus is sampled evenly."""
         pairs, src, tgt = self.pairs("train"), self.src_vocab.itos, self.tgt_vocab.itos
         rows = (pairs[row] for row in range(0, len(pairs), len(pairs) // SAMPLE_PAIRS + 1))
         return [([src[i] for i in s], [tgt[i] for i in t[1:-1]]) for s, t in rows]
 
     def batches(self, split: str, first_epoch: int = 0, *, size: int | None = None) -> Batches:
-        """The batches of "train", shuffled anew on each pass, or of "val" or "test".
+        """Return the batches of "train", "val" or "test".
 
-        Those two are in the corpus's order if batches are counted in sentences, else by length.
-        `size` replaces the number of sentences or tokens that the settings give.
+        Training batches are shuffled on each pass. The other splits are sorted by length, unless
+        batches are counted in sentences. `size` overrides the batch size of the settings.
         """
         pairs, seed = self.pairs(split), self.seed if split == "train" else None
         sizes, rates = ([len(pairs)], [1.0]) if seed is None else (self.sizes, self.rates)
-        rows = partial(draw_rows, pairs.widths, sizes, rates, self.seed)
+        rows = partial(batching.draw_rows, pairs.widths, sizes, rates, self.seed)
         size = size or self.config.batch
         if self.config.batch_size:
-            order = None if seed is None else Shuffled(rows, seed, first_epoch)
+            order = None if seed is None else batching.Shuffled(rows, seed, first_epoch)
             return DataLoader(pairs, size, sampler=order, collate_fn=Batch._make)
-        buckets = LengthBuckets(pairs, rows, size, seed, first_epoch)
+        buckets = batching.LengthBuckets(pairs, rows, size, seed, first_epoch)
         return DataLoader(pairs, batch_sampler=buckets, collate_fn=Batch._make)
 
     def count_shapes(self) -> int:
@@ -167,12 +154,12 @@ class CorpusLoader:
         return len({(src.shape, tgt.shape) for src, tgt in islice(self.batches("train"), 999)})
 
     def batch_shapes(self, size: int) -> list[tuple[int, int]]:
-        """The rows and the width of each of the first epoch's training batches."""
+        """Return the rows and the width of each training batch of the first epoch."""
         widths, sampler = self.pairs("train").widths, self.batches("train", size=size).batch_sampler
         return [(len(rows), int(widths[rows].max())) for rows in sampler or ()]
 
     def load_train_val_test_data(self, is_train: bool = True) -> tuple[Batches, Batches] | Batches:
-        """The training and validation batches or, if not `is_train`, the test batches."""
+        """Return the training and validation batches or, if not `is_train`, the test batches."""
         return (self.batches("train"), self.batches("val")) if is_train else self.batches("test")
 
 
@@ -190,12 +177,6 @@ class LoadEnglishGermanDataset(CorpusLoader):
         corpus: Corpus | None = None,
         seed: int = 1,
     ) -> None:
-        config = replace(
-            PRESETS["classic-lstm"].data,
-            batch_size=batch_size,
-            min_freq=min_freq,
-            src_top_k=src_top_k,
-            tgt_top_k=tgt_top_k,
-            src_inverse=src_inverse,
-        )
-        super().__init__(config, corpus=corpus, seed=seed)
+        vocabularies = {"min_freq": min_freq, "src_top_k": src_top_k, "tgt_top_k": tgt_top_k}
+        preset = PRESETS["classic-lstm"].updated(batch_size=batch_size, src_inverse=src_inverse)
+        super().__init__(preset.updated(**vocabularies).data, corpus=corpus, seed=seed)

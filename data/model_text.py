@@ -1,18 +1,18 @@
 """All of a model's text handling: a TextPipeline for each direction, and their files."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from config import CorpusConfig
 from data.masking.lexicon import Lexicon
 from data.pipeline import TextPipeline
-from data.tokenizers import SubwordTokenizer, word_tokenizer
+from data.tokenizers import SubwordTokenizer, Tokenizer, word_tokenizer
 from data.vocab import Vocab
 from utils.errors import DolmetschError
 from utils.files import read_json, write_atomically, write_json
-from utils.languages import Direction, describe_directions, fitting_directions
+from utils.languages import Code, Direction, describe_directions, fitting_directions
 
 SUBWORD_FILE = "sentencepiece.model"
 VOCAB_FILES = ("src_vocab.json", "tgt_vocab.json")
@@ -40,13 +40,15 @@ class ModelText:
     def directions(self) -> list[Direction]:
         return [pipeline.direction for pipeline in self.pipelines]
 
-    def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
-        """The directions that have these languages. None stands for any."""
+    def with_each(self, change: Callable[[TextPipeline], TextPipeline]) -> Self:
+        """Return a copy in which each direction's pipeline is changed by this function."""
+        return replace(self, pipelines=tuple(map(change, self.pipelines)))
+
+    def offered(self, src_lang: Code = None, tgt_lang: Code = None) -> list[Direction]:
+        """Return the directions that have these languages. None stands for any."""
         return fitting_directions(self.directions, src_lang, tgt_lang)
 
-    def for_direction(
-        self, src_lang: str | None = None, tgt_lang: str | None = None
-    ) -> TextPipeline:
+    def for_direction(self, src_lang: Code = None, tgt_lang: Code = None) -> TextPipeline:
         """The pipeline of the first direction that has these languages. None stands for any."""
         if fitting := fitting_directions(self.directions, src_lang, tgt_lang):
             return self.pipelines[self.directions.index(fitting[0])]
@@ -93,28 +95,23 @@ def load_text(
     folder: Path, stored: Mapping[str, Any], read_lexicon: Callable[[Path], Any] = read_json
 ) -> ModelText:
     """Open what `ModelText.save` wrote, given what it returned."""
-    settings = dict(stored["tokenizer"])
-    tokens, join_marks = settings.pop("tokens"), settings.pop("join_marks")
-    subwords = None
-    if tokens == "words":
-        src_vocab, tgt_vocab = (Vocab.from_tokens(read_json(folder / n)) for n in VOCAB_FILES)
+    subwords, settings, pipelines = None, stored["tokenizer"], []
+    if settings["tokens"] == "words":
+        vocabs = [Vocab.from_tokens(read_json(folder / name)) for name in VOCAB_FILES]
     else:
         subwords = SubwordTokenizer((folder / SUBWORD_FILE).read_bytes())
-        src_vocab = tgt_vocab = Vocab.from_tokens([*subwords.pieces(), *stored["added_tokens"]])
-    pipelines = (
-        TextPipeline(
-            entry["src_lang"],
-            entry["tgt_lang"],
-            subwords or word_tokenizer(entry["src_lang"], join_marks),
-            subwords or word_tokenizer(entry["tgt_lang"], join_marks),
-            src_vocab,
-            tgt_vocab,
-            **settings,
-            lexicon=Lexicon(**read_lexicon(folder / entry["lexicon"])),
-            capitalizes=entry["capitalizes"],
-            tags=tuple(entry["tags"]),
-            length_ratio=entry["length_ratio"],
-        )
-        for entry in stored["directions"]
-    )
+        vocabs = [Vocab.from_tokens([*subwords.pieces(), *stored["added_tokens"]])] * 2
+    for entry in stored["directions"]:
+        pipeline = new_pipeline((entry["src_lang"], entry["tgt_lang"]), subwords, vocabs, settings)
+        lexicon, tags = Lexicon(**read_lexicon(folder / entry["lexicon"])), tuple(entry["tags"])
+        pipelines.append(replace(pipeline, **entry | {"lexicon": lexicon, "tags": tags}))
     return ModelText(tuple(pipelines))
+
+
+def new_pipeline(
+    langs: Direction, subwords: Tokenizer | None, vocabs: Sequence[Vocab], settings: dict[str, Any]
+) -> TextPipeline:
+    """Return a direction's pipeline for these TEXT_SETTINGS. Without `subwords`, it reads words."""
+    src, tgt = (subwords or word_tokenizer(lang, settings["join_marks"]) for lang in langs)
+    reading = {name: settings[name] for name in settings.keys() - {"tokens", "join_marks"}}
+    return TextPipeline(*langs, src, tgt, vocabs[0], vocabs[1], **reading)

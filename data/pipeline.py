@@ -107,9 +107,8 @@ class TextPipeline:
 
     def encode_source(self, tokens: Sequence[str]) -> list[int]:
         """The indices that the encoder reads: the tokens, perhaps reversed, the tags and <EOS>."""
-        words = indices(
-            [*(tokens[::-1] if self.src_inverse else tokens), *self.tags], self.src_vocab
-        )
+        ordered = tokens[::-1] if self.src_inverse else tokens
+        words = indices([*ordered, *self.tags], self.src_vocab)
         return [*words, EOS] if self.src_eos else words or [UNK]  # an encoder must read something
 
     def source_positions(self, tokens: Sequence[str]) -> list[int]:

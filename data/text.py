@@ -19,13 +19,15 @@ TEXT_CODE = "data/**/*.py", "utils/language*.py"  # after an edit there, a corpu
 BLOCK_BYTES = 1 << 18
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
+Stream = io.BufferedIOBase
+
 
 class NotText(DolmetschError):
     """A file is in another encoding, or no text at all."""
 
 
 def normalize(text: str) -> str:
-    """Compose accents, drop typesetting hints, and make each run of white space one blank.
+    """Compose accents, drop typesetting hints, and make each run of white space one space.
 
     This is NFC and not NFKC, which would turn m² into m2 and ½ into 1/2.
     """
@@ -33,25 +35,24 @@ def normalize(text: str) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+def open_bytes(path: Path) -> Iterator[Stream]:
     """Open a file, and unpack it if its name ends in .gz."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DolmetschError(f"{path} is damaged ({error}); fetch it again.") from None
+        raise DolmetschError(f"{path} is damaged ({error}); download or copy it again.") from None
 
 
 def check_encoding(name: str) -> None:
     try:
         "".encode(name)
     except (LookupError, ValueError):
-        raise SettingError(
-            f"There is no --encoding {name}; use one such as utf-8, utf-16 or cp1252."
-        ) from None
+        remedy = "use one such as utf-8, utf-16 or cp1252"
+        raise SettingError(f"There is no --encoding {name}; {remedy}.") from None
 
 
-def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
+def decode_blocks(stream: Stream, name: str, encoding: str | None) -> Iterator[str]:
     """Decode a stream block by block, as its bytes arrive.
 
     `encoding` is the value of --encoding. A command without that flag passes None, for UTF-8.
@@ -70,19 +71,15 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
             raise NotText(f"{name} is not {expected} (line {line:,}); {remedy}.") from None
         if "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
-            raise NotText(
-                f"{name} has a NUL byte in line {line:,}. Remove it or, if the file is UTF-16, "
-                f"{remedy}."
-            )
+            cause = f"{name} has a NUL byte in line {line:,}."
+            raise NotText(f"{cause} Remove it or, if the file is UTF-16, {remedy}.")
         yield text
         if not block:
             return
         line += text.count("\n")
 
 
-def line_blocks(
-    stream: io.BufferedIOBase, name: str, encoding: str | None = None
-) -> Iterator[list[str]]:
+def line_blocks(stream: Stream, name: str, encoding: str | None = None) -> Iterator[list[str]]:
     """Yield the complete lines that have arrived, without waiting for more.
 
     Only a line feed ends a line, so that a stray CR or U+2028 cannot misalign two files.
@@ -102,10 +99,8 @@ def line_blocks(
 
 
 def line_too_long(line: str) -> DolmetschError:
-    return DolmetschError(
-        f"{line} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters; "
-        "break it up with line feeds."
-    )
+    limit = f"the limit of {MAX_LINE_CHARACTERS:,} characters"
+    return DolmetschError(f"{line} is longer than {limit}; break it up with line feeds.")
 
 
 def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:

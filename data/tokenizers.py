@@ -15,14 +15,14 @@ from typing import Any, Protocol, Self
 import regex
 import sentencepiece
 
-from config import BOS, EOS, PAD, SPECIALS, UNK
+from config import SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
 from utils.languages import UNSPACED, UNSPACED_CHARACTER, base_language, subtags
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
-BLANK = "▁"  # SentencePiece's sign for a blank
+BLANK = "▁"  # SentencePiece's sign for a space
 # Stands in for a JOINER or BLANK that is part of the text. It counts as white space,
 # so normalised text never holds one of its own.
 ESCAPE = "\x1f"
@@ -117,14 +117,12 @@ class PlainWordTokenizer:
         tokens = text.split()
         # Moses spaces brackets correctly, so they stand in for the curly quotation marks.
         brackets = self.quotes_as_brackets(tokens)
-        marks = (
-            mark
-            for token, bracket in zip(tokens, brackets, strict=True)
-            for mark in (re.findall("[()]", token) if token == bracket else [token])
-        )
+        marks = list[str]()
+        for token, bracket in zip(tokens, brackets, strict=True):
+            marks += re.findall("[()]", token) if token == bracket else [token]
         moses = self.korean_moses if HANGUL.search(text) else self.moses
         joined = UNSPACED_GAP.sub("", moses.detokenize(brackets, unescape=False))
-        return re.sub("[()]", lambda _: next(marks), joined)
+        return re.sub("[()]", lambda _: marks.pop(0), joined)
 
     def quotes_as_brackets(self, tokens: Sequence[str]) -> list[str]:
         result, awaited = [], [""]
@@ -143,7 +141,7 @@ class PlainWordTokenizer:
 
 
 class WordTokenizer:
-    """spaCy's words, marked where no blank parts them: `a t-shirt.` is `a t ￭-￭ shirt ￭.`
+    """spaCy's words, marked where they touch each other: `a t-shirt.` is `a t ￭-￭ shirt ￭.`
 
     The model learns the marks with the words, so detokenizing needs no rules for any language.
     They go on the punctuation where there is any, which keeps a word one vocabulary entry.
@@ -192,15 +190,13 @@ class SubwordTokenizer:
     ) -> Self:
         """Learn at most `vocab_size` pieces. Each of `symbols` is one, and part of no other."""
         escaped = (normalize(line).replace(BLANK, ESCAPE) for line in lines)
-        stretches = (
-            line[start : start + LONGEST_LINE]
-            for line in escaped
-            for start in range(0, len(line), LONGEST_LINE)
-        )
-        proto = io.BytesIO()
+        starts = ((line, at) for line in escaped for at in range(0, len(line), LONGEST_LINE))
+        proto, specials = io.BytesIO(), dict[str, Any]()
+        for index, token in enumerate(SPECIALS):  # pad_id=0, pad_piece="<PAD>", and so on
+            specials |= {f"{token[1:-1].lower()}_id": index, f"{token[1:-1].lower()}_piece": token}
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=stretches,
+                sentence_iterator=(line[at : at + LONGEST_LINE] for line, at in starts),
                 model_writer=proto,
                 model_type="bpe" if merge else "char",
                 vocab_size=vocab_size,
@@ -210,14 +206,7 @@ class SubwordTokenizer:
                 user_defined_symbols=list(symbols),
                 normalization_rule_name="identity",
                 minloglevel=2,
-                pad_id=PAD,
-                unk_id=UNK,
-                bos_id=BOS,
-                eos_id=EOS,
-                pad_piece=SPECIALS[PAD],
-                unk_piece=SPECIALS[UNK],
-                bos_piece=SPECIALS[BOS],
-                eos_piece=SPECIALS[EOS],
+                **specials,
             )
         except (RuntimeError, ValueError) as error:
             raise DolmetschError(

@@ -20,30 +20,25 @@ from utils.errors import DolmetschError
 
 class WrongWidth(DolmetschError):
     def __init__(self, source: object, actual: int, wanted: int) -> None:
-        super().__init__(
-            f"{source} has vectors of width {actual}, but the embedding's is {wanted}."
-        )
+        super().__init__(f"{source} has vectors of width {actual}, but the embedding has {wanted}.")
         self.found = actual
 
 
 def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tensor]:
     """The vectors that a text file or a spaCy pipeline has for `vocab`, by index."""
-    words = {
-        index: spellings(token) for index, token in enumerate(vocab.itos) if token not in SPECIALS
-    }
+    words = {at: spellings(token) for at, token in enumerate(vocab.itos) if token not in SPECIALS}
     path, wanted = Path(source).expanduser(), set(chain(*words.values()))
-    known = from_file(path, wanted, width) if path.is_file() else from_spacy(path, wanted, width)
-    vectors = {
-        index: known[spelling]
-        for index, choices in words.items()
-        if (spelling := next((choice for choice in choices if choice in known), None))
-    }
+    try:
+        known = (from_file if path.is_file() else from_spacy)(path, wanted, width)
+    except NotText as error:
+        remedy = "Unpack an archive, and take the .vec or .txt file in place of a binary model."
+        raise NotText(f"{error} {remedy}") from None
+    best = {index: next(filter(known.__contains__, forms), "") for index, forms in words.items()}
+    vectors = {index: known[spelling] for index, spelling in best.items() if spelling}
     if not vectors:
         raise DolmetschError(f"{source} has no word of the vocabulary; check its language.")
-    log.info(
-        f"{source} covers {len(vectors):,} of the vocabulary's {len(words):,} tokens "
-        f"({len(vectors) / len(words):.1%}); the others start at random."
-    )
+    covered = f"{source} covers {len(vectors):,} of the vocabulary's {len(words):,} tokens"
+    log.info(f"{covered} ({len(vectors) / len(words):.1%}); the others start at random.")
     return vectors
 
 
@@ -54,22 +49,12 @@ def spellings(token: str) -> tuple[str, ...]:
 
 
 def from_file(path: Path, wanted: Container[str], width: int) -> dict[str, Tensor]:
-    """Read the wanted vectors line by line, since the file can be larger than the memory."""
-    try:
-        return parse_vectors(stream_lines(path), wanted, width, str(path))
-    except NotText as error:
-        raise NotText(
-            f"{error} Unpack an archive, and take the .vec or .txt file in place of a binary model."
-        ) from None
+    """Read the wanted vectors line by line, since the file can be larger than the memory.
 
-
-def parse_vectors(
-    lines: Iterable[str], wanted: Container[str], width: int, name: str
-) -> dict[str, Tensor]:
-    """Parse lines of a word and its numbers. word2vec and fastText put "count width" first."""
-    vectors: dict[str, Tensor] = {}
-    first = True
-    for number, line in enumerate(lines, 1):
+    A line is a word and its numbers. word2vec and fastText put "count width" first.
+    """
+    vectors, first, name = dict[str, Tensor](), True, str(path)
+    for number, line in enumerate(stream_lines(path), 1):
         word, _, rest = line.replace("\t", " ").strip(" ").partition(" ")
         if first and word:
             first, fields = False, rest.split()
@@ -90,7 +75,7 @@ def parse_vectors(
                 raise malformed(name, number, width)
             vectors[word] = torch.tensor([float(field) for field in fields])
     if first:
-        raise DolmetschError(f"{name} is empty; it must hold a word and its vector on each line.")
+        raise DolmetschError(f"{name} is empty; it must have a word and its vector on each line.")
     return vectors
 
 
@@ -103,8 +88,8 @@ def is_number(field: str) -> bool:
 
 def malformed(name: str, number: int, width: int) -> DolmetschError:
     return DolmetschError(
-        f"Line {number:,} of {name} is not a word and {width} finite numbers, parted by blanks "
-        "and with decimal points; mend or remove it."
+        f"Line {number:,} of {name} is not a word and {width} finite numbers, separated by spaces "
+        "and with decimal points; fix or remove it."
     )
 
 
@@ -129,7 +114,5 @@ def from_spacy(name: Path, wanted: Iterable[str], width: int) -> dict[str, Tenso
         raise DolmetschError(f"The spaCy pipeline {name} has no vectors; take an md or lg one.")
     if table.shape[1] != width:
         raise WrongWidth(name, table.shape[1], width)
-    words = [
-        word for word in wanted if word and (table.mode == "floret" or table.find(key=word) >= 0)
-    ]
+    words = [w for w in wanted if w and (table.mode == "floret" or table.find(key=w) >= 0)]
     return dict(zip(words, torch.tensor(table.get_batch(words)), strict=True)) if words else {}

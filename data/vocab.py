@@ -26,6 +26,7 @@ class Vocab:
         specials: Sequence[str] | None = None,
     ) -> None:
         sentences = (tokenizer(normalize(line)) for line in read_lines(Path(file_path)))
+        specials = SPECIALS if specials is None else specials
         self._index(frequent_tokens(sentences, min_freq, top_k, specials))
 
     @classmethod
@@ -50,18 +51,14 @@ class Vocab:
 
 
 def frequent_tokens(
-    sentences: Iterable[Iterable[str]],
-    min_freq: int,
-    top_k: int | None = None,
-    specials: Sequence[str] | None = None,
+    sentences: Iterable[Iterable[str]], min_freq: int, top_k: int | None, specials: Sequence[str]
 ) -> list[str]:
     """A vocabulary's entries. Tokens that are equally frequent keep the text's order."""
-    specials = list(SPECIALS if specials is None else specials)
     if top_k is not None and top_k < len(specials):
         raise ValueError(f"top_k={top_k} leaves no room for the {len(specials)} specials")
     counts = Counter(chain.from_iterable(sentences))
     for special in specials:
         del counts[special]
     if top_k is not None:
-        return specials + [token for token, _ in counts.most_common(top_k - len(specials))]
-    return specials + [token for token, count in counts.most_common() if count >= min_freq]
+        return [*specials, *dict(counts.most_common(top_k - len(specials)))]
+    return [*specials, *(token for token, count in counts.most_common() if count >= min_freq)]

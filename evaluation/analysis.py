@@ -6,6 +6,7 @@ The breakdowns are those of compare-mt (Neubig et al., 2019).
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -29,19 +30,17 @@ def bucket_names(starts: Sequence[int]) -> list[str]:
     return [*names, f"{starts[-1]:,} or more"]
 
 
+@dataclass
 class Analysis:
     """Breakdowns of systems' outputs. Lengths and words are the first reference's BLEU tokens."""
 
-    def __init__(
-        self,
-        outputs: Sequence[Sentences],
-        references: Sequence[Sentences],
-        sources: Sentences | None = None,
-        training_targets: Sequence[Iterable[str]] = (),
-    ) -> None:
-        self.outputs, self.references = outputs, references
-        self.sources, self.training_targets = sources, training_targets
-        self.bleu = BLEU(tokenize=fitting_tokenizer(references[0]))
+    outputs: Sequence[Sentences]
+    references: Sequence[Sentences]
+    sources: Sentences | None = None
+    training_targets: Sequence[Iterable[str]] = ()
+
+    def __post_init__(self) -> None:
+        self.bleu = BLEU(tokenize=fitting_tokenizer(self.references[0]))
 
     def words(self, line: str) -> list[str]:
         return str(self.bleu.tokenizer(line)).split()
@@ -67,21 +66,15 @@ class Analysis:
             words = chain.from_iterable(map(Counter.elements, sentences))
             return Counter(bisect_right(FREQUENCIES, counts[word]) - 1 for word in words)
 
-        wanted, *systems = (
-            [Counter(self.words(line)) for line in lines]
-            for lines in (self.references[0], *self.outputs)
-        )
-        expected = tally(wanted)
-        tallies = [
-            (tally(map(Counter.__and__, output, wanted)), tally(output)) for output in systems
-        ]
-        return [
-            Bucket(
-                name, size, [200 * right[at] / (size + written[at]) for right, written in tallies]
-            )
-            for at, name in enumerate(bucket_names(FREQUENCIES))
-            if (size := expected[at])
-        ]
+        sides = self.references[0], *self.outputs
+        wanted, *systems = ([Counter(self.words(line)) for line in lines] for lines in sides)
+        expected, buckets = tally(wanted), []
+        tallies = [(tally(map(Counter.__and__, words, wanted)), tally(words)) for words in systems]
+        for at, name in enumerate(bucket_names(FREQUENCIES)):
+            if size := expected[at]:
+                scores = [200 * right[at] / (size + written[at]) for right, written in tallies]
+                buckets.append(Bucket(name, size, scores))
+        return buckets
 
     def differing_rows(self) -> list[int]:
         """The rows in which the systems differ, or in which a lone one matches no reference."""
@@ -96,8 +89,5 @@ class Analysis:
         for row in self.differing_rows():
             references = [lines[row] for lines in self.references]
             scores[row] = [chrf.sentence_score(o[row], references).score for o in self.outputs]
-        gaps = {
-            row: (max(row_scores) if row_scores[1:] else 100) - min(row_scores)
-            for row, row_scores in scores.items()
-        }
+        gaps = {row: (max(s) if s[1:] else 100) - min(s) for row, s in scores.items()}
         return sorted(scores.items(), key=lambda item: -gaps[item[0]])[:count]

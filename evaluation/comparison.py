@@ -14,6 +14,8 @@ from utils.languages import base_language
 LEVEL = 0.05
 FEWEST_SENTENCES = 30  # a bootstrap of fewer finds differences that are not there
 
+Files = Sequence[Sentences]  # the lines of several systems, or of several references
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -40,20 +42,14 @@ class Scored:
         return p_value is not None and p_value < LEVEL and self.audit["lines"] >= FEWEST_SENTENCES
 
     def untested(self) -> "Scored":
-        estimates = {
-            name: replace(estimate, p_value=None) for name, estimate in self.estimates.items()
-        }
+        estimates = {name: replace(value, p_value=None) for name, value in self.estimates.items()}
         return replace(self, estimates=estimates)
 
     def as_json(self) -> dict[str, Any]:
         """The system's object in --json, whose `signature` and `p_value` are BLEU's."""
         estimates, bleu = self.estimates.items(), self.estimates["bleu"]
-        result = {
-            "name": self.name,
-            **{metric: estimate.score for metric, estimate in estimates},
-            **self.audit,
-        }
-        result["signature"] = bleu.signature
+        scores = {metric: estimate.score for metric, estimate in estimates}
+        result = {"name": self.name, **scores, **self.audit, "signature": bleu.signature}
         result["signatures"] = {metric: estimate.signature for metric, estimate in estimates}
         result["intervals"] = {
             metric: [max(estimate.score - estimate.margin, 0.0), estimate.score + estimate.margin]
@@ -63,24 +59,26 @@ class Scored:
         if bleu.p_value is not None:
             result["p_value"] = bleu.p_value
             result["p_values"] = {metric: estimate.p_value for metric, estimate in estimates}
-        if self.note:
-            result["note"] = self.note
-        return result
+        return result | {"note": self.note} if self.note else result
+
+
+class Comparison(NamedTuple):
+    """The scores in one direction, or their means over several."""
+
+    title: str
+    systems: list[Scored]
+    groups: list[Scored]  # of runs that differ only in their seed
 
 
 def mean_of(comparisons: Sequence[Sequence[Scored]]) -> list[Scored]:
     """Average each system's scores over several test sets."""
-
-    def average(estimates: list[Estimate]) -> Estimate:
-        signatures = dict.fromkeys(estimate.signature for estimate in estimates)
-        return Estimate(mean(estimate.score for estimate in estimates), " and ".join(signatures))
-
     means = []
     for by_test_set in zip(*comparisons, strict=True):
-        estimates = {
-            name: average([s.estimates[name] for s in by_test_set])
-            for name in by_test_set[0].estimates
-        }
+        estimates = {}
+        for name in by_test_set[0].estimates:
+            parts = [scored.estimates[name] for scored in by_test_set]
+            signature = " and ".join(dict.fromkeys(part.signature for part in parts))
+            estimates[name] = Estimate(mean(part.score for part in parts), signature)
         audits = mean_audit([scored.as_json() for scored in by_test_set], estimates)
         means.append(Scored(by_test_set[0].name, estimates, audit=audits))
     return means
@@ -109,7 +107,11 @@ class Metric(NamedTuple):
         return float(self.scorer.corpus_score(*prepared).score)
 
 
-def metrics_for(references: Sentences, moses_lang: str | None = None) -> dict[str, Metric]:
+Metrics = dict[str, Metric]
+Outputs = Sequence[tuple[str, Sentences, SeenLines]]  # each system's name, lines and training text
+
+
+def metrics_for(references: Sentences, moses_lang: str | None = None) -> Metrics:
     """The metrics that suit these references' script. `moses_lang` adds Moses BLEU."""
     from sacrebleu.metrics import BLEU, CHRF, TER
 
@@ -130,51 +132,36 @@ def metrics_for(references: Sentences, moses_lang: str | None = None) -> dict[st
     return metrics
 
 
-def compare(
-    systems: Sequence[tuple[str, Sentences, SeenLines]],
-    test: TestSet,
-    metrics: dict[str, Metric],
-    with_bootstrap: bool = True,
-) -> list[Scored]:
-    """Score and audit each named output. The bootstrap adds intervals and p-values."""
+def compare(systems: Outputs, test: TestSet, metrics: Metrics, tests: bool) -> list[Scored]:
+    """Score and audit each named output. If `tests`, a bootstrap adds intervals and p-values."""
     from utils.metrics import fitting_tokenizer, short_lines_note
 
     def score(lines: Sentences, references: Sequence[Sentences]) -> dict[str, float]:
         return {name: metric.score(lines, references) for name, metric in metrics.items()}
 
     outputs, references = [lines for _, lines, _ in systems], test.references
-    estimate = bootstrap if with_bootstrap else plain_estimates
+    estimate = bootstrap if tests else plain_estimates
     by_metric = {name: estimate(metric, outputs, references) for name, metric in metrics.items()}
     scored, tokenizer = [], fitting_tokenizer(references[0])
     for row, (name, lines, seen) in enumerate(systems):
-        row_estimates = {metric: estimates[row] for metric, estimates in by_metric.items()}
-        note = (
-            ""
-            if row_estimates["bleu"].score
-            else short_lines_note(tokenizer, lines, chain(*references))
-        )
-        scored.append(
-            Scored(name, row_estimates, note, audit(score, lines, references, test.sources, seen))
-        )
+        estimates = {metric: column[row] for metric, column in by_metric.items()}
+        is_zero = not estimates["bleu"].score
+        note = short_lines_note(tokenizer, lines, chain(*references)) if is_zero else ""
+        checks = audit(score, lines, references, test.sources, seen)
+        scored.append(Scored(name, estimates, note, checks))
     return scored
 
 
-def plain_estimates(
-    metric: Metric, outputs: Sequence[Sentences], references: Sequence[Sentences]
-) -> list[Estimate]:
+def plain_estimates(metric: Metric, outputs: Files, references: Files) -> list[Estimate]:
     scores = [metric.score(lines, references) for lines in outputs]
     return [Estimate(score, f"{metric.label}{metric.scorer.get_signature()}") for score in scores]
 
 
-def bootstrap(
-    metric: Metric, outputs: Sequence[Sentences], references: Sequence[Sentences]
-) -> list[Estimate]:
+def bootstrap(metric: Metric, outputs: Files, references: Files) -> list[Estimate]:
     """Estimate one metric for each output."""
     from sacrebleu.significance import PairedTest
 
-    named: list[Any] = [
-        (str(number), metric.prepare(lines)) for number, lines in enumerate(outputs)
-    ]
+    named: list[Any] = [(str(n), metric.prepare(lines)) for n, lines in enumerate(outputs)]
     theirs = list(map(metric.prepare, references))
     signatures, table = PairedTest(named, {"": metric.scorer}, theirs, test_type="bs")()
     ((name, signature),) = signatures.items()

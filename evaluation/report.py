@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
@@ -45,10 +44,7 @@ def marked(text: str, other: str) -> Markup:
 
 
 def report(
-    names: Sequence[str],
-    sections: Sequence[Section],
-    summaries: Sequence[Table],
-    histories: Sequence[Curves],
+    names: list[str], sections: list[Section], summaries: list[Table], histories: list[Curves]
 ) -> str:
     """Render the page. `summaries` are the tables that span directions or runs."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)

@@ -10,11 +10,11 @@ from statistics import mean, stdev
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from data.audit import Sentences
-from evaluation.comparison import Estimate, Metric, Scored
+from evaluation.comparison import Estimate, Files, Metric, Metrics, Scored
 from evaluation.systems import System
+from evaluation.test_sets import TestSet
 from utils.run_folder import RunFolder
 
 # Runs that differ only in these are repetitions of one experiment.
@@ -51,6 +51,9 @@ class SeedGroup:
         }
 
 
+Groups = Sequence[SeedGroup]
+
+
 def experiment(system: System) -> dict[str, Any]:
     """What makes a run one experiment and not another: its settings and its code."""
     settings = system.results["settings"] | {"commit": system.results["commit"]}
@@ -81,8 +84,13 @@ def group_seeds(systems: Sequence[System]) -> list[SeedGroup]:
     return groups
 
 
-def has_seeds(groups: Sequence[SeedGroup]) -> bool:
+def has_seeds(groups: Groups) -> bool:
     return any(group.rows[1:] for group in groups)
+
+
+def is_ranking(groups: Groups) -> bool:
+    """Whether there are enough runs to show them as a ranking."""
+    return has_seeds(groups) or sum(len(group.seeds) for group in groups) > 2
 
 
 def group_name(members: Sequence[System]) -> str:
@@ -95,40 +103,33 @@ def group_name(members: Sequence[System]) -> str:
 
 
 def compare_groups(
-    groups: Sequence[SeedGroup],
-    baseline: int,
-    scored: Sequence[Scored],
-    outputs: Sequence[Sentences],
-    references: Sequence[Sentences],
-    metrics: Mapping[str, Metric],
+    groups: Groups, base: int, scored: list[Scored], outputs: Files, test: TestSet, metrics: Metrics
 ) -> list[Scored]:
-    """Test each group's mean against the baseline group's, over both sentences and seeds.
+    """Test each group's mean against that of the group `base`, over both sentences and seeds.
 
-    Chance has two sources. The sentences' is the paired bootstrap's. The seeds' is Student's t
-    times each mean's standard error (Behrens, 1929), which unlike a bootstrap holds for few seeds.
+    There are two sources of variance. The paired bootstrap covers the sentences. The seeds are
+    covered by Student's t times each mean's standard error (Behrens, 1929), which suits few seeds.
     """
-    rng, size = np.random.default_rng(SEED), len(references[0])
+    rng, size = np.random.default_rng(SEED), len(test.references[0])
     draws = rng.multinomial(size, [1 / size] * size, RESAMPLES)  # how often each sentence is taken
     means = [group.scores(scored).estimates for group in groups]
     p_values: list[dict[str, float]] = [{} for _ in groups]
     for name, metric in metrics.items() if groups[1:] else ():
         errors = []
         for group, group_means in zip(groups, means, strict=True):
-            runs = np.array([resampled(metric, outputs[r], references, draws) for r in group.rows])
+            runs = np.array([resampled(metric, outputs[row], test, draws) for row in group.rows])
             by_seeds = (group_means[name].margin or 0) / len(group.rows) ** 0.5
             by_seeds *= rng.standard_t(max(len(group.rows) - 1, 1), RESAMPLES)
             errors.append(runs.mean(0) - runs.mean() + by_seeds)
-        for row in set(range(len(groups))) - {baseline}:
-            difference = means[row][name].score - means[baseline][name].score
-            as_far = abs(errors[row] - errors[baseline]) >= abs(difference)
+        for row in set(range(len(groups))) - {base}:
+            difference = means[row][name].score - means[base][name].score
+            as_far = abs(errors[row] - errors[base]) >= abs(difference)
             p_values[row][name] = float(as_far.sum() + 1) / (RESAMPLES + 1)
     return [group.scores(scored, tests) for group, tests in zip(groups, p_values, strict=True)]
 
 
-def resampled(
-    metric: Metric, lines: Sentences, references: Sequence[Sentences], draws: NDArray[np.int64]
-) -> list[float]:
-    """The score on each resample, from the sentences' statistics, as in sacreBLEU's test."""
-    scorer, theirs = metric.scorer, list(map(metric.prepare, references))
+def resampled(metric: Metric, lines: Sentences, test: TestSet, draws: Any) -> list[float]:
+    """Return the score on each resample, from the sentences' statistics, as sacreBLEU does."""
+    scorer, theirs = metric.scorer, list(map(metric.prepare, test.references))
     counts = np.array(scorer._extract_corpus_statistics(metric.prepare(lines), theirs), float)
     return [scorer._compute_score_from_stats(total).score for total in (draws @ counts).tolist()]

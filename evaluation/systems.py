@@ -7,20 +7,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from config import CorpusConfig, Section, option, require
+from config import CorpusConfig, Section, SettingError, option, require, without_none
 from data.audit import SeenLines
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.user_files import corpus_files
 from data.text import check_encoding, normalize
 from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set, test_sources
-from inference.folder import (
-    PRETRAINED,
-    find_model,
-    read_model,
-    read_results,
-    reading,
-    translation_key,
-)
+from inference import folder as model_folder
+from inference.folder import PRETRAINED, find_model, read_model, reading
 from utils.console import log
 from utils.files import read_json
 from utils.languages import Direction, describe_directions, fitting_directions
@@ -54,7 +48,7 @@ class System:
 
     @cached_property
     def results(self) -> dict[str, Any]:
-        return read_results(self.run) if self.run else {"corpora": []}
+        return model_folder.read_results(self.run) if self.run else {"corpora": []}
 
     @cached_property
     def corpora(self) -> list[CorpusConfig]:
@@ -96,14 +90,15 @@ class System:
             return None
         with reading(self.run.path, self.run.translations.name):
             stored: dict[str, list[str]] = read_json(self.run.translations)
-        return stored.get(translation_key(self.path, direction, sources))
+        return stored.get(model_folder.translation_key(self.path, direction, sources))
 
     def files(self) -> list[Path]:
         """List the files of the system and of its run, except earlier reports and plots."""
         paths = list(self.path.iterdir()) if self.is_model else []
         if run := RunFolder.around(self.path):
             paths += [*run.path.glob("*"), *run.model.glob("*")]
-        return [self.path, *(path for path in paths if not is_drawn_by_user(path))]
+        drawn = {p for p in paths if p.suffix in (".html", *PICTURES) and p.name not in own_names()}
+        return [self.path, *(path for path in paths if path not in drawn)]
 
     def members(self) -> Iterator["System"]:
         """Yield itself, or each seed's run of a --seeds folder. --hyp takes a run's test.hyp."""
@@ -116,30 +111,28 @@ class System:
             yield self
             return
         for run in runs:
-            require(
-                run.results.is_file(),
-                f"{run} is not a finished run; name a file, or use train.py --resume {folder}.",
-            )
-            require(
-                self.is_model or run.test_output().is_file(),
-                f"{run} has no test.hyp, since its corpus has no test set; give it to --model.",
-            )
+            if not run.results.is_file():
+                remedy = f"name a file, or use train.py --resume {folder}"
+                raise SettingError(f"{run} is not a finished run; {remedy}.")
+            if not (self.is_model or run.test_output().is_file()):
+                cause = f"{run} has no test.hyp, since its corpus has no test set"
+                raise SettingError(f"{cause}; give it to --model.")
             yield replace(self, name=str(run if self.is_model else run.test_output()))
+
+
+# Both flags fill `named`, so that models and files keep their order.
+MODELS: Any = {"dest": "named", "type": partial(System, is_model=True)}
+FILES: Any = {"dest": "named", "type": partial(System, is_model=False)}
 
 
 @dataclass(frozen=True)
 class Selection(Section):
     """The flags of evaluate.py that choose what is scored."""
 
-    # Both fill `named`, so that models and files keep their order.
-    named: tuple[System, ...] = option(
-        (), name="--model", dest="named", metavar="MODEL", type=partial(System, is_model=True)
-    )
+    named: tuple[System, ...] = option((), name="--model", metavar="MODEL", **MODELS)
     """A run's folder, a folder of seeds, a model's folder, pretrained or hf:OWNER/NAME. The
     default is the newest run."""
-    hyp: tuple[System, ...] = option(
-        (), dest="named", metavar="FILE", type=partial(System, is_model=False)
-    )
+    hyp: tuple[System, ...] = option((), metavar="FILE", **FILES)
     """A file of translations from any system, with one line for each reference."""
     label: tuple[str, ...] = ()
     """A name for each of --model and --hyp, in their order."""
@@ -181,14 +174,10 @@ class Selection(Section):
     def check(self) -> None:
         check_encoding(self.encoding or "utf-8")
         require(self.ref or not self.src, "--src needs its references; give --ref too.")
-        require(
-            not (self.ref and (self.data or self.split)),
-            "--ref replaces --data and --split; leave those out, and name the sources by --src.",
-        )
-        require(
-            self.src or not (self.ref and self.models),
-            "A model needs the sentences to translate; name their file by --src.",
-        )
+        has_both = self.ref and (self.data or self.split)
+        require(not has_both, "--ref replaces --data and --split; leave those out, and use --src.")
+        lacks_sources = self.ref and self.models and not self.src
+        require(not lacks_sources, "A model needs sentences to translate; give them with --src.")
 
     def directions(self) -> list[Direction]:
         """Choose the directions that fit the flags and all systems, and if possible the corpus."""
@@ -201,16 +190,12 @@ class Selection(Section):
         else:
             usual = of_runs
             if named:  # its own directions, and those of its reverses that a run has learned
-                usual = of_corpus + [
-                    direction for direction in of_runs if named.directions_for(*direction)
-                ]
-            chosen = [
-                direction for direction in shared if fitting_directions(usual, *direction)
-            ] or shared[:1]
+                usual = of_corpus + [pair for pair in of_runs if named.directions_for(*pair)]
+            chosen = [pair for pair in shared if fitting_directions(usual, *pair)] or shared[:1]
         require(
             len(chosen) < 2 or (not self.ref and len(self.models) == len(self.systems)),
-            f"A file holds one direction; choose from {describe_directions(chosen)} "
-            "by --src-lang and --tgt-lang.",
+            f"A file has only one direction; choose from {describe_directions(chosen)} "
+            "with --src-lang and --tgt-lang.",
         )
         return chosen
 
@@ -227,21 +212,14 @@ class Selection(Section):
                 continue
             wanted = shared or [(self.src_lang or offered[0][0], self.tgt_lang or offered[0][1])]
             fitting = fitting_directions(offered, *langs)
-            shared = [
-                direction
-                for direction in shared or fitting
-                if fitting_directions(fitting, *direction)
-            ]
-            require(
-                shared,
-                f"{system.name} translates {describe_directions(offered)}, not "
-                f"{describe_directions(wanted)}; score each pair of languages by itself.",
-            )
+            shared = [pair for pair in shared or fitting if fitting_directions(fitting, *pair)]
+            has, lacks = describe_directions(offered), describe_directions(wanted)
+            cause = f"{system.name} translates {has}, not {lacks}"
+            require(shared, f"{cause}; score each pair of languages by itself.")
         return shared
 
     def reading_flags(self) -> dict[str, Any]:
-        flags = {"columns": self.columns, "encoding": self.encoding, "header": self.header}
-        return {name: value for name, value in flags.items() if value is not None}
+        return without_none(columns=self.columns, encoding=self.encoding, header=self.header)
 
     def other_corpus(self, direction: Direction) -> CorpusConfig:
         """The corpus that is taken if it is no run's own."""
@@ -262,7 +240,7 @@ class Selection(Section):
         corpora = {s: read for s in self.systems if (read := self.own_corpora(s, direction))}
         if not corpora:
             if not self.data and any(system.path != PRETRAINED for system in self.systems):
-                log.warning("No run names a corpus, so multi30k is taken; --data chooses one.")
+                log.warning("No run names a corpus, so multi30k is used; --data chooses another.")
             config = self.other_corpus(direction)
             whole = self.split in (None, "test") and load_whole(config)
             return whole or load_test_set([config], self.split)
@@ -272,7 +250,7 @@ class Selection(Section):
                 require(
                     is_readable(config),
                     f"{system.name} was trained on {config.data}, which is no longer there. "
-                    "Name a corpus by --data, or references by --ref and --src.",
+                    "Name a corpus with --data, or references with --ref and --src.",
                 )
             if configs not in tests:
                 tests[configs] = system, load_test_set(configs, self.split)
@@ -281,7 +259,7 @@ class Selection(Section):
             require(
                 (test.sources, test.references) == (first.sources, first.references),
                 f"The runs have different test sets: {first_system.name} has {first.name}, and "
-                f"{system.name} has {test.name}. Name a test set for all by --data.",
+                f"{system.name} has {test.name}. Name a test set for all with --data.",
             )
         return first
 
@@ -303,10 +281,6 @@ class Selection(Section):
         files = [path for config in configs for path in corpus_files(config)]
         files += [path for system in self.systems for path in system.files()]
         return [*files, *self.ref, self.src]
-
-
-def is_drawn_by_user(path: Path) -> bool:
-    return path.suffix in (".html", *PICTURES) and path.name not in own_names()
 
 
 def is_readable(corpus: CorpusConfig) -> bool:

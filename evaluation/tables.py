@@ -5,15 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from data.audit import TITLES, describe_form, describe_seen
-from evaluation.comparison import FEWEST_SENTENCES, LEVEL, Scored, verdicts
-from evaluation.seeds import SeedGroup, has_seeds
+from data.audit import TITLES, describe_form, describe_seen, title
+from evaluation.comparison import FEWEST_SENTENCES, LEVEL, Comparison, Scored, verdicts
+from evaluation.seeds import Groups, has_seeds, is_ranking
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 LATEX |= {"[": "{[}", "*": "{*}"} | {char: f"\\{char}" for char in "#$%&_{}"}
-
-
 MOST_SETTINGS = 6  # as columns of the ranking; more get a table of their own
 DERIVED = ("src_vocab_size", "tgt_vocab_size")  # these follow from other settings
 
@@ -40,7 +38,7 @@ def audit_notes(system: Scored) -> list[str]:
 
 def shared_notes(system: Scored) -> list[str]:
     """Return notes that read the same for all runs of one corpus. --json has each run's figures."""
-    seen = f"The training text of {system.name} is not fully known, and may hold these lines."
+    seen = f"The training text of {system.name} is not fully known, and may contain these lines."
     if system.audit["seen"]:
         seen = f"{system.audit['seen']:,} of these lines were in a system's training data."
     is_clean = system.audit["seen"] == 0 and not system.audit.get("unknown_training")
@@ -51,31 +49,27 @@ def signatures(system: Scored) -> list[str]:
     return [f"{TITLES[metric]}: {score.signature}" for metric, score in system.estimates.items()]
 
 
-def score_table(scored: Sequence[Scored], title: str = "") -> Table:
-    """Return a row for each system, in the order given and tested against the first."""
-    first = scored[0].estimates
-    rows = [["System", *map(TITLES.__getitem__, first)]]
-    rows += [[system.name, *cells(system)] for system in scored]
+def comparison_table(scores: Comparison, groups: Groups) -> Table:
+    """Return a ranking of many runs, or else a row for each system, tested against the first."""
+    if is_ranking(groups):
+        return ranking_table(groups, scores)
+    scored, first = scores.systems, scores.systems[0].estimates
+    rows = [["System", *map(title, first)], *([system.name, *cells(system)] for system in scored)]
     notes = [note for system in scored for note in audit_notes(system)]
     if first["bleu"].margin is None:
-        return Table(title, rows, notes=notes)
+        return Table(scores.title, rows, notes=notes)
     legend = "± spans a 95% interval over the choice of sentences. A lower TER is better."
     if tests := verdicts(scored):
         legend += f" * marks p < {LEVEL} against the first system, by paired bootstrap."
-    return Table(title, rows, tests, legend, [*notes, *signatures(scored[0])])
+    return Table(scores.title, rows, tests, legend, [*notes, *signatures(scored[0])])
 
 
-def ranking_table(
-    groups: Sequence[SeedGroup], means: Sequence[Scored], systems: Sequence[Scored], title: str
-) -> Table:
+def ranking_table(groups: Groups, scores: Comparison) -> Table:
     """Return a row for each group of seeds, sorted by BLEU and tested against the best."""
+    (caption, systems, means), with_seeds = scores, has_seeds(groups)
     ranked = sorted(zip(groups, means, strict=True), key=lambda pair: -bleu_of(pair[1]))
-    differing = setting_columns(groups)
-    names = differing if len(differing) <= MOST_SETTINGS else []
-    with_seeds = has_seeds(groups)
-    rows = [
-        ["System", *names, *["Seeds"] * with_seeds, *map(TITLES.__getitem__, means[0].estimates)]
-    ]
+    names = differing if len(differing := setting_columns(groups)) <= MOST_SETTINGS else []
+    rows = [["System", *names, *["Seeds"] * with_seeds, *map(title, means[0].estimates)]]
     for group, mean in ranked:
         settings = [as_cell(group.settings[name]) if group.settings else "" for name in names]
         rows.append([group.name, *settings, *[str(len(group.rows))] * with_seeds, *cells(mean)])
@@ -94,14 +88,14 @@ def ranking_table(
         if any(len(group.seeds) == 1 for group in groups):
             legend.append("A single run cannot show the variance between seeds.")
     notes = list(dict.fromkeys(note for system in systems for note in shared_notes(system)))
-    return Table(title, rows, verdict, " ".join(legend), [*notes, *signatures(best)])
+    return Table(caption, rows, verdict, " ".join(legend), [*notes, *signatures(best)])
 
 
 def bleu_of(scored: Scored) -> float:
     return scored.estimates["bleu"].score
 
 
-def setting_columns(groups: Sequence[SeedGroup]) -> list[str]:
+def setting_columns(groups: Groups) -> list[str]:
     names = (name for group in groups for name in group.settings if name not in DERIVED)
     return list(dict.fromkeys(names))
 
@@ -110,11 +104,13 @@ def as_cell(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).strip('"')
 
 
-def settings_table(groups: Sequence[SeedGroup]) -> Table:
-    rows = [["Setting", *(group.name for group in groups)]]
-    for name in groups[0].settings:
-        rows.append([name, *(as_cell(group.settings[name]) for group in groups)])
-    return Table("Settings that differ", rows)
+def settings_tables(groups: Groups) -> list[Table]:
+    """Return a table of the runs' differing settings, unless the ranking already shows them."""
+    runs = [group for group in groups if group.seeds]
+    if not runs[1:] or (is_ranking(groups) and len(setting_columns(groups)) <= MOST_SETTINGS):
+        return []
+    rows = [[name, *(as_cell(run.settings[name]) for run in runs)] for name in runs[0].settings]
+    return [Table("Settings that differ", [["Setting", *(run.name for run in runs)], *rows])]
 
 
 def layout(table: Table, style: str, escape: Callable[[str], str], figures: str = "left") -> str:

@@ -54,10 +54,8 @@ def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet
         config, corpus, _ = parts[0]
         names = [name for name, pairs in corpus.splits().items() if pairs]
         lack = "references for" if wanted == "test" and corpus.blind_test else "split"
-        raise SettingError(
-            f"{config.data} has no {lack} {wanted!r}; --split can be "
-            f"{', '.join([*names, *further_tests(config)])}."
-        )
+        choices = ", ".join([*names, *further_tests(config)])
+        raise SettingError(f"{config.data} has no {lack} {wanted!r}; --split can be {choices}.")
     name = " and ".join(split_name(config, wanted) for config, _ in splits)
     if not split and wanted == "val":
         name += " (the validation split, as there is no test split with references)"
@@ -106,7 +104,7 @@ def rows_without_reference(config: CorpusConfig, split: str) -> set[int]:
 
 def read_test_set(references: Sequence[Path], sources: Path | None, encoding: str) -> TestSet:
     first = TestSet(str(references[0]), [read_sentences(references[0], encoding)])
-    require(any(first.references[0]), f"{first.name} is empty; it must hold a sentence a line.")
+    require(any(first.references[0]), f"{first.name} is empty; it needs one sentence on each line.")
     others = [read_aligned(path, first, encoding) for path in references[1:]]
     read = read_aligned(sources, first, encoding) if sources else None
     return TestSet(" and ".join(map(str, references)), first.references + others, read)

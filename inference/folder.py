@@ -12,7 +12,8 @@ from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
 from data.text import normalize
-from inference.trained import HUB_PREFIX, WEIGHTS_FILE, AnyModel, StoredNetwork, TrainedModel
+from inference import trained
+from inference.trained import WEIGHTS_FILE, AnyModel, StoredModel, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
 from utils.cache import code_digest
 from utils.errors import DolmetschError
@@ -35,7 +36,7 @@ def find_model(name: str | Path | None = None) -> Path:
         name = newest_run() or "pretrained"
     if name == "pretrained":
         return PRETRAINED
-    if isinstance(name, str) and name.startswith(HUB_PREFIX):
+    if isinstance(name, str) and name.startswith(trained.HUB_PREFIX):
         from inference.hub.files import fetch
 
         return fetch(name)
@@ -67,10 +68,8 @@ def read_results(run: RunFolder) -> dict[str, Any]:
     try:
         return upgrade_results(read_json(run.results))
     except (ValueError, LookupError, TypeError) as error:
-        raise DolmetschError(
-            f"{run.results} is damaged ({type(error).__name__}: {error}); "
-            "copy it again, or remove it."
-        ) from None
+        cause = f"{run.results} is damaged ({type(error).__name__}: {error})"
+        raise DolmetschError(f"{cause}; copy it again, or remove it.") from None
 
 
 @contextmanager
@@ -85,14 +84,13 @@ def reading(folder: Path, part: str, other: type[Exception] = OSError) -> Iterat
         ) from error
 
 
-def unknown_architecture(folder: Path, sign: str) -> DolmetschError:
-    return DolmetschError(
-        f"The model in {folder} has an architecture that this dolmetsch does not know ({sign}). "
-        "Open it with the version or the changed code that trained it."
-    )
+class UnknownNetwork(DolmetschError):
+    def __init__(self, folder: Path, sign: str) -> None:
+        cause = f"The model in {folder} has an architecture that this dolmetsch does not know"
+        super().__init__(f"{cause} ({sign}). Open it with the version or the code that trained it.")
 
 
-def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
+def read_model(name: str | Path | None = None) -> StoredModel:
     """Open all of a model but its weights."""
     folder = find_model(name)
     with reading(folder, "config.json"):
@@ -109,10 +107,9 @@ def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
         if 2 * fewest_weights(shape) > (folder / WEIGHTS_FILE).stat().st_size:  # 2 bytes in fp16
             raise ValueError("it is too small for the model that config.json describes")
     with reading(folder, "its vocabulary"):
-        if changed := [
-            n for n, checksum in config["checksums"].items() if sha256(folder / n) != checksum
-        ]:
-            raise ValueError(f"{changed[0]} does not have its checksum")
+        for file, checksum in config["checksums"].items():
+            if sha256(folder / file) != checksum:
+                raise ValueError(f"{file} does not have its checksum")
         text = load_text(folder, config, lexicon_reader(stored["format_version"]))
         check_vocabularies(text, shape)
     return TrainedModel(StoredNetwork(folder, shape), text, search, about=config["about"])
@@ -133,30 +130,20 @@ def current_config(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
             f"The model in {folder} has format version {stored['format_version']}, but this "
             f"dolmetsch reads only up to {MODEL_VERSION}; upgrade dolmetsch."
         )
-    config = upgrade_model(stored)
-    if sign := unknown_setting(config["model"]):
-        raise unknown_architecture(folder, sign)
-    return config
-
-
-def unknown_setting(settings: dict[str, Any]) -> str | None:
-    """The first of a network's settings whose name or choice ModelConfig does not have."""
-    hints = get_type_hints(ModelConfig)
-    for name, value in settings.items():
+    config, hints = upgrade_model(stored), get_type_hints(ModelConfig)
+    for name, value in config["model"].items():
         is_choice = get_origin(hints.get(name)) is Literal and isinstance(value, str)
         if name not in hints or (is_choice and value not in get_args(hints[name])):
-            return f"{name} = {value!r}"
-    return None
+            raise UnknownNetwork(folder, f"{name} = {value!r}")
+    return config
 
 
 def fewest_weights(shape: ModelConfig) -> int:
     """A lower bound, by which a wrong config.json is refused before anything is allocated."""
     width, (src_size, tgt_size) = shape.hidden_size, shape.embedding_sizes
     stacks = (shape.encoder, shape.encoder_layers), (shape.decoder, shape.decoder_layers)
-    layers = sum(
-        depth * width * (width + (shape.feed_forward_size if kind == "transformer" else 0))
-        for kind, depth in stacks
-    )
+    inner = {"transformer": shape.feed_forward_size}
+    layers = sum(depth * width * (width + inner.get(kind, 0)) for kind, depth in stacks)
     return layers + max(shape.src_vocab_size * src_size, shape.tgt_vocab_size * tgt_size)
 
 
@@ -164,19 +151,16 @@ def check_ensemble(names: Sequence[object], texts: Sequence[ModelText]) -> None:
     """Refuse models that read a source differently, or mean different tokens by an index."""
 
     def traits(text: ModelText) -> dict[str, object]:
-        return {
-            "languages": sorted(text.directions),
-            "vocabularies": (text.src_vocab.itos, text.tgt_vocab.itos),
-            **{flag(name): value for name, value in text.default.settings().items()},
-        }
+        settings = {flag(name): value for name, value in text.default.settings().items()}
+        vocabularies = text.src_vocab.itos, text.tgt_vocab.itos
+        return {"languages": sorted(text.directions), "vocabularies": vocabularies, **settings}
 
     first = traits(texts[0])
     for name, text in zip(names[1:], texts[1:], strict=True):
         if differing := [trait for trait, value in traits(text).items() if value != first[trait]]:
             raise DolmetschError(
-                f"{names[0]} and {name} differ in their {differing[0]}, but the models of an "
-                "ensemble must share a vocabulary. Train them on one corpus, with the same text "
-                "settings."
+                f"{names[0]} and {name} differ in their {differing[0]}, but an ensemble's models "
+                "must share a vocabulary. Train them on one corpus, with the same text settings."
             )
 
 
@@ -187,9 +171,7 @@ def read_shortlist(folder: Path) -> dict[str, list[str]]:
 
 
 def check_vocabularies(text: ModelText, config: ModelConfig) -> None:
-    for vocab, size, specials in (
-        (text.src_vocab, config.src_vocab_size, source_specials(text.default.src_eos)),
-        (text.tgt_vocab, config.tgt_vocab_size, SPECIALS),
-    ):
+    source = text.src_vocab, config.src_vocab_size, source_specials(text.default.src_eos)
+    for vocab, size, specials in (source, (text.tgt_vocab, config.tgt_vocab_size, SPECIALS)):
         if len(vocab) != size or tuple(vocab.itos[: len(specials)]) != specials:
             raise ValueError(f"config.json expects {size} entries, with the specials first")

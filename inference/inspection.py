@@ -11,7 +11,7 @@ from inference.engines.interface import AnyEngine, Output
 from inference.request import Translation
 from inference.text.assembly import Candidates
 from inference.text.candidates import Candidate, written_tokens
-from inference.text.preparation import Prepared, Sentence, end_of
+from inference.text.preparation import Prepared, end_of
 
 Link = tuple[int, int]  # a source word's position, and a target word's
 
@@ -41,19 +41,11 @@ class Inspection(NamedTuple):
 
 def with_probabilities(candidates: Candidates, engine: AnyEngine) -> list[list[Candidate]]:
     """Add the log-probabilities of each candidate's tokens."""
-    read = [
-        (candidate.sentence, candidate.output)
-        for beam in candidates
-        for candidate in beam
-        if candidate.output
-    ]
+    read = [(c.sentence, c.output) for beam in candidates for c in beam if c.output]
     pairs = [(s.text.encode_source(s.tokens), s.text.encode_target(o.tokens)) for s, o in read]
     scored = iter(engine.log_probabilities(pairs))
     return [
-        [
-            candidate._replace(log_probabilities=next(scored)) if candidate.output else candidate
-            for candidate in beam
-        ]
+        [c._replace(log_probabilities=next(scored)) if c.output else c for c in beam]
         for beam in candidates
     ]
 
@@ -67,11 +59,9 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
     for candidate, (_, (offset, _)) in zip(chosen, whole.sentence_spans, strict=True):
         sentence, links = candidate.sentence, Aligner(candidate)
         source, target = sentence.plain, candidate.plain
-        inspection.alignment.extend(
-            (len(inspection.source_words) + int(weights.argmax()), len(inspection.words) + row)
-            for row, weights in enumerate(links.weights())
-            if weights.size
-        )
+        first, first_word = len(inspection.source_words), len(inspection.words)
+        for row, weights in enumerate(links.weights() if links.source_words else ()):
+            inspection.alignment.append((first + int(weights.argmax()), first_word + row))
         for start, end in links.source_words:
             inspection.source_words.append(source.cut(start, end).full_text(objects))
             last = end_of(source.origins[end - 1], prepared.request, prepared.markup)
@@ -81,9 +71,7 @@ def inspect(prepared: Prepared, chosen: Sequence[Candidate], whole: Translation)
             inspection.words.append(target.cut(start, end).full_text(objects))
             inspection.spans.append((characters[start][0], characters[end - 1][1]))
         if candidate.output:
-            inspection.sentences.append(
-                as_step(sentence, candidate.output, candidate.log_probabilities)
-            )
+            inspection.sentences.append(as_step(candidate, candidate.output))
     attends = all(step.attention for step in inspection.sentences)
     return inspection._replace(alignment=sorted(inspection.alignment) if attends else [])
 
@@ -93,26 +81,20 @@ def character_spans(candidate: Candidate, offset: int) -> list[Span]:
     sentence, marked = candidate.sentence, candidate.marked
     marks = set(sentence.marks)
     edges = list(accumulate(map(len, marked.expanded(sentence.markup.objects)), initial=offset))
-    is_mark = (
-        origin in marks and char != " "
-        for char, origin in zip(marked.text, marked.origins, strict=True)
-    )
-    return [(edges[at], edges[at + 1]) for at, mark in enumerate(is_mark) if not mark]
+    characters = enumerate(zip(marked.text, marked.origins, strict=True))
+    places = (at for at, (char, origin) in characters if char == " " or origin not in marks)
+    return [(edges[at], edges[at + 1]) for at in places]
 
 
-def as_step(sentence: Sentence, output: Output, log_probabilities: Sequence[float]) -> Step:
-    text, objects, end = sentence.text, sentence.markup.objects, SPECIALS[EOS]
-    kept = [sentence.plain.cut(*span).full_text(objects) for span in sentence.kept]
-    source_tokens = [shown(token, kept) for token in sentence.tokens]
-    columns = text.source_positions(sentence.tokens)
-    if text.src_eos:
-        source_tokens, columns = [*source_tokens, end], [*columns, -1]
-    return Step(
-        source_tokens,
-        [*(shown(token, sentence.arriving) for token in written_tokens(output, sentence)), end],
-        list(map(math.exp, log_probabilities)),
-        None if output.attention is None else output.attention[:, columns].tolist(),
-    )
+def as_step(candidate: Candidate, output: Output) -> Step:
+    sentence, text, end = candidate.sentence, candidate.sentence.text, SPECIALS[EOS]
+    kept = [sentence.plain.cut(*span).full_text(sentence.markup.objects) for span in sentence.kept]
+    source_tokens = [shown(token, kept) for token in sentence.tokens] + [end] * text.src_eos
+    columns = text.source_positions(sentence.tokens) + [-1] * text.src_eos
+    tokens = [shown(token, sentence.arriving) for token in written_tokens(output, sentence)]
+    weights = None if output.attention is None else output.attention[:, columns].tolist()
+    probabilities = list(map(math.exp, candidate.log_probabilities))
+    return Step(source_tokens, [*tokens, end], probabilities, weights)
 
 
 def shown(token: str, kept: Sequence[str]) -> str:

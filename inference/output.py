@@ -23,9 +23,7 @@ def translation_of(result: Translation | Inspection) -> Translation:
 
 def as_rows(number: int, results: Found) -> str:
     """Return a table's rows of line number, score and text, which a spreadsheet shows as text."""
-    return "\n".join(
-        f"{number}\t{result.score:.4f}\t{as_text_cell(result.text)}" for result in results
-    )
+    return "\n".join(f"{number}\t{r.score:.4f}\t{as_text_cell(r.text)}" for r in results)
 
 
 def as_text_cell(text: str) -> str:
@@ -39,19 +37,12 @@ def as_text_cell(text: str) -> str:
 def as_json(source: str, results: Found, probabilities: bool, alignments: bool) -> str:
     result: dict[str, Any] = {"source": source, "translations": []}
     for hypothesis in results:
-        translation = translation_of(hypothesis)
-        entry = {
-            "text": hypothesis.text,
-            "score": hypothesis.score,
-            "confidence": translation.confidence,
-            "doubtful": translation.doubtful,
-            "warnings": translation.warnings,
-        }
+        details = ("text", "score", "confidence", "doubtful", "warnings")
+        entry = {name: getattr(translation_of(hypothesis), name) for name in details}
         if probabilities and isinstance(hypothesis, Inspection):
-            entry["tokens"] = [token for step in hypothesis.sentences for token in step.tokens]
-            entry["token_probabilities"] = [
-                p for s in hypothesis.sentences for p in s.probabilities
-            ]
+            steps = hypothesis.sentences
+            entry["tokens"] = [token for step in steps for token in step.tokens]
+            entry["token_probabilities"] = [p for step in steps for p in step.probabilities]
         if alignments and isinstance(hypothesis, Inspection):
             result["source_words"] = hypothesis.source_words
             entry |= {"words": hypothesis.words, "alignment": hypothesis.alignment}
@@ -63,30 +54,23 @@ def score_as_json(source: str, target: str, score: PairScore) -> str:
     return json.dumps({"source": source, "target": target} | score._asdict(), ensure_ascii=False)
 
 
-def opening_words(request: Request) -> str:
-    """Return the quoted start of a document's segment, by which a user can find it."""
-    words = hidden(request.text, request.protected).replace(OBJECT, "").split()
-    return repr(" ".join(words)[:30])
-
-
 class Doubts:
     """Counts the doubtful translations of an input of any size, and names the first."""
 
     def __init__(self) -> None:
-        self.total, self.count, self.cut_off = 0, 0, 0
-        self.names: list[str] = []
+        self.total, self.count, self.cut_off, self.names = 0, 0, 0, list[str]()
 
-    def add(self, name: str, translation: Translation) -> None:
+    def add(self, translation: Translation, segment: Request | None = None) -> None:
+        """Count a line, which is named by its number, or a segment, named by its first words."""
         self.total += 1
+        self.count += translation.doubtful
         self.cut_off += CUT_OFF in translation.warnings
-        if translation.doubtful:
-            self.count += 1
-            if len(self.names) < MOST_NUMBERS:
-                self.names.append(name)
+        if translation.doubtful and len(self.names) < MOST_NUMBERS:
+            text = hidden(segment.text, segment.protected).replace(OBJECT, "") if segment else ""
+            self.names.append(repr(" ".join(text.split())[:30]) if segment else str(self.total))
 
     def summary(self, unit: str) -> str:
         more = f" and {self.count - len(self.names):,} more" if self.count > MOST_NUMBERS else ""
-        named = (
-            f"Doubtful {unit} ({self.count:,} of {self.total:,}): {', '.join(self.names)}{more}."
-        )
+        counts, names = f"{self.count:,} of {self.total:,}", ", ".join(self.names)
+        named = f"Doubtful {unit} ({counts}): {names}{more}."
         return f"{named} The length limit ended {self.cut_off:,}." if self.cut_off else named

@@ -1,7 +1,7 @@
 """Translation by the model alone: tokenize, search, copy unknown words, detokenize.
 
-This is what `--raw` and each epoch's validation do. `Translator` wraps it in the handling of real
-text: sentences, markup, numbers and names.
+`--raw` and each epoch's validation use only this. `Translator` adds the handling of real text
+around it: sentence splitting, markup, numbers and names.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ class PlainTranslator:
         ]
 
     def beams(self, queries: Iterable[Query]) -> Iterator[tuple[Query, list[Output]]]:
-        """Search each different query once, shortest first, so that batches need little padding."""
+        """Search each distinct query once, shortest first, so that batches need little padding."""
         ordered = sorted(dict.fromkeys(queries), key=lambda query: len(query.source))
         beams = self.engine.search(ordered, self.search, self.batch_size) if ordered else []
         return zip(ordered, beams, strict=True)
@@ -53,15 +53,13 @@ def tokenize(line: str, text: TextPipeline) -> list[str]:
     """Return a line's tokens. A line that would take minutes to search is refused."""
     tokens = text.source_tokens(line[:MAX_RAW_CHARACTERS])
     if len(line) > MAX_RAW_CHARACTERS or len(tokens) > MAX_SCORED_TOKENS:
-        raise DolmetschError(
-            f"The line that begins {line[:40]!r} is over --raw's limit of "
-            f"{MAX_SCORED_TOKENS:,} tokens; split it, or leave out --raw."
-        )
+        cause = f"The line that begins {line[:40]!r} is over --raw's limit of {MAX_SCORED_TOKENS:,}"
+        raise DolmetschError(f"{cause} tokens; split it, or leave out --raw.")
     return tokens
 
 
 def make_query(tokens: Sequence[str], text: TextPipeline) -> Query:
-    """Return what the search needs: the source's indices, and the translation's longest length."""
+    """Return the search's input: the source's indices, and the translation's length limit."""
     indices = tuple(text.encode_source(tokens))
     return Query(indices, text.length_limit(len(indices)))
 
@@ -77,8 +75,8 @@ def as_text(output: Output, line: str, source: Sequence[str], text: TextPipeline
 def with_unknowns_copied(output: Output, source: Sequence[str], text: TextPipeline) -> list[str]:
     """Replace each <UNK> by the source word that it attends to most (Jean et al., 2015).
 
-    An unknown target word mostly stands for an unknown source word, so these come first, and no
-    word is copied twice while another is left. Without attention, they are taken in order.
+    An unknown target word usually translates an unknown source word, so those are preferred. A word
+    is copied twice only if no other is left. A model without attention copies them in order.
     """
     if SPECIALS[UNK] not in output.tokens or text.tokens != "words":
         return output.tokens
@@ -104,7 +102,7 @@ def with_first_capital(translation: str, line: str, text: TextPipeline) -> str:
 
 
 def within_limit(line: str, text: TextPipeline) -> str:
-    """Shorten a line until it is accepted. One overlong validation line must not end a run."""
+    """Shorten a line to the limit, so that one overlong validation line does not stop a run."""
     line = line[:MAX_RAW_CHARACTERS]
     while len(line) > MAX_SCORED_TOKENS // 5 and len(text.source_tokens(line)) > MAX_SCORED_TOKENS:
         line = line[: len(line) // 2]

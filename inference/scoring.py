@@ -1,7 +1,5 @@
 """Scoring given translations instead of searching for them (--score)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -53,7 +51,7 @@ def tokenized_pair(
             pair = masked_pair(normalize(source), normalize(target), text, target_lexicon)
         if max(map(len, pair)) <= MAX_SCORED_TOKENS:
             return pair
-    raise DolmetschError(
-        f"The pair that begins {source[:40]!r} is over the limit of "
-        f"{MAX_SCORED_TOKENS:,} tokens a side; score its sentences one by one."
+    cause = (
+        f"The pair that begins {source[:40]!r} is over the limit of {MAX_SCORED_TOKENS:,} tokens"
     )
+    raise DolmetschError(f"{cause} for each side; score its sentences one by one.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -50,4 +51,6 @@ class StoredNetwork:
         return {}
 
 
+StoredModel = TrainedModel[StoredNetwork]
 AnyModel = TrainedModel["StoredNetwork | TranslationModel"]
+Models = Sequence[AnyModel]

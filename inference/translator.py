@@ -1,11 +1,13 @@
 """Text in, text out: `PlainTranslator`, wrapped in the handling of real text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, repeat
 from threading import Lock
 from typing import overload
 
-from config import Engine, EnginePrecision, SamplingConfig, require
+import config
+from config import MAX_BEAM_SIZE, Engine, EnginePrecision, SamplingConfig, SettingError, require
 from data.masking.glossary import Glossary
 from data.pipeline import TextPipeline
 from inference.engines.choice import Engines
@@ -14,11 +16,10 @@ from inference.inspection import Inspection, inspect
 from inference.plain import PlainTranslator
 from inference.request import Request, Translation, as_requests, check_n_best
 from inference.scoring import PairScore, score_pairs
-from inference.search.choice import choose_search
 from inference.text.assembly import Candidates, best_combinations, drawn_combinations, join
 from inference.text.candidates import Candidate
 from inference.text.confidence import with_doubt
-from inference.text.preparation import Prepared, Sentence, prepare, prepare_raw
+from inference.text.preparation import Prepared, Sentence, Splitter, prepare_raw
 from inference.text.searching import SentenceSearch
 from inference.text.translation_memory import TranslationMemory, Translations, attach
 from inference.text.wrong_language import lexicons_by_language
@@ -27,13 +28,14 @@ from utils.languages import Direction
 
 Texts = Iterable[str | Request]
 NO_GLOSSARY, NO_MEMORY = Glossary(), TranslationMemory()
+MBR_TEMPERATURE = 0.9  # at a lower one, the samples of a weak model repeat themselves
 
 
 class Translator:
     """Translates with a run's folder, its model/, "pretrained", or a model in memory.
 
-    By default that is the newest finished run, else the bundled model. A list is an ensemble.
-    The search is the one stored with the (first) model. Any option of a search turns its MBR off.
+    By default that is the newest finished run, or else the bundled model. A list is an ensemble.
+    The search is the one stored with the first model. Giving any search option turns its MBR off.
 
     A text is a string or a `Request`, and may hold line feeds. `translate_n_best` is three steps,
     which a caller that schedules its own work can take one by one:
@@ -66,14 +68,12 @@ class Translator:
         raw: bool = False,
         memory: Translations | None = None,
     ) -> None:
-        require(
-            batch_size is None or batch_size >= 1,
-            f"--batch-size cannot be {batch_size}; it must be at least 1.",
-        )
-        require(
-            not (raw and (glossary or memory)),
-            "--raw gives the model's own translation; leave out --glossary and --memory.",
-        )
+        is_valid = batch_size is None or batch_size >= 1
+        require(is_valid, f"--batch-size cannot be {batch_size}; it must be at least 1.")
+        if mbr is not None and not 2 <= mbr <= MAX_BEAM_SIZE:
+            raise SettingError(f"--mbr must be from 2 to {MAX_BEAM_SIZE}.")
+        if raw and (glossary or memory):
+            raise SettingError("--raw uses the model alone; leave out --glossary and --memory.")
         self.models, self.names = read_models(model)
         first = self.models[0]
         self.src_lang, self.tgt_lang, self.raw = src_lang, tgt_lang, raw
@@ -88,10 +88,16 @@ class Translator:
         self.memories: dict[Direction, TranslationMemory] = {}
         attach([self], glossary, memory, glossary_encoding)
 
-        changes = beam_size, length_penalty, coverage_penalty
-        needs_beam = shortlist or engine == "ctranslate2"
-        choice = choose_search(first.search, *changes, sampling, mbr, raw, needs_beam)
-        self.search, self.sampling, self.mbr = choice
+        penalties = {"length_penalty": length_penalty, "coverage_penalty": coverage_penalty}
+        changes = config.without_none(beam_size=beam_size, **penalties)
+        if changes or raw or sampling or mbr or shortlist or engine == "ctranslate2":
+            changes |= {"mbr_samples": 0, "mbr_beta": config.SearchConfig.mbr_beta}
+        elif first.search.mbr_samples:
+            mbr = changes["beam_size"] = first.search.mbr_samples
+            sampling = SamplingConfig(MBR_TEMPERATURE)
+        changes |= {"block_repeats": 0} if raw else {}
+        self.search = replace(first.search, **changes)
+        self.sampling, self.mbr = sampling, mbr
         check_search(self.search, first.network.config)
         # The model's own MBR always gives a sentence the same translation.
         self._numbers: Iterator[int] = repeat(0) if self.search.mbr_samples else count()
@@ -151,7 +157,8 @@ class Translator:
             return prepare_raw(request, text)
         glossary = self.glossaries.get(text.direction, NO_GLOSSARY)
         memory = self.memories.get(text.direction, NO_MEMORY)
-        return prepare(request, text, glossary, memory, self._lexicons.get(text.tgt_lang))
+        target_lexicon = self._lexicons.get(text.tgt_lang)
+        return Splitter(request, text, glossary, memory, target_lexicon).prepare()
 
     def search_sentences(
         self,
@@ -210,5 +217,5 @@ class Translator:
         gives_samples = self.sampling and not self.mbr
         return (drawn_combinations if gives_samples else best_combinations)(candidates, n_best)
 
-    def _joined(self, prepared: Prepared, chosen: Sequence[Candidate]) -> Translation:
+    def _joined(self, prepared: Prepared, chosen: list[Candidate]) -> Translation:
         return with_doubt(join(prepared, chosen), chosen, self.search)

@@ -13,13 +13,7 @@ from torch import Tensor
 
 from config import ModelConfig, require
 from data.model_text import SUBWORD_FILE
-from inference.folder import (
-    SHORTLIST_FILE,
-    read_model,
-    read_shortlist,
-    reading,
-    unknown_architecture,
-)
+from inference.folder import SHORTLIST_FILE, UnknownNetwork, read_model, read_shortlist, reading
 from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION
 from model import TranslationModel
@@ -106,7 +100,7 @@ def load_network(folder: Path, config: ModelConfig) -> TranslationModel:
     network = untrained(config)
     expected = shapes(dict(network.named_parameters()))
     if foreign := weights.keys() - expected.keys():
-        raise unknown_architecture(folder, f"it has the weight {min(foreign)}")
+        raise UnknownNetwork(folder, f"it has the weight {min(foreign)}")
     if shapes(weights) != expected:
         raise ValueError("its weights are not those that config.json describes")
     network.load_state_dict(weights, strict=False)  # the names of tied copies are absent

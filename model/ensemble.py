@@ -38,9 +38,6 @@ class Ensemble(nn.Module):
 
     def step(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, EnsembleState]:
         assert isinstance(state, EnsembleState)
-        steps = (
-            m.step(tokens, member_state)
-            for m, member_state in zip(self.members, state.states, strict=True)
-        )
-        log_probs, states = zip(*steps, strict=True)
+        members = zip(self.members, state.states, strict=True)
+        log_probs, states = zip(*(model.step(tokens, past) for model, past in members), strict=True)
         return torch.stack(log_probs).logsumexp(0) - math.log(len(states)), EnsembleState(states)

@@ -7,15 +7,8 @@ from torch import Tensor, nn
 
 from config import PAD, ModelConfig
 from model.attention import Memory, make_attention
-from model.layers import (
-    Dropout,
-    Hidden,
-    TokenEmbedding,
-    flip_within_lengths,
-    make_rnn,
-    run_rnn,
-    select_hidden,
-)
+from model.cells import Hidden, flip_within_lengths, make_rnn, run_rnn, select_hidden
+from model.layers import Dropout, TokenEmbedding
 
 
 class GNMTEncoder(nn.Module):
@@ -33,9 +26,8 @@ class GNMTEncoder(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.forwards = make_rnn(cell, input_size, size - half)
         self.backwards = make_rnn(cell, input_size, half) if half else None
-        self.layers = nn.ModuleList(
-            make_rnn(cell, size, size) for _ in range(config.encoder_layers - 1)
-        )
+        layers = [make_rnn(cell, size, size) for _ in range(config.encoder_layers - 1)]
+        self.layers = nn.ModuleList(layers)
         self.projection = nn.Linear(size, size) if config.encoder_residual else None
         self.norm = nn.LayerNorm(size)
 
@@ -78,19 +70,15 @@ class GNMTDecoder(nn.Module):
         self.embedding = TokenEmbedding(config.tgt_vocab_size, input_size)
         self.dropout = Dropout(config.dropout)
         self.bottom = make_rnn(cell, input_size, size)
-        self.attention, context_size = make_attention(
-            config.attention_type, size, self.memory_size, config.heads
-        )
-        self.layers = nn.ModuleList(
-            make_rnn(cell, size + context_size, size) for _ in range(config.decoder_layers - 1)
-        )
+        kind, depth = config.attention_type, config.decoder_layers - 1
+        self.attention, context_size = make_attention(kind, size, self.memory_size, config.heads)
+        self.layers = nn.ModuleList(make_rnn(cell, size + context_size, size) for _ in range(depth))
         self.readout = nn.Linear(size + context_size, size)
         self.norm = nn.LayerNorm(size)
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> GNMTState:
-        return GNMTState(
-            padding, self.attention.project_keys_values(outputs), [None] * (1 + len(self.layers))
-        )
+        memory = self.attention.project_keys_values(outputs)
+        return GNMTState(padding, memory, [None] * (1 + len(self.layers)))
 
     def forward(self, tokens: Tensor, state: GNMTState) -> tuple[Tensor, GNMTState]:
         x, hidden = run_rnn(self.bottom, self.dropout(self.embedding(tokens)), state.hiddens[0])

@@ -4,7 +4,8 @@ from typing import Any, Protocol, Self
 
 from torch import Tensor
 
-from model.layers import Hidden, TokenEmbedding
+from model.cells import Hidden
+from model.layers import TokenEmbedding
 
 
 class DecoderState(Protocol):

@@ -1,16 +1,9 @@
-"""Small parts that the architectures share: embeddings, dropout, and torch's LSTMs and GRUs."""
+"""Small parts that the architectures share: embeddings, dropout and initialisation."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
-
-from config import CellType, check_choice
-
-# As torch's RNNs have it: h for a GRU and (h, c) for an LSTM, each (layers, batch, hidden).
-Hidden = Tensor | tuple[Tensor, Tensor]
 
 
 class TokenEmbedding(nn.Embedding):
@@ -72,44 +65,3 @@ def dropout_from_bytes(inputs: Tensor, rate: float) -> Tensor:
     noise = draws.view(torch.uint8)[: inputs.numel()].view(inputs.shape)
     mask = noise.ge_(dropped).to(inputs.dtype).mul_(256 / (256 - dropped))
     return inputs * mask
-
-
-def make_rnn(
-    cell_type: CellType, input_size: int, hidden_size: int, layers: int = 1, dropout: float = 0.0
-) -> nn.RNNBase:
-    check_choice("cell_type", cell_type, CellType)
-    cell = nn.LSTM if cell_type == "LSTM" else nn.GRU
-    between_layers = dropout if layers > 1 else 0.0
-    return cell(input_size, hidden_size, layers, batch_first=True, dropout=between_layers)
-
-
-def run_rnn(rnn: nn.Module, inputs: Tensor | PackedSequence, hidden: Hidden | None = None) -> Any:
-    """Call an RNN, in the number format that suits cuDNN if it is on a GPU."""
-    if inputs.is_cuda and torch.get_autocast_dtype("cuda") == torch.bfloat16:
-        # Autocast would take fp16, in which the gradients of an unscaled loss vanish.
-        with torch.autocast("cuda", enabled=False):
-            return rnn(inputs, hidden)
-    return rnn(inputs, hidden)
-
-
-def map_hidden(function: Callable[..., Tensor], *states: Hidden) -> Hidden:
-    """Apply a function to the GRU states, or to the LSTM states' h and to their c."""
-    if isinstance(states[0], Tensor):
-        return function(*states)
-    return function(*(state[0] for state in states)), function(*(state[1] for state in states))
-
-
-def select_hidden(state: Hidden | None, rows: Tensor) -> Hidden | None:
-    """These rows of the batch. None stands for zeros, in any rows."""
-    return None if state is None else map_hidden(lambda part: part.index_select(1, rows), state)
-
-
-def flip_within_lengths(inputs: Tensor, lengths: Tensor) -> Tensor:
-    """Reverse each row of (batch, length, size), and leave its padding on the right."""
-    batch, length, _ = inputs.shape
-    positions = torch.arange(length, device=inputs.device)
-    mirrored = torch.where(
-        positions < lengths[:, None], lengths[:, None] - 1 - positions, positions
-    )
-    starts = torch.arange(batch, device=inputs.device)[:, None] * length
-    return inputs.flatten(0, 1).index_select(0, (starts + mirrored).flatten()).view(inputs.shape)

@@ -85,10 +85,8 @@ def check_fit(encoder: Any, decoder: Any) -> None:
             f"{encoder.output_size}; give the decoder memory_size=encoder.output_size"
         )
     if isinstance(encoder, Encoder) and isinstance(decoder, DecoderWrapper):
-        final, first = (
-            rnn_settings(encoder, encoder.forwards[0]),
-            rnn_settings(decoder, decoder.rnn),
-        )
+        final = rnn_settings(encoder, encoder.forwards[0])
+        first = rnn_settings(decoder, decoder.rnn)
         for name in ("hidden_size", "cell_type"):
             if final[name] != first[name]:
                 raise ValueError(

@@ -8,24 +8,16 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from config import NO_ATTENTION, PAD, AttentionType, CellType
 from model.attention import Attention, Memory, make_attention
-from model.layers import (
-    Dropout,
-    Hidden,
-    TokenEmbedding,
-    flip_within_lengths,
-    make_rnn,
-    map_hidden,
-    run_rnn,
-    select_hidden,
-)
+from model.cells import Hidden, flip_within_lengths, make_rnn, map_hidden, run_rnn, select_hidden
+from model.layers import Dropout, TokenEmbedding
 
 
 class Encoder(nn.Module):
-    """An embedding and a stack of LSTM or GRU layers, reading in one direction or both.
+    """An embedding and a stack of LSTM or GRU layers, which read in one direction or both.
 
-    With `residual`, the outputs are LayerNorm(embedding + W · top layer), so that attention
-    also finds the words themselves. Without `keep_cell`, an LSTM's final c is given as zeros,
-    which spares packing: a packed batch misses the fused CPU kernel, and stalls a GPU.
+    With `residual`, the outputs are LayerNorm(embedding + W · top layer), so that attention can
+    also see the words themselves. If `keep_cell` is False, an LSTM's final cell state is returned
+    as zeros. The batch then does not have to be packed, which is slow on both CPUs and GPUs.
     """
 
     def __init__(
@@ -56,7 +48,7 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(embedding_size) if residual else nn.Identity()
 
     def forward(self, src: Tensor) -> tuple[Tensor, Hidden]:
-        """All outputs, and each layer's final state with its two directions added."""
+        """Return all outputs, and each layer's final state, with its two directions added."""
         lengths = (src != PAD).sum(1)
         outputs = embedded = self.dropout(self.embedding(src))
         finals = []
@@ -105,14 +97,14 @@ class RecurrentState:
 
 
 class DecoderWrapper(nn.Module):
-    """An embedding and an RNN that starts from the encoder's state, with attention or without.
+    """An embedding and an RNN that starts from the encoder's final state, with optional attention.
 
-    With attention, the RNN's outputs are the queries. There are two ways to remember what has
-    been attended to. `input_feeding` (Luong et al., 2015) gives each output to the next step, so
-    even training goes step by step. A `context_rnn` reads each query beside its context, and
-    leaves each RNN one call for a whole teacher-forced sequence.
+    With attention, the RNN's outputs are the queries. The decoder can remember what it has attended
+    to in two ways. `input_feeding` (Luong et al., 2015) passes each output to the next step, so
+    even training has to go step by step. `context_rnn` adds a second RNN that reads each query
+    with its context, so that training needs only one call of each RNN.
 
-    `attention` is a module of your own, like `LuongAttention`, in place of `attention_type`.
+    To use your own attention module, pass it as `attention`. See `LuongAttention` for an example.
     """
 
     def __init__(
@@ -145,11 +137,11 @@ class DecoderWrapper(nn.Module):
         self.attention: Attention | None = None
         if attention_type not in NO_ATTENTION:
             self.memory_size = memory_size or hidden_size
-            self.attention, context_size = (
-                (attention, self.memory_size)
-                if attention
-                else make_attention(attention_type, hidden_size, self.memory_size, heads)
-            )
+            if attention is None:
+                sizes = hidden_size, self.memory_size
+                self.attention, context_size = make_attention(attention_type, *sizes, heads)
+            else:
+                self.attention, context_size = attention, self.memory_size
             both = hidden_size + context_size
             self.context_rnn = make_rnn(cell_type, both, hidden_size) if context_rnn else None
             self.readout = nn.Linear(both + (hidden_size if context_rnn else 0), hidden_size)
@@ -162,7 +154,7 @@ class DecoderWrapper(nn.Module):
         return RecurrentState(padding, memory, hidden, feed=feed)
 
     def fit_depth(self, final: Tensor) -> Tensor:
-        """The first state: the encoder's layers if the depths agree, else copies of its top one."""
+        """Return the encoder's layers if the depths agree, and else copies of its top layer."""
         depth = self.rnn.num_layers
         return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
 

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from config import PAD, ModelConfig
 from model.attention import Memory, MultiHeadAttention
-from model.layers import Dropout, Hidden, TokenEmbedding, as_residual_stream, in_autocast_format
+from model.cells import Hidden
+from model.layers import Dropout, TokenEmbedding, as_residual_stream, in_autocast_format
 from model.positions import add_positions
 
 
@@ -29,7 +30,7 @@ class FeedForward(nn.Module):
 class AddAndNorm(nn.LayerNorm):
     """The residual connection around a block f, with its dropout and normalisation.
 
-    Post-norm is the paper's: LayerNorm(x + f(x)). Pre-norm, x + f(LayerNorm(x)), needs far less
+    The paper uses post-norm, LayerNorm(x + f(x)). Pre-norm, x + f(LayerNorm(x)), needs far less
     warm-up (Xiong et al., 2020).
     """
 
@@ -39,11 +40,11 @@ class AddAndNorm(nn.LayerNorm):
         self.dropout = Dropout(config.dropout)
 
     def before(self, x: Tensor) -> Tensor:
-        """The block's input."""
+        """Return the block's input."""
         return in_autocast_format(x if self.post_norm else self.forward(x))
 
     def after(self, x: Tensor, change: Tensor) -> Tensor:
-        """x with the block's output added."""
+        """Add the block's output to x."""
         x = x + self.dropout(change)
         return self.forward(x) if self.post_norm else x
 
@@ -51,18 +52,16 @@ class AddAndNorm(nn.LayerNorm):
 class EncoderLayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
+        size, heads = config.hidden_size, config.heads
         self.self_norm = AddAndNorm(config)
-        self.self_attention = MultiHeadAttention(
-            config.hidden_size, config.heads, rotary=config.rotary
-        )
+        self.self_attention = MultiHeadAttention(size, heads, rotary=config.rotary)
         self.feed_forward_norm = AddAndNorm(config)
-        self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
+        self.feed_forward = FeedForward(size, config.feed_forward_size)
 
     def forward(self, x: Tensor, padding: Tensor) -> Tensor:
         inputs = self.self_norm.before(x)
-        attended, _ = self.self_attention(
-            inputs, self.self_attention.project_keys_values(inputs), padding
-        )
+        memory = self.self_attention.project_keys_values(inputs)
+        attended, _ = self.self_attention(inputs, memory, padding)
         x = self.self_norm.after(x, attended)
         return self.feed_forward_norm.after(x, self.feed_forward(self.feed_forward_norm.before(x)))
 
@@ -88,19 +87,18 @@ class TransformerEncoder(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None) -> None:
         super().__init__()
+        size, heads = config.hidden_size, config.heads
         self.self_norm = AddAndNorm(config)
-        self.self_attention = MultiHeadAttention(
-            config.hidden_size, config.heads, rotary=config.rotary
-        )
+        self.self_attention = MultiHeadAttention(size, heads, rotary=config.rotary)
         self.cross_norm = AddAndNorm(config)
-        self.cross_attention = MultiHeadAttention(config.hidden_size, config.heads, memory_size)
+        self.cross_attention = MultiHeadAttention(size, heads, memory_size)
         self.feed_forward_norm = AddAndNorm(config)
-        self.feed_forward = FeedForward(config.hidden_size, config.feed_forward_size)
+        self.feed_forward = FeedForward(size, config.feed_forward_size)
 
     def forward(
         self, x: Tensor, past: Memory | None, future: Tensor, source: Memory, padding: Tensor
     ) -> tuple[Tensor, Memory, Tensor]:
-        """The outputs, the past with these tokens added, and the attention to the source."""
+        """Return the outputs, `past` extended by these tokens, and the attention to the source."""
         inputs = self.self_norm.before(x)
         present = self.self_attention.project_keys_values(inputs)
         past = present if past is None else past.extended(present)
@@ -114,7 +112,7 @@ class DecoderLayer(nn.Module):
 
 @dataclass(frozen=True)
 class TransformerState:
-    """The key/value cache: each layer's view of the source, and of the target so far."""
+    """The key/value cache of each layer, for the source and for the target so far."""
 
     padding: Tensor  # (batch, 1, 1, src_len)
     sources: list[Memory]

@@ -16,6 +16,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from config import PAD
+from data.batching import Batch
 from utils.console import log
 from utils.devices import to_device
 from utils.errors import DolmetschError
@@ -104,9 +106,8 @@ def sum_over_processes(loss: Tensor, weights: Iterable[Tensor]) -> None:
         return
     # A process may have skipped a layer (LayerDrop), but all must send equally much.
     weights = [weight for weight in weights if weight.requires_grad]
-    has_gradient = to_device(
-        torch.tensor([float(w.grad is not None) for w in weights]), loss.device
-    )
+    has_gradient = torch.tensor([float(weight.grad is not None) for weight in weights])
+    has_gradient = to_device(has_gradient, loss.device)
     gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
     tensors = [loss, has_gradient, *gradients]
     flat = torch.cat([tensor.flatten() for tensor in tensors])
@@ -122,6 +123,13 @@ def copy_from_rank_zero(tensors: Iterable[Tensor]) -> None:
     if world_size() > 1:
         for tensor in tensors:
             dist.broadcast(tensor.detach(), 0)
+
+
+def rows_of_this_process(batch: Batch) -> Batch:
+    """Return this process's share of a batch. A single process gets all of it."""
+    if rank() >= len(batch.src):  # with no row left, a process still needs gradients to send
+        return Batch(batch.src[:1], torch.full_like(batch.tgt[:1], PAD))
+    return Batch(*(side[rank() :: world_size()].contiguous() for side in batch))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 from config import flag, require
 
 Arguments = TypeVar("Arguments")
+Names = Container[str] | None  # None stands for all
 
 HELP_FLAGS = {"-h", "--help", "--help-all"}
 ALIASES = {"learning_rate": "--lr"}
@@ -25,9 +26,8 @@ class Once(argparse.Action):
         if self.nargs == 0:
             value = not str(name).startswith("--no-")
         first = getattr(namespace, self.dest, value)
-        require(
-            first == value, f"{flag(self.dest)} is given twice, as {first} and {value}; keep one."
-        )
+        cause = f"{flag(self.dest)} is given twice, as {first} and {value}"
+        require(first == value, f"{cause}; keep one.")
         setattr(namespace, self.dest, value)
 
 
@@ -39,32 +39,19 @@ class Parser(argparse.ArgumentParser):
     """Gives only the flags that are there."""
 
     def __init__(self, description: str | None, argv: Sequence[str]) -> None:
-        super().__init__(
-            usage="%(prog)s [FLAGS]",
-            description=description,
-            formatter_class=partial(
-                argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100
-            ),
-            argument_default=argparse.SUPPRESS,
-            allow_abbrev=False,
-        )
-        self.argv = argv
+        formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100)
+        super().__init__(usage="%(prog)s [FLAGS]", description=description, allow_abbrev=False)
+        self.formatter_class, self.argument_default, self.argv = formatter, argparse.SUPPRESS, argv
 
-    def add_fields(
-        self,
-        group: Any,
-        defaults: Any,
-        names: Container[str] | None = None,
-        shown: Container[str] | None = None,
-    ) -> None:
-        """Add flags for these fields of a dataclass, of which the help lists those in `shown`."""
-        hints, wants_help = get_type_hints(type(defaults)), HELP_FLAGS & set(self.argv)
-        texts = dict(help_texts(type(defaults))) if wants_help else {}
-        for setting in fields(defaults):
+    def add_fields(self, group: Any, section: Any, only: Names = None, shown: Names = None) -> None:
+        """Add a flag for each field, or `only` for some. The help lists those that are `shown`."""
+        hints, wants_help = get_type_hints(type(section)), HELP_FLAGS & set(self.argv)
+        texts = dict(help_texts(type(section))) if wants_help else {}
+        for setting in fields(section):
             name = setting.name
-            if names is not None and name not in names:
+            if only is not None and name not in only:
                 continue
-            default, text = getattr(defaults, name), texts.get(name, "")
+            default, text = getattr(section, name), texts.get(name, "")
             text = text if default in (None, ()) else f"{text} [{default}]"
             is_shown = shown is None or name in shown
             options = {"help": text.replace("%", "%%") if is_shown else argparse.SUPPRESS}

@@ -25,6 +25,7 @@ ALIASES |= {"quy": "qu_quy", "pbt": "ps_pbt", "fuv": "ff_fuv"}
 SCRIPTS = {"hang": "kore", "hira": "jpan", "hrkt": "jpan"}
 
 Direction = tuple[str, str]  # the source and the target language
+Code = str | None  # of a language; None stands for any
 
 
 class Language(NamedTuple):
@@ -59,19 +60,15 @@ def same_language(first: str, second: str) -> bool:
 
 
 def fitting_directions(
-    directions: Iterable[Direction],
-    src_lang: str | None,
-    tgt_lang: str | None,
-    least: int = VARIANT,
+    directions: Iterable[Direction], src_lang: Code, tgt_lang: Code, least: int = VARIANT
 ) -> list[Direction]:
     """The directions that are closest to these languages. None stands for any."""
     directions, wanted = list(directions), (src_lang, tgt_lang)
     if exact := [(s, t) for s, t in directions if src_lang in (None, s) and tgt_lang in (None, t)]:
         return exact  # which spares loading CLDR's tables
-    fits = {
-        offered: [closeness(a, b) for a, b in zip(wanted, offered, strict=True) if a]
-        for offered in directions
-    }
+    fits = {}
+    for offered in directions:
+        fits[offered] = [closeness(a, b) for a, b in zip(wanted, offered, strict=True) if a]
     best = max((fit for fit in fits.values() if min(fit, default=least) >= least), default=None)
     return [offered for offered in directions if fits[offered] == best]
 

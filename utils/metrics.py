@@ -11,6 +11,8 @@ from sacrebleu.metrics.base import Metric
 
 from utils.languages import UNSPACED_CHARACTER
 
+Rows = Iterable[Iterable[SupportsInt]]
+
 
 class Scores(TypedDict):
     bleu: float
@@ -33,14 +35,7 @@ def fitting_tokenizer(references: Sequence[str]) -> str:
     return "char" if len(text) > 20 * words else "13a"
 
 
-@cache
-def bleu_metric(tokenizer: str) -> BLEU:
-    return BLEU(tokenize=tokenizer)
-
-
-@cache
-def chrf_metric() -> CHRF:
-    return CHRF()
+bleu_metric, chrf_metric = cache(BLEU), cache(CHRF)
 
 
 @lru_cache(20_000)
@@ -56,7 +51,7 @@ def corpus_score(metric: Metric, hypotheses: Sequence[str], references: Sequence
 
 
 def bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    return corpus_score(bleu_metric(fitting_tokenizer(references)), hypotheses, references)
+    return corpus_score(bleu_metric(tokenize=fitting_tokenizer(references)), hypotheses, references)
 
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
@@ -68,7 +63,7 @@ def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores
     if len(hypotheses) != len(references):
         raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
     tokenizer = fitting_tokenizer(references)
-    bleu, chrf = bleu_metric(tokenizer), chrf_metric()
+    bleu, chrf = bleu_metric(tokenize=tokenizer), chrf_metric()
     scores = Scores(
         bleu=corpus_score(bleu, hypotheses, references),
         chrf=corpus_score(chrf, hypotheses, references),
@@ -89,12 +84,7 @@ def short_lines_note(tokenizer: str, hypotheses: Iterable[str], references: Iter
     return ""
 
 
-def compute_bleu(
-    y_pred: Iterable[Iterable[SupportsInt]],
-    y_true: Iterable[Iterable[SupportsInt]],
-    inference: bool = False,
-    pad_index: int = 0,
-) -> float:
+def compute_bleu(y_pred: Rows, y_true: Rows, inference: bool = False, pad_index: int = 0) -> float:
     """Unsmoothed corpus BLEU-4 on lists of indices, from 0 to 1.
 
     A reference ends at its first padding. Unless `inference`, the predictions are teacher-forced,
@@ -103,9 +93,8 @@ def compute_bleu(
     """
     y_pred, y_true = list(y_pred), list(y_true)
     if len(y_pred) != len(y_true):
-        raise ValueError(
-            f"y_pred has {len(y_pred)} sentences but y_true has {len(y_true)}; they must match."
-        )
+        counts = f"y_pred has {len(y_pred)} sentences but y_true has {len(y_true)}"
+        raise ValueError(f"{counts}; they must match.")
     hypotheses, references = [], []
     for predicted, true in zip(y_pred, y_true, strict=True):
         reference = list(takewhile(lambda index: index != pad_index, map(int, true)))

@@ -8,6 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from config import require
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import write_atomically
@@ -38,6 +39,13 @@ def drawing(picture: io.BytesIO, kind: str, width: float, height: float) -> Iter
         figure.savefig(picture, format=kind, dpi=120)
     if kind != "svg" and any("missing from" in str(warning.message) for warning in caught):
         log.warning("The font lacks some characters. An .svg file leaves them to its viewer.")
+
+
+def picture_format(flag: str, path: Path) -> str:
+    """Return png, svg or pdf, by the name of the file that a flag gives."""
+    is_known = path.suffix.lower() in PICTURES
+    require(is_known, f"{flag} takes a file name that ends in one of {', '.join(PICTURES)}.")
+    return path.suffix[1:].lower()
 
 
 def label(text: str, longest: int = 24) -> str:
@@ -88,9 +96,7 @@ def plot_attention(maps: Sequence[AttentionMap], path: Path) -> None:
     if len(maps) > MOST_MAPS:
         log.warning(f"{path} shows only the first {MOST_MAPS} sentences.")
     maps = maps[:MOST_MAPS]
-    cell = min(
-        CELL, LONGEST_SIDE / max(len(side) for attention_map in maps for side in attention_map)
-    )
+    cell = min(CELL, LONGEST_SIDE / max(len(side) for sides in maps for side in sides))
     width = 3.5 + cell * max(len(source) for source, _, _ in maps)
     heights = [1.5 + cell * len(target) for _, target, _ in maps]
     with drawing(picture := io.BytesIO(), path.suffix[1:].lower(), width, sum(heights)) as figure:

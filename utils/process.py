@@ -15,9 +15,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 from utils.console import set_up_console
-from utils.cores import CPU_TIMES, allowed_cores, count_cores, seconds_of_other_programs
 
 # Threads spin for as long as GNU's and LLVM's OpenMP do by default. "passive" applies only while
 # there are more threads than cores, which `sleep_between_operators` brings about.
@@ -27,6 +27,7 @@ TOLERATED_SHORTAGE = 0.5  # of a core; below it, spinning is still the faster wa
 MOST_KEPT_SHAPES = 140  # the kernels of each take 6 to 10 MB
 # oneDNN's cache and torch's, unless the user has sized them
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"} - os.environ.keys()
+QUOTA, CPU_TIMES = Path("/sys/fs/cgroup/cpu.max"), Path("/proc/stat")
 
 
 def set_up_command() -> None:
@@ -116,3 +117,30 @@ def keep_kernels(shapes: float = math.inf) -> None:
     the heap, which then grows without end.
     """
     os.environ.update(dict.fromkeys(KERNEL_CACHES, "4096" if shapes <= MOST_KEPT_SHAPES else "64"))
+
+
+def allowed_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def count_cores() -> int:
+    """Count the cores that this process may use, within a container's quota and OMP_NUM_THREADS."""
+    limits = [len(allowed_cores())]
+    quota, period = QUOTA.read_text().split() if QUOTA.is_file() else ("max", "")
+    if quota != "max":
+        limits.append(math.ceil(int(quota) / int(period)))
+    threads = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if threads.isdecimal() and int(threads):
+        limits.append(int(threads))
+    return min(limits)
+
+
+def seconds_of_other_programs() -> float:
+    """Return the CPU time that other processes have spent on this one's cores. Needs Linux."""
+    names, ticks = {f"cpu{core}" for core in allowed_cores()}, 0
+    for name, *counts in map(str.split, CPU_TIMES.read_text().splitlines()):
+        if name in names:
+            ticks += sum(map(int, counts[:3]))  # user, nice and system
+    return ticks / os.sysconf("SC_CLK_TCK") - time.process_time()

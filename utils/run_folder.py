@@ -104,9 +104,8 @@ class RunFolder:
         try:
             held: AbstractContextManager[object] = FileLock(path, timeout=0).acquire()
         except Timeout:
-            raise DolmetschError(
-                f"Another process is training in {self}. Wait for it to end, or stop it."
-            ) from None
+            cause = f"Another process is training in {self}."
+            raise DolmetschError(f"{cause} Wait for it to end, or stop it.") from None
         except (OSError, NotImplementedError) as error:
             if isinstance(error, OSError) and error.errno not in NO_LOCKS:
                 raise
@@ -126,8 +125,6 @@ def own_names() -> list[str]:
 
 def finished_runs() -> list[RunFolder]:
     """The finished runs in the cache, the newest first."""
-    folders = (
-        RunFolder(p) for depth in ("runs/*", "runs/*/seed-*") for p in cache_dir().glob(depth)
-    )
-    finished = [run for run in folders if run.results.is_file()]
+    paths = (path for depth in ("runs/*", "runs/*/seed-*") for path in cache_dir().glob(depth))
+    finished = [run for run in map(RunFolder, paths) if run.results.is_file()]
     return sorted(finished, key=lambda run: -run.results.stat().st_mtime_ns)

@@ -1,7 +1,8 @@
-"""Faults that no single pair shows: shifted lines, and text in the wrong language."""
+"""Faults that no single pair shows: shifted lines, the wrong language, and pre-tokenized text."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from data.corpora.corpus import Pair, Split
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.sentence_alignment import align_sentences
 from data.text import normalize
+from utils.console import log
 from utils.language_id import can_identify, identify
 from utils.languages import base_language, english_name
 
@@ -19,6 +21,15 @@ OVERLAP = 200  # a block's last lines are aligned again, with the next
 # The sides look unrelated once their scores have fallen short of the first by the second in all.
 UNRELATED_FIT, UNRELATED_DEFICIT = -0.15, 40.0
 SAMPLES, SAMPLE_LINES, LEAST_CHARACTERS = 5, 40, 60
+# Signs that another toolkit has prepared a text, each with what it shows and how to undo it.
+SIGNS = {
+    r"\w@@(?: |$)": "has the @@ marks of BPE. Remove them with sed -E 's/@@( |$)//g'",
+    r"(?:^| )▁\w": "has the ▁ marks of SentencePiece. Decode it with spm_decode",
+    r" &(?:apos|quot|#91|#93|#124);| @-@ ": (
+        "is tokenized and escaped by Moses (&quot;, &apos;). Undo that with sacremoses detokenize"
+    ),
+}
+SIGN_LINES, SIGN_SHARE = 2000, 0.02  # in a smaller share of these lines, a sign is part of the text
 
 
 class Line(NamedTuple):
@@ -32,21 +43,19 @@ Match = dict[str, Line]  # by language; a line without a partner is alone in its
 
 
 def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> Iterator[Pair]:
-    """Pair shifted lines rightly, drop those without a partner, and note both in `report`."""
+    """Repair shifted lines, drop those without a partner, and record both in `report`."""
     src, tgt = config.direction
-    rows = (
-        {
-            lang: Line(row, report.place or f"pair {row:,}", normalize(text))
-            for lang, text in zip(config.direction, pair, strict=True)
-        }
-        for row, pair in enumerate(pairs, 1)
-    )
+
+    def as_match(row: int, pair: Pair) -> Match:
+        lines = (Line(row, report.place or f"pair {row:,}", normalize(text)) for text in pair)
+        return dict(zip(config.direction, lines, strict=True))
 
     def kind(match: Match) -> int | str:
         return match[tgt].row - match[src].row if len(match) == 2 else min(match)
 
     # The languages are sorted, so that both directions get the same pairs.
-    matches = matched(rows, min(src, tgt), max(src, tgt), by_numbers=is_free(config))
+    rows, by_numbers = map(as_match, count(1), pairs), "realign_freely" in config.early_rules
+    matches = matched(rows, min(src, tgt), max(src, tgt), by_numbers)
     for shift, stretch in groupby(watching_for_unrelated(matches, src, report), kind):
         first: Match = {}
         for last in stretch:
@@ -63,10 +72,6 @@ def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> It
             ]
             label = "Shifted" if spans[1:] else "No partner"
             report.shifts.append(f"{label}: {' goes with '.join(spans)}.")
-
-
-def is_free(config: CorpusConfig) -> bool:
-    return "realign_freely" in config.early_rules
 
 
 def watching_for_unrelated(matches: Iterable[Match], lang: str, report: Report) -> Iterator[Match]:
@@ -102,7 +107,7 @@ def matched(rows: Iterator[Match], one: str, other: str, by_numbers: bool) -> It
 
 
 def languages_of(lines: Collection[str]) -> set[str | None]:
-    """The guesses at several samples from all over a text. A tiny text gets none."""
+    """Guess the language of several samples from all over a text. A tiny text gets no guess."""
     sample = list(islice(lines, 0, None, len(lines) // (SAMPLES * SAMPLE_LINES) + 1))
     size = max(len(sample) // SAMPLES, 1)
     texts = (" ".join(line[:300] for line in sample[n * size :][:size]) for n in range(SAMPLES))
@@ -121,7 +126,15 @@ def refuse_swapped(pairs: Split, paths: list[Path], config: CorpusConfig) -> Non
     remedy = "Swap the files' names" if paths[1:] else "Name the columns, as in --columns 2,1"
     require(
         not (signs and all(signs)),
-        f"The sides of {Report.on(paths).name} are swapped, by their languages: the run is from "
-        f"{' to '.join(map(english_name, config.direction))}. {remedy}, "
-        "or set --src-lang and --tgt-lang. --no-realign takes the pairs as they stand.",
+        f"The sides of {Report.on(paths).name} are swapped, judging by their languages: the run is "
+        f"from {' to '.join(map(english_name, config.direction))}. {remedy}, "
+        "or set --src-lang and --tgt-lang. --no-realign uses the pairs as they are.",
     )
+
+
+def warn_if_prepared(name: str, *sides: Collection[str]) -> None:
+    lines = [line for side in sides for line in islice(side, 0, None, len(side) // SIGN_LINES + 1)]
+    for sign, advice in SIGNS.items():
+        if sum(1 for line in lines if re.search(sign, line)) > SIGN_SHARE * len(lines):
+            effect = "Scores on such text cannot be compared with scores on plain text."
+            log.warning(f"warning: {name} {advice}. {effect}")

@@ -9,11 +9,14 @@ from typing import Self
 
 from config import CorpusConfig
 from data.corpora.corpus import Pair
-from data.corpora.other_toolkits import METADATA
 from data.text import normalize
 
 RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # NUL and lone surrogates, which JSON can hold
+# The lines of IWSLT's train.tags files that describe a talk.
+METADATA = re.compile(
+    r"<(url|keywords|speaker|talkid|title|description|reviewer|translator)\b[^>]*>.*</\1>"
+)
 
 
 @dataclass
@@ -42,10 +45,8 @@ class Report:
         return [f"{cause} Check whether one has lost or gained lines."] * bool(self.unrelated_from)
 
     def describe(self) -> str:
-        lines = [
-            f"{count:,} {reason}; the first is {self.first_dropped[reason]}"
-            for reason, count in self.dropped.items()
-        ]
+        first = self.first_dropped
+        lines = [f"{n:,} {why}; the first is {first[why]}" for why, n in self.dropped.items()]
         if self.shifts:
             lines += ["These lines are realigned (--no-realign leaves them):", *self.shifts]
         lines += self.describe_unrelated()
@@ -78,15 +79,10 @@ def reason_to_drop(source: str, target: str, config: CorpusConfig) -> str | None
     if is_metadata and "keep_metadata" not in config.early_rules:
         return "of metadata"
     # Chinese is short in characters and Hindi long in bytes, so both measures must agree.
-    if is_uneven(len(source), len(target), config.max_ratio) and is_uneven(
-        len(source.encode()), len(target.encode()), config.max_ratio
-    ):
+    sizes = [sorted(map(len, (source, target))), sorted(len(s.encode()) for s in (source, target))]
+    if all(longer > config.max_ratio * (shorter + RATIO_SLACK) for shorter, longer in sizes):
         return f"uneven in length (--max-ratio {config.max_ratio:g})"
     return None
-
-
-def is_uneven(first: int, second: int, max_ratio: float) -> bool:
-    return max(first, second) > max_ratio * (min(first, second) + RATIO_SLACK)
 
 
 def quote(source: str, target: str) -> str:

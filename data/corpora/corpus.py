@@ -8,7 +8,7 @@ from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from data.text import normalize, read_lines
+from data.text import normalize, read_lines, stream_lines
 from utils.errors import DolmetschError
 from utils.files import hash_json, hash_lines
 
@@ -35,13 +35,9 @@ class Lines(Collection[str]):
         return any(line == stored for stored in self)
 
 
-def unequal_files(
-    src_path: Path | str, sources: int, tgt_path: Path | str, targets: int
-) -> DolmetschError:
-    return DolmetschError(
-        f"{src_path} has {sources:,} lines but {tgt_path} has {targets:,}; "
-        "the files must match line by line."
-    )
+def unequal_files(src: Path | str, sources: int, tgt: Path | str, targets: int) -> DolmetschError:
+    counts = f"{src} has {sources:,} lines but {tgt} has {targets:,}"
+    return DolmetschError(f"{counts}; the files must match line by line.")
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,12 @@ class Split:
         if len(sources) != len(targets):
             raise unequal_files(src_path, len(sources), tgt_path, len(targets))
         if not sources:
-            raise DolmetschError(f"{src_path} is empty; it must hold one sentence on each line.")
+            raise DolmetschError(f"{src_path} is empty; it must have one sentence on each line.")
         return cls(sources, targets)
+
+    @classmethod
+    def streamed(cls, src_path: Path, tgt_path: Path, count: int) -> Self:
+        return cls(*(Lines(partial(stream_lines, path), count) for path in (src_path, tgt_path)))
 
     @classmethod
     def of(cls, pairs: Iterable[Pair]) -> Self:
@@ -110,13 +110,22 @@ class CorpusSize(NamedTuple):
 NO_PAIRS = Split([], [])
 
 
+def write_pairs(pairs: Iterable[Pair], src_path: Path, tgt_path: Path) -> int:
+    """Write each side into its file, and return the number of pairs."""
+    count = 0
+    with src_path.open("wb") as sources, tgt_path.open("wb") as targets:
+        for source, target in pairs:
+            sources.write(f"{source}\n".encode())
+            targets.write(f"{target}\n".encode())
+            count += 1
+    return count
+
+
 def concatenate(splits: Iterable[Split]) -> Split:
     splits = list(splits)
+    sources, targets = [split.sources for split in splits], [split.targets for split in splits]
     count = sum(map(len, splits))
-    return Split(
-        Lines(lambda: chain.from_iterable(split.sources for split in splits), count),
-        Lines(lambda: chain.from_iterable(split.targets for split in splits), count),
-    )
+    return Split(*(Lines(partial(chain.from_iterable, side), count) for side in (sources, targets)))
 
 
 @dataclass(frozen=True)

@@ -34,15 +34,12 @@ class PublishedFile:
 
     def fetch(self) -> Path:
         """Return the file's path, after downloading it if need be."""
-        return self.find() if os.environ.get(self.variable) else self.download()
-
-    def find(self) -> Path:
-        path = next((path for path in self.locations() if path.is_file()), None)
-        if not path:
+        if not (folder := os.environ.get(self.variable)):
+            return self.download()
+        if not (path := next(filter(Path.is_file, self.locations()), None)):
             raise DolmetschError(
-                f"{self.variable} names {os.environ[self.variable]}, which has no {self.name}. "
-                "Point it at a folder with the corpus's files, unset it to download them, "
-                "or use --data sample."
+                f"{self.variable} names {folder}, which has no {self.name}. Point it at a folder "
+                "with the corpus's files, unset it to download them, or use --data sample."
             )
         if self.differs_from(path):
             self.warn_of(path)
@@ -50,12 +47,11 @@ class PublishedFile:
 
     @property
     def remedy(self) -> str:
-        return f"Replace it by {self.url}, or unset {self.variable} to download the corpus."
+        return f"Replace it with {self.url}, or unset {self.variable} to download the corpus."
 
-    def warn_of(self, copy: Path) -> None:
-        log.warning(
-            f"{copy} is not the published file; scores may not be comparable. {self.remedy}"
-        )
+    def warn_of(self, path: Path) -> None:
+        cause = f"{path} is not the published file; scores may not be comparable."
+        log.warning(f"{cause} {self.remedy}")
 
     def differs_from(self, copy: Path) -> bool:
         """Whether a copy has another checksum. An unpacked copy of a .gz cannot be checked."""
@@ -96,26 +92,24 @@ def published() -> dict[str, PublishedFile]:
     for line in read_lines(Path(__file__).with_name("published.tsv"))[1:]:
         name, url, checksum = line.split("\t")
         relative = name.removeprefix("multi30k/")  # which has a folder and a variable of its own
-        variable, folder = "DOLMETSCH_MULTI30K", "multi30k"
-        if relative == name:
-            variable, folder = "DOLMETSCH_CORPORA", "downloads"
+        is_multi30k = relative != name
+        variable = "DOLMETSCH_MULTI30K" if is_multi30k else "DOLMETSCH_CORPORA"
+        folder = "multi30k" if is_multi30k else "downloads"
         files[name] = PublishedFile(relative, url, checksum, variable, folder)
     return files
 
 
 @contextmanager
 def naming_the_copy(files: Sequence[PublishedFile]) -> Iterator[None]:
-    """Give any fault in reading these files of a named corpus its remedy."""
+    """Add the remedy to any error in reading these files of a named corpus."""
     try:
         yield
     except DolmetschError as error:
         if not files:
             raise
         culprit = next((file for file in files if Path(file.name).stem in str(error)), files[0])
-        cause = str(error).split(";")[0]
-        raise DolmetschError(
-            f"{cause}. This copy of the corpus is damaged. {culprit.remedy}"
-        ) from None
+        cause = f"{str(error).split(';')[0]}. This copy of the corpus is damaged."
+        raise DolmetschError(f"{cause} {culprit.remedy}") from None
 
 
 def describe_failure(error: BaseException) -> tuple[str, bool]:

@@ -15,6 +15,7 @@ from data.corpora.corpus import Pair
 from data.corpora.folders import Files
 from data.corpora.mixing import warn_of_corpus
 from data.corpora.named import NAMED_CORPORA
+from data.corpora.readers.pair_file import PairFile
 from data.corpora.readers.table import read_table
 from data.corpora.sources import load_corpus
 from data.corpora.user_files import find_files, training_pairs
@@ -51,9 +52,7 @@ def print_as_tsv(pairs: Iterable[Pair], config: CorpusConfig) -> None:
             with path.open(encoding="utf-8") as file:
                 shutil.copyfileobj(file, sys.stdout)
         else:
-            writer = csv.writer(
-                sys.stdout, delimiter="\t", quoting=csv.QUOTE_ALL, lineterminator="\n"
-            )
+            writer = csv.writer(sys.stdout, "unix", delimiter="\t")  # it quotes every cell
             writer.writerow([f"source ({config.src_lang})", f"target ({config.tgt_lang})"])
             writer.writerows(line.split("\t") for line in stream_lines(path))
     sys.stdout.flush()
@@ -64,7 +63,7 @@ def reads_back(path: Path, config: CorpusConfig) -> bool:
     plain = replace(config, columns=None, header=True, encoding="utf-8")
     written = (line for line in stream_lines(path) if line != "\t")
     try:
-        read = map("\t".join, read_table(path, plain, Report(path.name), is_csv=False))
+        read = map("\t".join, read_table(PairFile(path, plain, Report(path.name))))
         return all(first == second for first, second in zip_longest(written, read))
     except DolmetschError:
         return False

@@ -20,6 +20,7 @@ BLIND_TEST = "blind_test"  # test sources without references
 ENDINGS = ("", ".gz", ".txt")  # Notepad adds .txt to a name
 
 Files = dict[str, list[Path]]  # for each split, one file of pairs or one for each language
+Stems = dict[str, dict[str, Path]]  # for each stem, such as train, the file of each language
 
 
 def listing(folder: Path) -> list[Path]:
@@ -34,9 +35,9 @@ def split_named(path: Path) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def files_by_stem(folder: Path, langs: Direction) -> dict[str, dict[str, Path]]:
-    """Find the files named STEM.LANG, in any case, as {stem: {lang: path}}."""
-    by_code: dict[str, dict[str, Path]] = defaultdict(dict)
+def files_by_stem(folder: Path, langs: Direction) -> Stems:
+    """Find the files named STEM.LANG, in upper or lower case."""
+    by_code: Stems = defaultdict(dict)
     for ending in ENDINGS:
         for path in listing(folder):
             if name := re.fullmatch(rf"(.+)\.([^.]+){re.escape(ending)}", path.name.lower()):
@@ -52,24 +53,27 @@ def find_splits(folder: Path, config: CorpusConfig) -> Files:
     """Find the files of each split that the folder has."""
     langs, splits = config.direction, Files()
     stems = files_by_stem(folder, langs)
-    tables = [path for path in listing(folder) if format_of(path) in CORPORA]
-    tables = [
-        path for path in tables if all(path not in files.values() for files in stems.values())
-    ]
+    paired = {path for files in stems.values() for path in files.values()}
+    tables = [path for path in listing(folder) if format_of(path) in CORPORA and path not in paired]
     if "train" not in stems and "train" not in map(split_named, tables):
         stems = infer_split_names(stems, folder, langs)
     source, target = (stems.get("test", {}).get(lang) for lang in langs)
     if bool(source) != bool(target):
         del stems["test"]
     for split, names in STEMS.items():
-        file_pairs = [
-            both_files(stems[stem], folder, stem, langs) for stem in names if stem in stems
-        ]
-        for left_out, _ in file_pairs[1:]:
-            log.warning(f"Leaving out {left_out}, as {file_pairs[0][0].name} is there too.")
-        split_tables = [[path] for path in tables if split_named(path) == split]
-        if file_pairs or (split_tables and "ignore_tables" not in config.early_rules):
-            splits[split] = file_pairs[0] if file_pairs else only_one(split_tables, folder)
+        pairs = [both_files(stems[stem], folder, stem, langs) for stem in names if stem in stems]
+        for left_out, _ in pairs[1:]:
+            log.warning(f"Leaving out {left_out}, as {pairs[0][0].name} is there too.")
+        files = [path for path in tables if split_named(path) == split]
+        if pairs:
+            splits[split] = pairs[0]
+        elif files and "ignore_tables" not in config.early_rules:
+            if files[1:]:
+                raise DolmetschError(
+                    f"{folder} has several files of a split: {', '.join(p.name for p in files)}. "
+                    "Keep one, or name the files with --data, --val-data and --test-data."
+                )
+            splits[split] = files
     if source and "test" not in splits:
         splits[BLIND_TEST] = [source]
     elif target and "test" not in splits:
@@ -77,18 +81,7 @@ def find_splits(folder: Path, config: CorpusConfig) -> Files:
     return splits or {"train": both_files({}, folder, "train", langs)}
 
 
-def only_one(candidates: list[list[Path]], folder: Path) -> list[Path]:
-    if candidates[1:]:
-        raise DolmetschError(
-            f"{folder} has several files of a split: {', '.join(p.name for (p,) in candidates)}. "
-            "Keep one, or name the files by --data, --val-data and --test-data."
-        )
-    return candidates[0]
-
-
-def infer_split_names(
-    stems: dict[str, dict[str, Path]], folder: Path, langs: Direction
-) -> dict[str, dict[str, Path]]:
+def infer_split_names(stems: Stems, folder: Path, langs: Direction) -> Stems:
     """Read fairseq's train.de-en as train, and else a lone pair such as OPUS's Books.de-en."""
     pair = rf"\.({langs[0]}-{langs[1]}|{langs[1]}-{langs[0]})$".lower()
     stems = {re.sub(pair, "", stem): files for stem, files in stems.items()} | stems
@@ -121,7 +114,7 @@ def both_files(files: dict[str, Path], folder: Path, stem: str, langs: Direction
     if missing := [lang for lang in langs if lang not in files]:
         names = [path.name for path in listing(folder)]
         raise DolmetschError(
-            f"{folder} has no {stem}.{missing[0]}, but {', '.join(names[:10]) or 'no file'}. "
+            f"{folder} has no {stem}.{missing[0]}, only {', '.join(names[:10]) or 'no file'}. "
             "Add it, set --src-lang and --tgt-lang, or give --data one file of pairs."
         )
     return [files[lang] for lang in langs]

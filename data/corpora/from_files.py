@@ -1,16 +1,27 @@
-"""A corpus from a file or a folder, with its one split into training, validation and test."""
+"""A corpus from a file or a folder. Its pairs are cleaned and split once, and then cached."""
 
-from config import CorpusConfig
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from config import CORPUS_PATHS, CorpusConfig
+from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import Report, clean
-from data.corpora.corpus import NO_PAIRS, SPLITS, Corpus, Split
+from data.corpora.corpus import NO_PAIRS, SPLITS, TOO_SMALL, Corpus, Pair, Split, write_pairs
 from data.corpora.downloads import naming_the_copy
 from data.corpora.folders import BLIND_TEST
 from data.corpora.named import NAMED_CORPORA, published_files
-from data.corpora.prepared import REPORT_FILE, prepared_folder, stored_checksums, stored_split
-from data.corpora.user_files import find_files, read_whole
-from data.text import normalize, read_lines
+from data.corpora.splitting import choose_validation
+from data.corpora.user_files import find_files, read_whole, training_pairs
+from data.text import TEXT_CODE, normalize, read_lines
+from utils.cache import MANIFEST, cached_folder, code_digest
 from utils.console import log
-from utils.files import hash_json, read_json
+from utils.errors import DolmetschError
+from utils.files import cache_dir, hash_json, read_json, sha256, write_json
+
+SIDES = ("src", "tgt")
+REPORT_FILE = "report.json"
 
 
 def load_split(config: CorpusConfig, split: str) -> Split:
@@ -35,10 +46,49 @@ def load_files(config: CorpusConfig) -> Corpus:
             log.info(read_json(folder / REPORT_FILE))
             for name in ("train", "val") if sets_aside else ("train",):
                 splits[name] = stored_split(folder, name)
-                sums[name] = stored_checksums(folder, name)
+                sums[name] = [read_json(folder / MANIFEST)[f"{name}.{side}"] for side in SIDES]
     blind = []
     for path in files.get(BLIND_TEST, ()):
         blind = list(map(normalize, read_lines(path, config.encoding)))
         log.info(f"{path.name}: {len(blind):,} lines without references, so without a score.")
     digest = hash_json([pair for split in SPLITS for pair in sums[split]])
     return Corpus(splits.get("train", NO_PAIRS), splits["val"], splits["test"], digest, blind)
+
+
+def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -> Path:
+    """Return the cache's folder with these files' splits, which is built if it is not there."""
+    files = [(path.name, sha256(path)) for path in paths]
+    unused = *CORPUS_PATHS, "weight", "tag", "both_directions", "stock_names"
+    key = code_digest(*TEXT_CODE), files, asdict(config) | dict.fromkeys(unused), sets_aside
+    return cached_folder(cache_dir() / "corpora", key, partial(prepare, paths, config, sets_aside))
+
+
+def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: Path) -> None:
+    """Fill `folder` with train and, if it `sets_aside`, val; and with a report."""
+    report = Report.on(paths)
+    write_split(folder, "train", training_pairs(paths, config, report))
+    if not report.kept:
+        raise DolmetschError(f"There is no pair to train on. {report.describe()}")
+    refuse_swapped(stored_split(folder, "train"), paths, config)
+    lines = [report.describe()]
+    if sets_aside:
+        drafts = [path.rename(path.with_stem("all")) for path in list(folder.glob("train.*"))]
+        everything = stored_split(folder, "all")
+        aside = choose_validation(everything, "split_by_sources" in config.early_rules)
+        for split, chosen in (("train", ~aside), ("val", aside)):
+            write_split(folder, split, everything.where(chosen.tolist()).pairs())
+        for path in drafts:
+            path.unlink()
+        counts = f"{aside.sum():,} set aside for validation, {(~aside).sum():,} to train on."
+        lines.append(counts if aside.any() else f"{TOO_SMALL}; training needs more.")
+    write_json(folder / REPORT_FILE, "\n".join(lines))
+
+
+def write_split(folder: Path, split: str, pairs: Iterable[Pair]) -> None:
+    count = write_pairs(pairs, folder / f"{split}.src", folder / f"{split}.tgt")
+    write_json(folder / f"{split}.count", count)
+
+
+def stored_split(folder: Path, split: str) -> Split:
+    count = read_json(folder / f"{split}.count")
+    return Split.streamed(folder / f"{split}.src", folder / f"{split}.tgt", count)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from config import CorpusConfig, DataConfig, require
 from data.audit import SeenLines
+from data.corpora.checking import warn_if_prepared
 from data.corpora.corpus import NO_PAIRS, TOO_SMALL, Corpus, CorpusSize, Lines, Split, concatenate
 from data.corpora.named import NAMED_CORPORA
-from data.corpora.other_toolkits import warn_if_prepared
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
 from utils.console import log
@@ -34,37 +35,30 @@ class Part(NamedTuple):
         return Part(self.config.reversed(), self.corpus.reversed(), self.is_synthetic)
 
 
+Parts = Sequence[Part]
+
+
 def load_parts(config: DataConfig) -> list[Part]:
     """Load each corpus, followed by its reverse if that is wanted."""
     parts = [Part(corpus, load_corpus(corpus)) for corpus in config.corpora]
     for corpus_config, corpus, _ in parts:
+        name, lang = corpus_config.data, corpus_config.src_lang
         if not corpus.train:
-            raise DolmetschError(
-                f"{corpus_config.data} has no train.{corpus_config.src_lang} or train.tsv; add one."
-            )
+            raise DolmetschError(f"{name} has no train.{lang} or train.tsv; add one.")
         if not corpus.val:
             raise DolmetschError(f"{TOO_SMALL}; add more pairs, or give --val-data.")
         warn_of_corpus(corpus_config, corpus)
-    parts = [
-        without_stock_names(without_held_out(part, [other for other in parts if other is not part]))
-        for part in parts
-    ]
-    return [
-        directed
-        for part in without_repeated_sets(parts)
-        for directed in ([part, part.reversed()] if part.config.both_directions else [part])
-    ]
+    parts = [without_held_out(part, [p for p in parts if p is not part]) for part in parts]
+    directed = []
+    for part in without_repeated_sets(map(without_stock_names, parts)):
+        directed += [part, part.reversed()] if part.config.both_directions else [part]
+    return directed
 
 
 def warn_of_corpus(config: CorpusConfig, corpus: Corpus) -> None:
-    """Give the warnings that a run and a dry run share."""
-    warn_of_overlaps(config, corpus)
+    """Warn if a user's corpus is pre-tokenized, or if the given splits share sentences."""
     if config.data not in NAMED_CORPORA:
         warn_if_prepared(config.data, *corpus.train.sides)
-
-
-def warn_of_overlaps(config: CorpusConfig, corpus: Corpus) -> None:
-    """Say at once if the splits that a user has given share sentences."""
     if not (config.val_data or config.test_data or Path(config.data).is_dir()):
         return
     splits = corpus.splits()
@@ -72,10 +66,10 @@ def warn_of_overlaps(config: CorpusConfig, corpus: Corpus) -> None:
         seen = SeenLines().with_splits([splits[other]])
         for name in names:
             if shared := sum(seen.rows(splits[name].sources, splits[name].targets)):
-                log.warning(
-                    f"warning: {name} and {other} overlap in {shared:,} of {name}'s "
-                    f"{len(splits[name]):,} pairs, so its scores will be too high."
+                overlap = (
+                    f"{name} and {other} overlap in {shared:,} of {name}'s {len(splits[name]):,}"
                 )
+                log.warning(f"warning: {overlap} pairs, so its scores will be too high.")
 
 
 def without_repeated_sets(parts: Iterable[Part]) -> Iterator[Part]:
@@ -91,29 +85,23 @@ def without_repeated_sets(parts: Iterable[Part]) -> Iterator[Part]:
 
 def without_held_out(part: Part, others: Sequence[Part]) -> Part:
     """Drop the training pairs that share a sentence with the others' validation or test pairs."""
-    held_out = {
-        (lang, line.casefold())
-        for other in others
-        for split in (other.corpus.val, other.corpus.test)
-        for pair in split.normalized()
-        for lang, line in zip(other.direction, pair, strict=True)
-    }
+    held_out = set[tuple[str, str]]()
+    for other in others:
+        for pair in concatenate([other.corpus.val, other.corpus.test]).normalized():
+            held_out.update(zip(other.direction, map(str.casefold, pair), strict=True))
     if not held_out:
         return part
     train = part.corpus.train
-    keep = bytes(
-        held_out.isdisjoint(zip(part.direction, map(str.casefold, pair), strict=True))
-        for pair in train.normalized()
-    )
+    folded = (map(str.casefold, pair) for pair in train.normalized())
+    keep = bytes(held_out.isdisjoint(zip(part.direction, pair, strict=True)) for pair in folded)
     if all(keep):
         return part
     log.info(
         f"{part.config.data}, {' to '.join(part.direction)}: {keep.count(0):,} training pairs are "
         "left out, since another corpus validates or tests on one of their sides."
     )
-    dropped = [row for row, is_kept in enumerate(keep) if not is_kept]
-    kept = train.where(keep)
-    return part._replace(corpus=part.corpus.with_split("train", kept, f"less {dropped}"))
+    change = f"less {[row for row, is_kept in enumerate(keep) if not is_kept]}"
+    return part._replace(corpus=part.corpus.with_split("train", train.where(keep), change))
 
 
 def without_stock_names(part: Part) -> Part:
@@ -121,11 +109,8 @@ def without_stock_names(part: Part) -> Part:
     names, train = part.config.stock_names, part.corpus.train
     if not names:
         return part
-
-    def side(at: int) -> Lines:
-        return Lines(lambda: with_other_names(train.pairs(), names, at), len(train))
-
-    varied = Split(side(0), side(1))
+    sides = (partial(with_other_names, train, names, side) for side in (0, 1))
+    varied = Split(*(Lines(side, len(train)) for side in sides))
     return part._replace(corpus=part.corpus.with_split("train", varied, f"without {names}"))
 
 
@@ -146,10 +131,8 @@ def sampling_rates(parts: Sequence[Part], temperature: float) -> list[float]:
     long sentences take most of the work.
     """
     weights = [part.config.weight for part in parts]
-    require(
-        any(part.config.weight and part.corpus.train for part in parts),
-        "No corpus has both training pairs and a weight above 0.",
-    )
+    has_pairs = any(part.config.weight and part.corpus.train for part in parts)
+    require(has_pairs, "No corpus has both training pairs and a weight above 0.")
     if temperature == 1 or len(parts) == 1:
         return weights
     sizes = np.array([max(sum(count_bytes(part.corpus.train)), 1) for part in parts])

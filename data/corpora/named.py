@@ -12,12 +12,8 @@ from utils.errors import DolmetschError
 from utils.languages import Direction, fitting_directions
 
 AMERICAS = ("aym", "bzd", "cni", "gn", "hch", "nah", "oto", "shp", "tar")
-MULTI30K_TESTS = {
-    "test2016": "test_2016_flickr",
-    "test2017": "test_2017_flickr",
-    "mscoco2017": "test_2017_mscoco",
-    "test2018": "test_2018_flickr",
-}
+MULTI30K_TESTS = {f"test{year}": f"test_{year}_flickr" for year in (2016, 2017)}
+MULTI30K_TESTS |= {"mscoco2017": "test_2017_mscoco", "test2018": "test_2018_flickr"}
 MULTI30K_LINES = (29_000, 1014, 1000, 461, 1071)  # in its splits
 
 
@@ -61,10 +57,8 @@ def own_codes(name: str, direction: Direction) -> Direction:
     if fitting := named.directions_for(*direction):
         return fitting[0]
     offered = ", ".join(map("-".join, named.other_directions or named.directions))
-    raise DolmetschError(
-        f"{name} has no {'-'.join(direction)}, but {offered}, in either direction; "
-        "set --src-lang and --tgt-lang."
-    )
+    cause = f"{name} has no {'-'.join(direction)}, only {offered}, in either direction"
+    raise DolmetschError(f"{cause}; set --src-lang and --tgt-lang.")
 
 
 def published_files(name: str, direction: Direction, split: str) -> list[PublishedFile]:

@@ -7,65 +7,55 @@ from functools import partial
 from pathlib import Path
 
 from config import CORPUS_PATHS, CorpusConfig
-from data.corpora.checking import is_free, realigned, refuse_swapped
+from data.corpora import folders
+from data.corpora.checking import realigned, refuse_swapped
 from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
-from data.corpora.folders import (
-    Files,
-    files_by_stem,
-    find_pair,
-    find_splits,
-    listing,
-    read_parallel,
-)
 from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.readers.jsonl import read_json_pairs
-from data.corpora.readers.po import read_po
+from data.corpora.readers.pair_file import PairFile
+from data.corpora.readers.po import read_messages
 from data.corpora.readers.table import read_table
 from data.corpora.readers.tmx import read_tmx
 from data.corpora.readers.xliff import read_xliff
 from data.corpora.readers.xlsx import read_xlsx
-from data.formats import CORPORA, SUFFIXES, format_of
+from data.formats import CORPORA, SUFFIXES, TABLES, format_of
 from data.text import normalize
 from utils.console import log
 from utils.errors import DolmetschError
 
-READERS: dict[str, Callable[[Path, CorpusConfig, Report], Iterable[Pair]]] = {
-    "tsv": partial(read_table, is_csv=False),
-    "txt": partial(read_table, is_csv=False),
-    "csv": partial(read_table, is_csv=True),
+READERS: dict[str, Callable[[PairFile], Iterable[Pair]]] = {
+    **dict.fromkeys(TABLES, read_table),
     "xlsx": read_xlsx,
     "json": read_json_pairs,
     "tmx": read_tmx,
     "xliff": read_xliff,
-    "po": read_po,
+    "po": lambda file: (pair for pair, _ in read_messages(file)),
 }
 # These formats bind the two sides into one record, so one side cannot have lost a line.
 RECORDS = "json", "po", "tmx", "xliff"
 
+Entry = tuple[Pair, str]  # a pair, and its context in a catalogue
 
-def find_files(config: CorpusConfig) -> Files:
+
+def find_files(config: CorpusConfig) -> folders.Files:
     """Find the files of `config.data`. A lone file, or a lone pair of files, is "train"."""
     path = Path(config.data).expanduser()
     if config.data in NAMED_CORPORA:
         list_published = partial(published_files, config.data, config.direction)
         return {split: [file.fetch() for file in list_published(split)] for split in SPLITS}
     if path.is_dir():
-        return find_splits(path, config)
+        return folders.find_splits(path, config)
     if path.is_file() and format_of(path) in CORPORA:
         return {"train": [path]}
-    if pair := find_pair(path, config.direction):
+    if pair := folders.find_pair(path, config.direction):
         return {"train": pair}
     if path.is_file():
         known = ", ".join(SUFFIXES[name].split()[0] for name in CORPORA)
-        raise DolmetschError(
-            f"{path} has no known format; save it as one of {known}. "
-            "If each language has its own file, give their folder."
-        )
-    raise DolmetschError(
-        f"There is no file or folder {path}. A corpus is one of those or, for --data, a name: "
-        f"{', '.join(NAMED_CORPORA)}."
-    )
+        remedy = "If each language has its own file, give their folder."
+        raise DolmetschError(f"{path} has no known format; save it as one of {known}. {remedy}")
+    names = ", ".join(NAMED_CORPORA)
+    raise DolmetschError(f"There is no file or folder {path}. --data also takes a name: {names}.")
 
 
 def corpus_files(config: CorpusConfig) -> Iterator[Path]:
@@ -78,25 +68,26 @@ def corpus_files(config: CorpusConfig) -> Iterator[Path]:
                     files = published_files(name, config.direction, split)
                     yield from (location for file in files for location in file.locations())
         elif path.is_dir():
-            yield from (file for file in listing(path) if format_of(file) in CORPORA)
-            for pair in files_by_stem(path, config.direction).values():
+            yield from (file for file in folders.listing(path) if format_of(file) in CORPORA)
+            for pair in folders.files_by_stem(path, config.direction).values():
                 yield from pair.values()
         else:
-            yield from [path] if path.is_file() else find_pair(path, config.direction)
+            yield from [path] if path.is_file() else folders.find_pair(path, config.direction)
 
 
 def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterable[Pair]:
     """Read one split's pairs as they are written."""
     if len(paths) == 1:
-        return READERS[format_of(paths[0])](paths[0], config, report)
+        return READERS[format_of(paths[0])](PairFile(paths[0], config, report))
     encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
-    return read_parallel(paths[0], paths[1], encoding, report)
+    return folders.read_parallel(paths[0], paths[1], encoding, report)
 
 
 def training_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
     """Read the pairs that are fit to train on."""
     pairs = raw_pairs(paths, config, report)
-    is_bound = len(paths) == 1 and format_of(paths[0]) in RECORDS and not is_free(config)
+    is_record = len(paths) == 1 and format_of(paths[0]) in RECORDS
+    is_bound = is_record and "realign_freely" not in config.early_rules
     if config.realign and not is_bound:
         pairs = realigned(pairs, config, report)
     yield from clean(pairs, config, report)
@@ -117,9 +108,7 @@ def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
     report, pairs = Report.on(paths), []
     for number, (source, target) in enumerate(raw_pairs(paths, config, report), 1):
         if NOT_TEXT.search(source + target):
-            raise DolmetschError(
-                f"Pair {number:,} of {report.name} is not text; mend or remove it."
-            )
+            raise DolmetschError(f"Pair {number:,} of {report.name} is not text; fix or remove it.")
         if config.data in NAMED_CORPORA and not normalize(target):  # AmericasNLP's protocol
             report.drop("without a reference", f"line {number:,}")
         else:
@@ -132,22 +121,25 @@ def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
     return Split.of(pairs)
 
 
-def read_pairs(path: Path, src_lang: str, tgt_lang: str, encoding: str = "utf-8") -> Iterator[Pair]:
-    """Yield every pair of a corpus's file or folder as it is written, whatever its length.
+def read_entries(path: Path, src: str, tgt: str, encoding: str = "utf-8") -> Iterator[Entry]:
+    """Yield every pair of a corpus's file or folder as it is written, with its context.
 
-    Pairs that lack a side are left out, and counted in the log.
+    Only a PO file has contexts. Pairs that lack a side are left out, and counted in the log.
     """
     data = str(path.expanduser().absolute())  # so that it is never taken for a corpus's name
-    config = CorpusConfig(data=data, src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
+    config = CorpusConfig(data=data, src_lang=src, tgt_lang=tgt, encoding=encoding)
     report, files = Report(str(path)), find_files(config)
     for paths in filter(None, map(files.get, SPLITS)):
-        for source, target in raw_pairs(paths, config, report):
-            if not (normalize(source) and normalize(target)):
-                report.drop("with an empty side", quote(source, target))
-            elif NOT_TEXT.search(source + target):
-                report.drop("not text", quote(source, target))
-            else:
+        if format_of(paths[0]) == "po" and not paths[1:]:
+            entries = read_messages(PairFile(paths[0], config, report))
+        else:
+            entries = ((pair, "") for pair in raw_pairs(paths, config, report))
+        for pair, context in entries:
+            if all(map(normalize, pair)) and not NOT_TEXT.search("".join(pair)):
                 report.kept += 1
-                yield source, target
+                yield pair, context
+            else:
+                is_empty = not all(map(normalize, pair))
+                report.drop("with an empty side" if is_empty else "not text", quote(*pair))
     if report.dropped:
         log.info(report.describe())

@@ -11,14 +11,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from data.alignment import NOWHERE, align
+from data.alignment import NOWHERE, align, in_blocks
 from data.corpora.corpus import Pair, Split
 from data.masking.lexicon import WORD, Lexicon, key
 from data.masking.placeholders import PLACEHOLDERS, Span, find_spans, mask
 
 SEED = 1
 MAX_PAIRS = 200_000
-BLOCK_CELLS = 6_000_000  # pairs of words that are aligned at a time; it bounds the memory
 PLACEHOLDER_COUNTS = (1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 8)
 PHRASE_LENGTHS = (1, 1, 1, 2, 2, 3)
 FRAGMENT_LENGTHS = (1, 1, 1, 1, 2, 2, 3, 4, 6, 9, 100)
@@ -40,9 +39,8 @@ class AlignedPair:
         A phrase's translation is the target words that are aligned into it. No word among them may
         be aligned elsewhere, and the phrase's first and last words must be aligned back.
         """
-        sources, targets = (
-            [word.span() for word in WORD.finditer(text)] for text in (self.source, self.target)
-        )
+        sources = [word.span() for word in WORD.finditer(self.source)]
+        targets = [word.span() for word in WORD.finditer(self.target)]
         length = min(length, max(len(sources) - 1, 1))
         for first in range(len(sources) - length + 1):
             last = first + length - 1
@@ -94,10 +92,8 @@ class Augmenter:
         for _ in range(self.rng.choice(PLACEHOLDER_COUNTS)):
             phrase = self.choose(pair, self.rng.choice(PHRASE_LENGTHS))
             if phrase and self.rng.random() < INSERTED:
-                source_end, target_end = len(pair.source), len(pair.target)
-                i, j = self.rng.choice(
-                    [(0, 0), (source_end, target_end), *[(phrase[0][1], phrase[1][1])] * 6]
-                )
+                ends, after = (len(pair.source), len(pair.target)), (phrase[0][1], phrase[1][1])
+                i, j = self.rng.choice([(0, 0), ends, *[after] * 6])
                 phrase = (i, i), (j, j)
             if phrase and is_apart(phrase, phrases):
                 phrases.append(phrase)
@@ -115,11 +111,9 @@ class Augmenter:
         if not phrases:
             return None
         placeholders = self.rng.sample(PLACEHOLDERS, len(phrases))
-        for index, ((start, end), _) in enumerate(phrases):
+        for at, ((start, end), _) in enumerate(phrases):
             if start == end and self.rng.random() < 0.8:
-                placeholders[index] = (
-                    f" {placeholders[index]}" if start else f"{placeholders[index]} "
-                )
+                placeholders[at] = f" {placeholders[at]}" if start else f"{placeholders[at]} "
         sources, targets = zip(*phrases, strict=True)
         return mask(pair.source, sources, placeholders), mask(pair.target, targets, placeholders)
 
@@ -137,22 +131,16 @@ class Augmenter:
 
 def is_apart(phrase: Phrase, others: Sequence[Phrase]) -> bool:
     """Whether a phrase touches none of the others, and has a word between their sources."""
-    return all(
-        start > other_end + gap or other_start > end + gap
-        for other in others
-        for (start, end), (other_start, other_end), gap in zip(phrase, other, (1, 0), strict=True)
-    )
+    sides = (side for other in others for side in zip(phrase, other, (1, 0), strict=True))
+    return all(one[0] > other[1] + gap or other[0] > one[1] + gap for one, other, gap in sides)
 
 
 def aligned(pairs: Sequence[Pair]) -> Iterator[AlignedPair]:
     """Align the pairs' words in both directions, a block of pairs at a time."""
     cells = sum(len(source) * len(target) for source, target in pairs) // 20  # 4.5 letters a word
-    blocks = min(cells // BLOCK_CELLS + 1, len(pairs))
-    for block in (pairs[start::blocks] for start in range(blocks)):
-        sources, targets = (
-            [[key(word) for word in WORD.findall(text)] for text in side]
-            for side in zip(*block, strict=True)
-        )
+    for block in in_blocks(pairs, cells):
+        sources = [list(map(key, WORD.findall(source))) for source, _ in block]
+        targets = [list(map(key, WORD.findall(target))) for _, target in block]
         links = zip(align(sources, targets), align(targets, sources), strict=True)
         for pair, (forward, backward) in zip(block, links, strict=True):
             yield AlignedPair(*pair, forward, backward)

@@ -4,19 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report, quote
-from data.corpora.readers.columns import Columns, WrongColumns
-from data.corpora.readers.table import (
-    HEAD,
-    TOO_WIDE,
-    choose_delimiter,
-    has_quoted_cells,
-    pairs_in_rows,
-    read_rows,
-)
+from data.corpora.corpus import Pair
+from data.corpora.readers.pair_file import PairFile, WrongColumns
+from data.corpora.readers.table import TOO_WIDE, pairs_in_rows, table_rows
 from data.formats import CORPORA, TABLES, format_of
 from data.masking.lexicon import WORD, key
 from data.masking.placeholders import Span
@@ -37,31 +30,23 @@ def words_of(text: str) -> list[tuple[str, Span]]:
     return [(key(word[0]).replace("’", "'"), word.span()) for word in WORD.finditer(text)]
 
 
-def read_terms(path: Path, config: CorpusConfig) -> list[tuple[str, str]]:
+def read_terms(path: Path, config: CorpusConfig) -> list[Pair]:
     """Read the rows of a TSV or CSV file, without its comments."""
-    columns, report = Columns(path, config), Report(str(path))
-    lines = read_lines(path, config.encoding)
-    comments = {number for number, line in enumerate(lines, 1) if COMMENT.match(line)}
-    head = [line for line in lines if line.strip() and not COMMENT.match(line)][:HEAD]
+    file = PairFile(path, config, report := Report(str(path)))
+    lines = enumerate(read_lines(path, config.encoding), 1)
+    skipped = {number for number, line in lines if COMMENT.match(line)}
     try:
-        delimiter = choose_delimiter(head, columns, is_csv=".tsv" not in path.name.lower())
-        quoted = delimiter != "\t" or has_quoted_cells(path, config.encoding)
-        rows = read_rows(path, config.encoding, delimiter, quoted)
+        rows, delimiter = table_rows(file, ".tsv" not in path.name.lower(), skipped)
         # After a tab, a further cell is a note. After a comma, it may be the rest of a term.
-        parted_by = None if delimiter == "\t" else delimiter
-        kept = (row for row in rows if row[0] not in comments)
-        terms = list(pairs_in_rows(kept, columns, report, "line", parted_by))
+        terms = list(pairs_in_rows(rows, file, "line", delimiter.strip("\t")))
     except WrongColumns as error:
         raise DolmetschError(
-            f"{error.cause} A glossary has a term and its translation in each row, parted by a tab "
-            f"or, in a CSV file, a comma. A header may name them {config.src_lang} and "
-            f"{config.tgt_lang}."
+            f"{error.cause} A glossary has a term and its translation in each row, separated by a "
+            f"tab or, in a CSV file, a comma. A header may name them {' and '.join(file.langs)}."
         ) from None
     if place := report.first_dropped.get(TOO_WIDE):
-        raise FaultyTerm(
-            f"{path} has more cells in {place} than in the others; "
-            "put a term with a comma in quotation marks."
-        )
+        cause = f"{path} has more cells in {place} than in the others"
+        raise FaultyTerm(f"{cause}; put a term with a comma in quotation marks.")
     if report.dropped:
         log.warning(f"{path} has a header, so the rows above it are not read as terms.")
     return [term for term in terms if any(map(str.strip, term))]
@@ -76,53 +61,38 @@ class Glossary:
     """
 
     def __init__(
-        self,
-        pairs: Iterable[tuple[str, str]] = (),
-        name: str = "The glossary",
-        first_wins: bool = False,
+        self, pairs: Iterable[Pair] = (), name: str = "The glossary", first_wins: bool = False
     ) -> None:
         self.entries: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         self.lengths: dict[str, set[int]] = defaultdict(set)  # of the terms, by their first word
         for pair in pairs:
             source, target = map(normalize, pair)
             if not (source and target):
-                raise FaultyTerm(
-                    f"{name} has only one side of {source or target!r}; add the other."
-                )
+                raise FaultyTerm(f"{name} has only one side of {source or target!r}; add both.")
             if max(len(source), len(target)) > LONGEST_TERM:
-                raise FaultyTerm(
-                    f"{name} has a term of over {LONGEST_TERM} characters, at {source[:30]!r}; "
-                    "shorten it."
-                )
+                cause = f"{name} has a term of over {LONGEST_TERM} characters, at {source[:30]!r}"
+                raise FaultyTerm(f"{cause}; shorten it.")
             words = tuple(word for word, _ in words_of(source))
             earlier = self.entries[words].setdefault(source, target)
             if earlier != target and not first_wins:
-                raise FaultyTerm(
-                    f"{name} translates {source!r} as both {earlier!r} and {target!r}; keep one."
-                )
+                cause = f"{name} translates {source!r} as both {earlier!r} and {target!r}"
+                raise FaultyTerm(f"{cause}; keep one.")
             self.lengths[words[0]].add(len(words))
 
     @classmethod
     def read(
-        cls,
-        path: Path,
-        src_lang: str,
-        tgt_lang: str,
-        encoding: str = "utf-8",
-        first_wins: bool = False,
-    ) -> Self:
+        cls, path: Path, src: str, tgt: str, encoding: str = "utf-8", first_wins: bool = False
+    ) -> "Glossary":
         """Read a table's first two columns, or those of these languages, or any corpus file."""
         if format_of(path) in set(CORPORA) - set(TABLES):
-            from data.corpora.user_files import read_pairs
+            from data.corpora.user_files import read_entries
 
-            rows = list(read_pairs(path, src_lang, tgt_lang, encoding))
+            rows = [pair for pair, _ in read_entries(path, src, tgt, encoding)]
         else:
-            rows = read_terms(
-                path, CorpusConfig(src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
-            )
+            rows = read_terms(path, CorpusConfig(src_lang=src, tgt_lang=tgt, encoding=encoding))
         glossary = cls(rows, str(path), first_wins)
         if not glossary.entries:
-            raise DolmetschError(f"{path} has no terms; give it a term and its translation a row.")
+            raise DolmetschError(f"{path} has no terms; each row needs a term and its translation.")
         log.info(f"The glossary begins with {quote(*rows[0])}.")  # so that swapped columns are seen
         return glossary
 
@@ -139,8 +109,7 @@ class Glossary:
         """Find the terms in a text, in order. Of two that overlap, the longer wins."""
         if not self.entries:
             return []
-        taken: set[int] = set()
-        spans = []
+        taken, spans = set[int](), []
         for start, end in sorted(self.matches(text), key=lambda span: span[0] - span[1]):
             if taken.isdisjoint(range(start, end)):
                 taken.update(range(start, end))

@@ -52,21 +52,18 @@ class Lexicon:
     @classmethod
     def learn(cls, pairs: Iterable[tuple[str, str]], long_examples: int = LONG_EXAMPLES) -> Self:
         """Learn from normalised pairs."""
-        first: Counter[str] = Counter()  # a sentence's first word says nothing of its usual case
-        inner: Counter[str] = Counter()
-        copied: Counter[str] = Counter()
-        lengths: Counter[int] = Counter()
+        # A sentence's first word says nothing of its usual case, so it is counted apart.
+        first, inner, copied = Counter[str](), Counter[str](), Counter[str]()
+        lengths = Counter[int]()
         for source, target in pairs:
             words = WORD.findall(source)
             first.update(words[:1])
             inner.update(words[1:])
-            copied.update(
-                w for w in words if w in target and not w.islower() and stands_alone(w, target)
-            )
+            in_target = (word for word in words if word in target and not word.islower())
+            copied.update(word for word in in_target if stands_alone(word, target))
             lengths[len(source)] += 1
 
-        spelling: dict[str, str] = {}
-        counts: Counter[str] = Counter()
+        spelling, counts = dict[str, str](), Counter[str]()
         for word, count in inner.most_common() + first.most_common():
             spelling.setdefault(key(word), word)
             counts[key(word)] += count
@@ -120,15 +117,12 @@ class Lexicon:
 
         In German they are the inflections, and the joints of compounds: Hund-e-leine.
         """
-        counters: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+        counters = {True: Counter[str](), False: Counter[str]()}
         for word in islice(self.spelling, ENDING_EXAMPLES):
             for size in (1, 2):
                 if len(word) - size >= SHORTEST_PART and (stem := self.spelling.get(word[:-size])):
                     counters[stem.istitle()][word[-size:]] += 1
-        return {
-            title: ["", *(ending for ending, _ in counts.most_common(ENDINGS))]
-            for title, counts in counters.items()
-        }
+        return {title: ["", *dict(c.most_common(ENDINGS))] for title, c in counters.items()}
 
     @cached_property
     def sorted_words(self) -> dict[int, list[str]]:
@@ -182,10 +176,8 @@ class Lexicon:
         if text[1:].islower():
             return WORD.sub(lambda word: self.with_its_capital(word[0]), text)
         words = WORD.findall(text)
-        titled = sum(
-            word.istitle() and self.is_lower(word) and key(word) not in self.either_case_keys
-            for word in words[1:]
-        )
+        titled_words = (word for word in words[1:] if word.istitle() and self.is_lower(word))
+        titled = sum(key(word) not in self.either_case_keys for word in titled_words)
         is_title = titled > sum(word.islower() and len(word) > 3 for word in text.split())
 
         def recase(match: regex.Match[str]) -> str:

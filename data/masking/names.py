@@ -55,14 +55,11 @@ def find_names(text: str, lang: str, lexicon: Lexicon) -> Iterator[Span]:
     is_title_case = not any(map(str.islower, text.split()))
     for match in CAPITALIZED_PAIR.finditer(text, overlapped=True):
         first, second = match.groups()
+        is_known = first in TITLES or first in FIRST_NAMES
         is_title = first in TITLES
-        if first[-1] == "." and not is_title:
+        if (first[-1] == "." and not is_title) or second in TITLES or f"{second}." in TITLES:
             continue
-        if not (is_title or first in FIRST_NAMES or is_name(first, lexicon, after_name=False)):
-            continue
-        if second in TITLES or f"{second}." in TITLES:
-            continue
-        if is_title_case and not (is_title or first in FIRST_NAMES):
+        if not is_known and (is_title_case or not is_name(first, lexicon, after_name=False)):
             continue
         if is_german and not is_german_name(match, lexicon, match.start() in (0, name_start)):
             continue

@@ -41,6 +41,8 @@ WORD_AFTER_NUMBER = regex.compile(r"(?<=\d )\p{L}{3,20}\b")
 PERCENT = regex.compile(r"(?<=\d ?)[%‰]")
 LENGTHS = "mile", "kilometer", "meter", "foot", "inch"
 
+Match = regex.Match[str]
+
 
 class Numbers(NamedTuple):
     localized: dict[Span, str]  # those that the target language writes differently, as it does
@@ -122,9 +124,9 @@ def unit_words(lang: str) -> dict[str | int, list[str]]:
 
     groups: dict[str | int, list[str]] = {}
     for count in (1, 5) if (locale := locale_of(lang)) else ():
-        phrases: dict[str | int, str] = {
-            unit: format_unit(count, f"length-{unit}", locale=locale) for unit in LENGTHS
-        }
+        phrases = dict[str | int, str]()
+        for name in LENGTHS:
+            phrases[name] = format_unit(count, f"length-{name}", locale=locale)
         for power in (6, 9, 12):
             size = count * 10**power
             phrases[power] = format_compact_decimal(size, format_type="long", locale=locale)
@@ -134,9 +136,7 @@ def unit_words(lang: str) -> dict[str | int, list[str]]:
     return {unit: words for unit, words in groups.items() if len(words) == 2}
 
 
-def quantities(
-    text: str, symbols: str, lexicon: Lexicon
-) -> Iterator[tuple[regex.Match[str], bool]]:
+def quantities(text: str, symbols: str, lexicon: Lexicon) -> Iterator[tuple[Match, bool]]:
     """Find well-formed numbers outside of addresses and codes, and say which are ambiguous."""
     decimal = regex.escape(symbols[0])
     group = " " if symbols[1].isspace() else "['’]" if symbols[1] in "'’" else f"[{symbols[1]}]"
@@ -160,7 +160,7 @@ def quantities(
             yield match, kind == AMBIGUOUS
 
 
-def kind_of(number: regex.Match[str], decimal: str, lexicon: Lexicon) -> int:
+def kind_of(number: Match, decimal: str, lexicon: Lexicon) -> int:
     """Tell a label (version 2.5) from an amount, or say that it may be either (Python 3.10)."""
     text, start = number.string, number.start()
     if not regex.fullmatch(r"[\d.]+", number[0]) or CURRENCY_BEFORE.match(text, 0, start):

@@ -43,16 +43,12 @@ MARKUP = regex.compile(
     regex.VERBOSE,
 )
 MARKUP_OR_SIGNS = regex.compile(rf"{MARKUP.pattern} | [^\w\s{OBJECT}]{{4,}}+", regex.VERBOSE)
-ANY_SIGN = regex.compile(
-    r"[^\p{L}\p{N} ,.!?-]|\.[a-z]|[.!?,-]{2}|(?<!\S)-"
-)  # few sentences have one
+ANY_SIGN = regex.compile(r"[^\p{L}\p{N} ,.!?-]|\.[a-z]|[.!?,-]{2}|(?<!\S)-")  # most texts have none
 # What stands between two blanks, less the punctuation around it, and the signs that it is no word.
 CHUNK = regex.compile(rf"(?V1)[\w/~#@\\--[{UNSPACED}]][^\s<>\"{UNSPACED}{OBJECT}]*")
 TRAILING = regex.compile(r"(?r)[.,;:!?…'\p{Pi}\p{Pf}]*$")
 CODE = regex.compile(r"://|[@_\\=]|\w&\w|\w\w\.[a-z]{2}|^[/~#]\w|/\w+/\w+\.")
-HINT_OF_CODE = regex.compile(
-    r"[@_\\=/~#&]|\.[a-z]"
-)  # most sentences have none, and are spared CODE
+HINT_OF_CODE = regex.compile(r"[@_\\=/~#&]|\.[a-z]")  # a quick test before the slower CODE
 VERBATIM = regex.compile(
     rf"[\p{{N}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{PLACEHOLDERS}{OBJECT}]"
 )

@@ -6,8 +6,6 @@ the markup between them, which is written back as it was read.
     <p>Ein <b>Hund</b></p>  →  "<p>", Segment("Ein <g1>Hund</g1>"), "</p>"
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,8 +20,8 @@ from inference.request import Request, Translation
 from utils.console import log
 
 Part: TypeAlias = "str | Segment"
-Run: TypeAlias = "list[Piece]"
-Escape: TypeAlias = Callable[[str], str]
+Run = list["Piece"]
+Escape = Callable[[str], str]
 
 # Blanks, a character reference, a word or number, or one sign.
 TEXT_PIECE = regex.compile(r"(?s)[ \t\n]+|&#?\w+;?|(?:\w|[.,](?=\d))+|.")
@@ -174,10 +172,8 @@ def balanced(run: Iterable[Piece]) -> Run:
 def inner_range(run: Sequence[Piece]) -> tuple[int, int]:
     """Return the shortest range of a run that holds all of its words and signs, and whole pairs."""
     content = [at for at, piece in enumerate(run) if piece.shape not in "_<^>"]
-    depths = [
-        0,
-        *accumulate((piece.role is Role.OPEN) - (piece.role is Role.CLOSE) for piece in run),
-    ]
+    steps = ((piece.role is Role.OPEN) - (piece.role is Role.CLOSE) for piece in run)
+    depths = [0, *accumulate(steps)]
     first, last = content[0], content[-1] + 1
     lowest = min(depths[first : last + 1])
     return first - depths[first::-1].index(lowest), depths.index(lowest, last)
@@ -219,20 +215,11 @@ class Document:
         remaining, filled, left = iter(translations), [], +self.left
         for place, parts in self.fields:
             segments = list(find_segments(parts))
-            field_translations = [next(remaining) for _ in segments]
-            for segment, translation in zip(segments, field_translations, strict=True):
+            parts_done = [next(remaining) for _ in segments]
+            for segment, translation in zip(segments, parts_done, strict=True):
                 segment.translation = translation
-            doubts = [
-                f"Doubtful: {why}"
-                for part in field_translations
-                if part.doubtful
-                for why in part.warnings
-            ]
-            is_approved = (
-                bool(field_translations)
-                and not doubts
-                and all(part.from_memory for part in field_translations)
-            )
+            doubts = [f"Doubtful: {why}" for t in parts_done if t.doubtful for why in t.warnings]
+            is_approved = {t.from_memory for t in parts_done} == {True} and not doubts
             # Its branches are parts of sentences, and another language may need other ones.
             is_icu = any(ICU_MESSAGE.search(segment.request.text) for segment in segments)
             if self.is_catalogue and is_icu and not is_approved:

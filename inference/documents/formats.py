@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
@@ -15,9 +15,7 @@ from utils.languages import UNRELATED, base_language, closeness, parse_language
 MAX_DOCUMENT_CHARACTERS = 10_000_000
 
 
-def choose_format(
-    path: Path | None, wanted: str, langs: Callable[[], Iterable[str]] = tuple
-) -> str:
+def choose_format(path: Path | None, wanted: str, langs: Callable[[], list[str]] = list) -> str:
     """Return `wanted`, or for auto the format that the file's name stands for.
 
     `langs` gives the model's languages, since a name such as dev.mkd may end in one's code.
@@ -42,10 +40,8 @@ def read_document(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
         blocks.append(block)
         size += len(block)
         if size > MAX_DOCUMENT_CHARACTERS:
-            raise DolmetschError(
-                f"{name} is longer than the limit of {MAX_DOCUMENT_CHARACTERS:,} characters "
-                "for a document; split it into several files."
-            )
+            limit = f"the limit of {MAX_DOCUMENT_CHARACTERS:,} characters for a document"
+            raise DolmetschError(f"{name} is longer than {limit}; split it into several files.")
     return "".join(blocks)
 
 
@@ -73,8 +69,6 @@ def language_tag(lang: str) -> str:
 def check_language(field: str, declared: str | None, used: str) -> str:
     """Return the language for a file to declare. Refuse a file that declares another one."""
     if declared and closeness(re.split("[@.]", declared)[0], used) == UNRELATED:
-        raise DolmetschError(
-            f"{field} is {declared}, but this translation's is {used}. "
-            "Use a model for the file's languages, or correct the file."
-        )
+        cause = f"{field} is {declared}, but this translation's is {used}."
+        raise DolmetschError(f"{cause} Use a model for the file's languages, or correct the file.")
     return declared or language_tag(used)

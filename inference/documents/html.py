@@ -36,6 +36,7 @@ ENDED_BY = {
 TEXT_ATTRIBUTES = names("alt title placeholder label aria-label aria-description")
 TEXT_META = names("description keywords og:title og:description twitter:title twitter:description")
 RIGHT_TO_LEFT = names("adlm arab hebr nkoo rohg syrc thaa")  # scripts
+LANGS = "lang", "xml:lang"
 
 # HTML is cut as a browser cuts it. The parsers at hand do not tell where their tokens stand.
 TOKEN = re.compile(
@@ -50,6 +51,8 @@ CHARSET = re.compile(r"""(?i)(\b(?:charset|encoding)\s*=\s*["']?)(?!utf-8)[\w-]+
 # Python's int refuses thousands of digits. Eight are beyond Unicode as well.
 LONG_REFERENCE = re.compile(r"&#(?=\d{9})0*(\d{1,8})\d*")
 
+Token = re.Match[str]
+
 
 class Element(NamedTuple):
     tag: str
@@ -62,8 +65,7 @@ class HtmlReader:
     def __init__(self, src_lang: str, tgt_lang: str) -> None:
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
         self.stack = [Element("", True)]
-        self.open_tags = Counter[str]()
-        self.left = Counter[str]()
+        self.open_tags, self.left = Counter[str](), Counter[str]()
 
     @property
     def is_translating(self) -> bool:
@@ -87,7 +89,7 @@ class HtmlReader:
             else:
                 yield from Piece.empty_pair([with_utf8(raw) if raw.startswith("<?xml") else raw])
 
-    def read_tag(self, tag: str, token: re.Match[str], raw: str) -> list[Piece]:
+    def read_tag(self, tag: str, token: Token, raw: str) -> list[Piece]:
         is_inline = tag in INLINE or self.open_tags["svg"] or self.open_tags["math"]
         is_empty = not token["end"] and (tag in VOID or raw.endswith("/>"))
         source: list[Part] = [raw]
@@ -133,9 +135,7 @@ class HtmlReader:
             return False
         return self.is_translating and "notranslate" not in values.get("class", "").split()
 
-    def rewrite_tag(
-        self, tag: str, values: dict[str, str], token: re.Match[str], raw: str
-    ) -> list[Part]:
+    def rewrite_tag(self, tag: str, values: dict[str, str], token: Token, raw: str) -> list[Part]:
         """Return a start tag with segments for its text, and the new language and encoding."""
         wanted, new = set(TEXT_ATTRIBUTES), {}
         if tag == "input" and values.get("type", "").lower() in ("button", "submit", "reset"):
@@ -151,9 +151,7 @@ class HtmlReader:
             following = TOKEN.match(token.string, token.end())
             if following and following["text"]:
                 new["value"] = read_text(following[0]).strip(" ")
-        new |= {
-            name: language_tag(self.tgt_lang) for name in ("lang", "xml:lang") if name in values
-        }
+        new |= dict.fromkeys(filter(values.__contains__, LANGS), language_tag(self.tgt_lang))
         if "dir" in values or "lang" in values or tag == "html":
             before, after = map(direction_of, (self.src_lang, self.tgt_lang))
             if before != after and values.get("dir", before).lower() == before:

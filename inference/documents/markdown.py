@@ -15,15 +15,9 @@ from pyromark import Options
 from inference.documents import html
 from inference.documents.document import Document, Filled, Part, Piece, Role, build_parts
 
-OPTIONS = (
-    Options.ENABLE_TABLES
-    | Options.ENABLE_FOOTNOTES
-    | Options.ENABLE_STRIKETHROUGH
-    | Options.ENABLE_TASKLISTS
-    | Options.ENABLE_HEADING_ATTRIBUTES
-    | Options.ENABLE_MATH
-    | Options.ENABLE_GFM
-)
+OPTIONS = Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_STRIKETHROUGH
+OPTIONS |= Options.ENABLE_TASKLISTS | Options.ENABLE_HEADING_ATTRIBUTES
+OPTIONS |= Options.ENABLE_MATH | Options.ENABLE_GFM
 FRONT_MATTER = re.compile(
     r"(?s)---[ \t]*\n(?!\s*\n).*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)|\+\+\+\n.*?\n\+\+\+"
 )
@@ -68,7 +62,7 @@ def disguised(data: bytes) -> str:
     """Return the file for the parser, with what it would misread overwritten, byte for byte."""
 
     def as_list_item(head: re.Match[bytes]) -> bytes:
-        """Make `- # Title` of `!!! note "Title"`, lest its indented text be taken for code."""
+        """Make `- # Title` of `!!! note "Title"`, so that its indented text is not read as code."""
         return (head[1] + b"- #".ljust(len(head[2])) + (head[3] or b"")).ljust(len(head[0]))
 
     copy = bytearray(ADMONITION.sub(as_list_item, data))

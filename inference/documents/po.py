@@ -60,7 +60,7 @@ def numbers_by_form(header: dict[str, str], tgt_lang: str) -> list[list[int]]:
     try:
         forms = list(map(gettext.c2py(expression.strip()), range(200)))
     except (ValueError, ArithmeticError) as error:
-        raise DolmetschError(f"The PO file's Plural-Forms is wrong ({error}); mend it.") from None
+        raise DolmetschError(f"The PO file's Plural-Forms is wrong ({error}); fix it.") from None
     return [[n for n, other in enumerate(forms) if other == form] for form in range(int(count))]
 
 

@@ -119,9 +119,6 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
         return "".join(cues)
 
     sentences = read_sentences(heads, texts)
-    with_text = {line.cue for cue_lines in sentences for line in cue_lines if line.text}
-    fields = [
-        (cue_lines, plain_segment(" ".join(line.text for line in cue_lines)))
-        for cue_lines in sentences
-    ]
+    with_text = {line.cue for lines in sentences for line in lines if line.text}
+    fields = [(lines, plain_segment(" ".join(line.text for line in lines))) for lines in sentences]
     return Document(fields, write)

@@ -30,7 +30,7 @@ def load(content: str) -> Element:
     except etree.XMLSyntaxError as error:
         raise DolmetschError(f"Cannot read the XLIFF file: {error.msg}. Export it again.") from None
     if tag_of(root) != "xliff":
-        raise DolmetschError(f"The file is no XLIFF: its root is <{tag_of(root)}>, not <xliff>.")
+        raise DolmetschError(f"The file is not XLIFF: its root is <{tag_of(root)}>, not <xliff>.")
     return root
 
 
@@ -131,10 +131,8 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
     for element in [root] if is_version_2 else root.iter("{*}file"):
         check_language(f"The XLIFF file's {src}", element.get(src), src_lang)
         element.set(tgt, check_language(f"The XLIFF file's {tgt}", element.get(tgt), tgt_lang))
-    units = root.iter("{*}trans-unit", "{*}unit")
-    gaps = [
-        segment for unit in units for segment in segments_of(unit) if needs_target(segment, left)
-    ]
+    segments = (s for unit in root.iter("{*}trans-unit", "{*}unit") for s in segments_of(unit))
+    gaps = [segment for segment in segments if needs_target(segment, left)]
 
     def write(fields: list[Filled]) -> str:
         for filled in fields:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, cast, get_args
 
-from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, SettingError, require
-from inference.engines.interface import EDITED, AnyEngine, Output, Query
-from inference.engines.stock_search import is_search_edited
+from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, check_choice, require
+from inference.engines.interface import EDITED, ONLY_TRANSFORMERS, AnyEngine, Beams, Queries
 from inference.folder import fewest_weights
 from inference.trained import AnyModel, StoredNetwork
 from utils.console import log
+from utils.files import hash_lines
 
 if TYPE_CHECKING:  # it loads torch
     from inference.engines.torch_engine import TorchEngine
@@ -25,6 +25,9 @@ GPU_WORK = 1e11
 SMALL_JOB = 500  # source tokens, or a few dozen lines; a GPU would only wait for Python
 EDITED_SEARCH = "does not run the edited code in inference/search/"
 GPU_DRIVERS = Path("/dev/kfd"), Path("/dev/nvidiactl")  # of AMD and of NVIDIA, on Linux
+FILES = [Path(__file__).parent.parent / "search" / name for name in ("beam.py", "penalties.py")]
+# After a change that leaves the search's results as they are, enter the new `fingerprint()` here.
+STOCK = "342052ca1235682e"
 
 
 class Engines:
@@ -43,19 +46,12 @@ class Engines:
         shortlist: bool,
         sampling: SamplingConfig | None,
     ) -> None:
-        require(
-            engine in get_args(Engine),
-            f"There is no engine {engine!r}; use auto, torch or ctranslate2.",
-        )
-        require(
-            precision in get_args(EnginePrecision),
-            f"--precision must be auto, fp32 or int8, not {precision!r}.",
-        )
+        engines = "use auto, torch or ctranslate2"
+        require(engine in get_args(Engine), f"There is no engine {engine!r}; {engines}.")
+        check_choice("--precision", precision, EnginePrecision)
         require(not (shortlist and engine == "torch"), "--shortlist needs --engine ctranslate2.")
-        require(
-            precision != "int8" or device in ("auto", "cpu"),
-            "--precision int8 is for a CPU; use --device cpu.",
-        )
+        on_cpu = device in ("auto", "cpu")
+        require(precision != "int8" or on_cpu, "--precision int8 is for a CPU; use --device cpu.")
         self.models, self.sampling, self.lock = models, sampling, Lock()
         self.engine = "ctranslate2" if shortlist else engine
         self.weights = sum(fewest_weights(model.network.config) for model in models)
@@ -65,15 +61,13 @@ class Engines:
         self.on_gpu: AnyEngine | None = None
         if self.may_move and (not self.is_stored or SMALL_JOB * self.weights > GPU_WORK):
             self.on_gpu = self._open_gpu()
-        device = "cpu" if device == "auto" else device
-        self.first: AnyEngine = self.on_gpu or self._open(search, device, precision, shortlist)
+        self.device, self.precision = "cpu" if device == "auto" else device, precision
+        self.first: AnyEngine = self.on_gpu or self._open(search, shortlist)
 
-    def search(
-        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
-    ) -> Iterable[list[Output]]:
+    def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:
         return self.for_queries(queries).search(queries, config, batch_size)
 
-    def for_queries(self, queries: Sequence[Query]) -> AnyEngine:
+    def for_queries(self, queries: Queries) -> AnyEngine:
         """Return the engine for this job. CTranslate2 gives way to a GPU only for a lot of work."""
         tokens = sum(len(query.source) for query in queries)
         if tokens < SMALL_JOB:
@@ -84,7 +78,7 @@ class Engines:
                 self.on_gpu = self._open_gpu()
         return self.on_gpu or self.first
 
-    def exact_for(self, queries: Sequence[Query]) -> TorchEngine:
+    def exact_for(self, queries: Queries) -> TorchEngine:
         """Return an engine that works in fp32, on a GPU if the job is worth it."""
         engine = self.for_queries(queries)
         return cast("TorchEngine", engine) if engine.is_exact else self._exact
@@ -108,54 +102,52 @@ class Engines:
         log.info("Translating on the GPU, with torch.")
         return TorchEngine(self.models, "cuda", self.sampling)
 
-    def _open(
-        self, search: SearchConfig, device: str, precision: EnginePrecision, shortlist: bool
-    ) -> AnyEngine:
-        reason, first = self._obstacle(search, device), cast(Any, self.models[0])
+    def _open(self, search: SearchConfig, shortlist: bool) -> AnyEngine:
+        reason = self._obstacle(search)
         if self.engine != "torch" and not reason:
             from inference.engines.ctranslate2_engine import CTranslate2Engine, EditedNetwork
 
             try:
-                return CTranslate2Engine(first, precision, shortlist)
+                return CTranslate2Engine(cast(Any, self.models[0]), self.precision, shortlist)
             except EditedNetwork:
                 reason = EDITED
-        if self.engine == "ctranslate2":
-            raise SettingError(f"CTranslate2 {reason}; use --engine torch, without --shortlist.")
+        refusal = f"CTranslate2 {reason}; use --engine torch, without --shortlist."
+        require(self.engine != "ctranslate2", refusal)
         if reason in (EDITED, EDITED_SEARCH) and self.engine == "auto":
-            log.warning(f"CTranslate2 {reason}, so torch translates.")
+            log.warning(f"CTranslate2 {reason}, so torch is used.")
         from inference.engines.torch_engine import TorchEngine
 
-        return TorchEngine(self.models, device, self.sampling, self._rounds(device, precision))
+        return TorchEngine(self.models, self.device, self.sampling, self._uses_int8())
 
-    def _obstacle(self, search: SearchConfig, device: str) -> str | None:
+    def _obstacle(self, search: SearchConfig) -> str | None:
         """Return the reason why CTranslate2 does not apply, or None if it does."""
         if self.sampling:
             return "is not used for sampling"
         if len(self.models) > 1:
             return "runs no ensemble"
         if not self.models[0].network.config.is_transformer:
-            return "runs only a Transformer encoder with a Transformer decoder"
+            return ONLY_TRANSFORMERS
         if search.coverage_penalty or search.length_formula != "power":
             return "does not rank by GNMT's length and coverage penalties"
         if search.length_penalty > 1 and self.engine == "auto":
-            return "only reranks by the length penalty, and so writes less than was chosen"
-        if device != "cpu":
-            return f"is used only on the CPU, not on --device {device}"
+            return "applies the length penalty only afterwards, which gives shorter translations"
+        if self.device != "cpu":
+            return f"is used only on the CPU, not on --device {self.device}"
         if not self.is_stored:
             return "takes a model's folder, not one in memory"
         if self.engine == "auto" and is_search_edited():
             return EDITED_SEARCH
         return None if find_spec("ctranslate2") else "is not installed (pip install ctranslate2)"
 
-    def _rounds(self, device: str, precision: EnginePrecision) -> bool:
-        """Whether torch multiplies in int8. Unasked, it does for one stored recurrent decoder."""
+    def _uses_int8(self) -> bool:
+        """Whether torch multiplies in int8. By default it does for one stored recurrent decoder."""
         import torch
 
-        has_int8 = device == "cpu" and torch.cpu._is_vnni_supported()
-        if precision == "int8" and not has_int8:  # torch would multiply in a plain loop
+        has_int8 = self.device == "cpu" and torch.cpu._is_vnni_supported()
+        if self.precision == "int8" and not has_int8:  # torch would multiply in a plain loop
             log.warning("This CPU has no AVX512-VNNI, so torch works in fp32, which is faster.")
-        if precision != "auto":
-            return has_int8 and precision == "int8"
+        if self.precision != "auto":
+            return has_int8 and self.precision == "int8"
         is_plain = self.engine == "auto" and len(self.models) == 1 and not self.sampling
         is_recurrent = self.models[0].network.config.decoder != "transformer"
         return has_int8 and is_plain and is_recurrent and self.is_stored
@@ -168,3 +160,13 @@ def may_have_gpu() -> bool:
     import ctranslate2
 
     return bool(ctranslate2.get_cuda_device_count())
+
+
+def fingerprint() -> str:
+    """Hash the search's code without its imports, which differ in an installed package."""
+    lines = (line for path in FILES for line in path.read_text(encoding="utf-8").splitlines())
+    return hash_lines(line for line in lines if not line.startswith(("from ", "import ")))[:16]
+
+
+def is_search_edited() -> bool:
+    return fingerprint() != STOCK

@@ -1,28 +1,23 @@
 """The engine for Transformers on a CPU: CTranslate2 (Klein et al., 2020), by default in int8."""
 
-from __future__ import annotations
-
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ctranslate2
 import platformdirs
 
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
-from inference.engines.interface import MAX_BATCH_TOKENS, EncodedPair, Output, Query
+from inference.engines.interface import MAX_BATCH_TOKENS, Beams, EncodedPair, Output, Queries, Query
 from inference.folder import SHORTLIST_FILE, reading
-from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
+from inference.trained import WEIGHTS_FILE, StoredModel
 from utils.cache import cached_folder, code_digest
 from utils.console import log
-from utils.cores import count_cores
 from utils.errors import DolmetschError
 from utils.files import sha256
-
-if TYPE_CHECKING:
-    from inference.engines.interface import Attention
+from utils.process import count_cores
 
 # A conversion, and the check that it computes what torch does, hold only for this code.
 CODE = "model/**/*.py", "inference/engines/export.py"
@@ -41,9 +36,7 @@ class CTranslate2Engine:
     name: Engine = "ctranslate2"
     is_exact = False
 
-    def __init__(
-        self, model: TrainedModel[StoredNetwork], precision: EnginePrecision, shortlist: bool
-    ) -> None:
+    def __init__(self, model: StoredModel, precision: EnginePrecision, shortlist: bool) -> None:
         folder = model.network.folder
         if shortlist and not (folder / SHORTLIST_FILE).is_file():
             raise DolmetschError(
@@ -53,13 +46,9 @@ class CTranslate2Engine:
         self.text, self.shortlist = model.text.default, shortlist
         number_format = "float32" if precision == "fp32" else "int8"
         convert = partial(converted, model, shortlist, number_format)
-        load = partial(
-            ctranslate2.Translator,
-            compute_type=number_format,
-            inter_threads=count_cores(),  # a batch for each core beats all cores on one batch
-            intra_threads=1,
-            max_queued_batches=-1,
-        )
+        # A batch for each core is faster than all cores on one batch.
+        threads = {"inter_threads": count_cores(), "intra_threads": 1, "max_queued_batches": -1}
+        load = partial(ctranslate2.Translator, compute_type=number_format, **threads)
         try:
             self.translator = load(str(convert(user_cache())))
         except OSError as error:
@@ -67,9 +56,7 @@ class CTranslate2Engine:
             with tempfile.TemporaryDirectory() as scratch:
                 self.translator = load(str(convert(Path(scratch))))
 
-    def search(
-        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
-    ) -> Iterator[list[Output]]:
+    def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:
         pending: dict[Query, Any] = {}
         rows = min(batch_size or MOST_ROWS, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
         tokens = min(MAX_BATCH_TOKENS // config.beam_size, MOST_TOKENS)
@@ -88,11 +75,9 @@ class CTranslate2Engine:
     def rescored(self, pending: dict[Query, Any]) -> dict[Query, list[float]]:
         """The model's own totals. CTranslate2 gives a blocked token's probability to the others."""
         beams = {query: self.beam(future.result()) for query, future in pending.items()}
-        pairs = [
-            (list(query.source), self.text.encode_target(tokens[: self.text.max_tokens - 2]))
-            for query, beam in beams.items()
-            for tokens in beam
-        ]
+        written = ((list(query.source), tokens) for query in beams for tokens in beams[query])
+        limit = self.text.max_tokens - 2
+        pairs = [(source, self.text.encode_target(tokens[:limit])) for source, tokens in written]
         scored = iter(self.log_probabilities(pairs))
         return {query: [sum(next(scored)) for _ in beam] for query, beam in beams.items()}
 
@@ -119,16 +104,10 @@ class CTranslate2Engine:
 
     def log_probabilities(self, pairs: Sequence[EncodedPair]) -> list[list[float]]:
         itos = self.text.tgt_vocab.itos
-        results = self.translator.score_batch(
-            [self.source_tokens(source) for source, _ in pairs],
-            [
-                self.target_prefix(source) + [itos[index] for index in target[1:-1]]
-                for source, target in pairs
-            ],
-            max_batch_size=SCORED_TOKENS,
-            batch_type="tokens",
-            max_input_length=0,
-        )
+        sources = [self.source_tokens(source) for source, _ in pairs]
+        targets = [self.target_prefix(src) + [itos[i] for i in tgt[1:-1]] for src, tgt in pairs]
+        limits = {"max_batch_size": SCORED_TOKENS, "batch_type": "tokens", "max_input_length": 0}
+        results = self.translator.score_batch(sources, targets, **limits)
         return [result.log_probs[self.text.decoder_tags :] for result in results]
 
     def source_tokens(self, source: Sequence[int]) -> list[str]:
@@ -143,15 +122,11 @@ class CTranslate2Engine:
         written = (tokens[self.text.decoder_tags :] for tokens in result.hypotheses)
         return [tokens[:-1] if tokens[-1:] == [SPECIALS[EOS]] else tokens for tokens in written]
 
-    def outputs(
-        self, query: Query, result: Any, totals: Sequence[float], length_penalty: float
-    ) -> list[Output]:
+    def outputs(self, query: Query, result: Any, totals: list[float], alpha: float) -> list[Output]:
         """Rank a sentence's hypotheses by their `totals`, and cut them to its length limit."""
         limit, outputs = query.max_length, []
-        scored = [
-            (totals[place] / (len(tokens) + 1) ** length_penalty, tokens[:limit], place)
-            for place, tokens in enumerate(self.beam(result))
-        ]
+        beam = enumerate(self.beam(result))
+        scored = [(totals[n] / (len(tokens) + 1) ** alpha, tokens[:limit], n) for n, tokens in beam]
         for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
             attention = None
             if query.attention or (self.text.tokens == "words" and SPECIALS[UNK] in tokens):
@@ -159,7 +134,7 @@ class CTranslate2Engine:
             outputs.append(Output(tokens, score, len(tokens) >= limit, attention))
         return outputs
 
-    def full_attention(self, rows: list[list[float]], count: int, query: Query) -> Attention:
+    def full_attention(self, rows: list[list[float]], count: int, query: Query) -> Any:
         """Return `count` rows of attention, with the <EOS> column that CTranslate2 leaves out."""
         import numpy as np
 
@@ -177,9 +152,7 @@ def user_cache() -> Path:
     return platformdirs.user_cache_path("dolmetsch") / "ctranslate2"
 
 
-def converted(
-    model: TrainedModel[StoredNetwork], shortlist: bool, number_format: str, cache: Path
-) -> Path:
+def converted(model: StoredModel, shortlist: bool, number_format: str, cache: Path) -> Path:
     """Return the folder of a model's conversion, which is made once for each content."""
     folder = model.network.folder
     if own_way := getattr(model.network, "convert", None):  # another library's

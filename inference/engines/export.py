@@ -14,12 +14,12 @@ from ctranslate2 import specs
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from config import BOS, EOS, PAD, SPECIALS, UNK, require
+from config import BOS, EOS, PAD, SPECIALS, UNK, SettingError, require
 from data.batching import pad
 from data.model_text import SUBWORD_FILE
 from data.pipeline import TextPipeline, indices
 from data.tokenizers import SubwordTokenizer
-from inference.engines.interface import EDITED
+from inference.engines.interface import EDITED, ONLY_TRANSFORMERS
 from inference.folder import read_model
 from inference.trained import StoredNetwork, TrainedModel
 from inference.weights import with_weights
@@ -36,20 +36,13 @@ def export_ctranslate2(
 ) -> None:
     """Write a model and its shortlist, in fp32, which CTranslate2 quantizes as it loads."""
     out = Path(out)
-    require(
-        not out.exists() or (out.is_dir() and not any(out.iterdir())),
-        f"{out} is not an empty folder; export to a new one.",
-    )
+    is_empty = not out.exists() or (out.is_dir() and not any(out.iterdir()))
+    require(is_empty, f"{out} is not an empty folder; export to a new one.")
     stored = read_model(model)
-    require(
-        type(stored.network) is StoredNetwork,
-        "A Hugging Face model is exported by CTranslate2's own ct2-transformers-converter.",
-    )
-    require(
-        stored.network.config.is_transformer,
-        "CTranslate2 runs only a Transformer encoder with a Transformer decoder; "
-        "choose another --model.",
-    )
+    if type(stored.network) is not StoredNetwork:
+        raise SettingError("A Hugging Face model is exported by ct2-transformers-converter.")
+    if not stored.network.config.is_transformer:
+        raise SettingError(f"CTranslate2 {ONLY_TRANSFORMERS}; choose another --model.")
     with tempfile.TemporaryDirectory() as draft:
         require(convert(with_weights(stored), Path(draft), shortlist), f"CTranslate2 {EDITED}.")
         out.mkdir(parents=True, exist_ok=True)
@@ -101,11 +94,9 @@ def never_written(text: TextPipeline) -> list[int]:
 
 def transformer_spec(model: TrainedModel) -> Any:
     network, text, shape = model.network, model.text.default, model.network.config
-    spec = specs.TransformerSpec.from_config(
-        (shape.encoder_layers, shape.decoder_layers),
-        shape.heads,
-        alignment_heads=shape.heads,  # their mean, as TransformerState has it
-    )
+    layers, heads = (shape.encoder_layers, shape.decoder_layers), shape.heads
+    # The attention is the mean over all heads, as in TransformerState.
+    spec = specs.TransformerSpec.from_config(layers, heads, alignment_heads=heads)
     # Set only now, since a spec that is made for post-norm has no place for the final norm.
     spec.encoder.pre_norm = spec.decoder.pre_norm = not shape.post_norm
     set_stack(spec.encoder, spec.encoder.embeddings[0], network.seq2seq.encoder)
@@ -130,23 +121,13 @@ def set_stack(spec: Any, embedding_spec: Any, stack: Any) -> None:
     for layer_spec, layer in zip(spec.layer, stack.layers, strict=True):
         attention = layer.self_attention
         if attention.rotary:  # a rotary_dim of 0 turns the whole head
-            layer_spec.self_attention = specs.attention_spec.MultiHeadAttentionSpec(
-                self_attention=True, rotary_dim=0, rotary_interleave=False
-            )
-        set_block(
-            layer_spec.self_attention,
-            layer.self_norm,
-            [attention.query, attention.key, attention.value],
-            [attention.output],
-        )
+            rotary = {"self_attention": True, "rotary_dim": 0, "rotary_interleave": False}
+            layer_spec.self_attention = specs.attention_spec.MultiHeadAttentionSpec(**rotary)
+        inputs = [attention.query, attention.key, attention.value]
+        set_block(layer_spec.self_attention, layer.self_norm, inputs, [attention.output])
         if cross := getattr(layer, "cross_attention", None):
-            set_block(
-                layer_spec.attention,
-                layer.cross_norm,
-                [cross.query],
-                [cross.key, cross.value],
-                [cross.output],
-            )
+            groups = [cross.query], [cross.key, cross.value], [cross.output]
+            set_block(layer_spec.attention, layer.cross_norm, *groups)
         layer_spec.ffn.layer_norm = norm_spec(layer.feed_forward_norm)
         set_linear(layer_spec.ffn.linear_0, layer.feed_forward.inner)
         set_linear(layer_spec.ffn.linear_1, layer.feed_forward.output)
@@ -180,10 +161,7 @@ def case_folding() -> bytes:
     characters = map(chr, range(sys.maxunicode + 1))
     rules = [(char, char.casefold()) for char in characters if char != char.casefold()]
     sentencepiece.set_min_log_level(2)
-    normalizer = sentencepiece.SentencePieceNormalizer(
-        norm_map=rules,
-        add_dummy_prefix=True,
-        escape_whitespaces=True,
-        remove_extra_whitespaces=True,
-    )
+    spaces: Any = {"add_dummy_prefix": True, "escape_whitespaces": True}
+    spaces["remove_extra_whitespaces"] = True
+    normalizer = sentencepiece.SentencePieceNormalizer(norm_map=rules, **spaces)
     return bytes(normalizer.serialized_model_proto())

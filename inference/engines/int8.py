@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from config import UNK
 from model import TranslationModel
-from model.layers import Hidden
+from model.cells import Hidden
 from utils.console import log
 
 TOLERANCE = 0.2  # of the log-probabilities' spread; rounding takes a few hundredths
@@ -65,10 +65,8 @@ class Int8RNN(nn.Module):
     def __init__(self, rnn: nn.RNNBase) -> None:
         super().__init__()
         self.num_layers, self.hidden_size = rnn.num_layers, rnn.hidden_size
-        self.is_lstm = isinstance(rnn, nn.LSTM)
-        self.layers = [
-            (Int8Linear(w_x, b_x), Int8Linear(w_h, b_h)) for w_x, w_h, b_x, b_h in rnn.all_weights
-        ]
+        self.is_lstm, weights = isinstance(rnn, nn.LSTM), rnn.all_weights
+        self.layers = [(Int8Linear(wx, bx), Int8Linear(wh, bh)) for wx, wh, bx, bh in weights]
 
     def forward(self, inputs: Tensor, hidden: Hidden | None) -> tuple[Tensor, Hidden]:
         if hidden is None:

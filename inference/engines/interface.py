@@ -1,21 +1,16 @@
 """What the Translator asks of an engine: a source's indices in, target tokens out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from config import Engine, SearchConfig
 
-if TYPE_CHECKING:  # plain text needs no numpy, which takes a fifth of a start
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Attention = NDArray[np.float32]  # (target tokens and <EOS>, source indices)
-
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
 EDITED = "does not compute what the edited code in model/ does"
+ONLY_TRANSFORMERS = "runs only a Transformer encoder with a Transformer decoder"
 
+# A NumPy array, (target tokens and <EOS>, source indices). Plain text does not import NumPy.
+Attention = Any
 EncodedPair = tuple[list[int], list[int]]  # a source, and a target with its <BOS> and <EOS>
 
 
@@ -38,18 +33,12 @@ class Output(NamedTuple):
     attention: Attention | None = None  # a model may have none
 
 
-class ForcedScore(NamedTuple):
-    """What a model makes of a given translation. Its tokens include the <EOS>."""
-
-    score: float
-    log_probabilities: list[float]
-    attention: Attention | None
+Queries = Sequence[Query]
+Beams = Iterable[list[Output]]  # the hypotheses of each query
 
 
 class Searcher(Protocol):
-    def search(
-        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
-    ) -> Iterable[list[Output]]:
+    def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:
         """Return each query's hypotheses, best first.
 
         The queries come sorted by length. Several threads may call this at once.

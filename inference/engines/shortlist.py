@@ -7,13 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from config import SPECIALS
-from data.alignment import NOWHERE, align
+from data.alignment import NOWHERE, align, in_blocks
 from data.masking.placeholders import PLACEHOLDERS
 
 ALWAYS = ""  # the entry whose tokens are on every list
 COMMON = 400  # target tokens in that entry
 CANDIDATES = 15  # in each other one
-BLOCK_CELLS = 6_000_000  # pairs of tokens that are aligned at a time; it bounds the memory
 
 
 def learn_shortlist(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, list[str]]:
@@ -22,17 +21,16 @@ def learn_shortlist(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, l
     counts = Counter(token for _, target in pairs for token in target)
     always = [token for token, _ in counts.most_common(COMMON)]
     links: dict[str, Counter[str]] = defaultdict(Counter)
-    blocks = sum(len(source) * len(target) for source, target in pairs) // BLOCK_CELLS + 1
-    for block in (pairs[start::blocks] for start in range(min(blocks, len(pairs)))):
+    for block in in_blocks(pairs, sum(len(source) * len(target) for source, target in pairs)):
         sources, targets = zip(*block, strict=True)
         for (source, target), origins in zip(block, align(targets, sources), strict=True):
             for token, origin in zip(target, origins, strict=True):
                 if origin != NOWHERE:
                     links[source[origin]][token] += 1
     common = set(always)
-    lists = {
-        source: [token for token, _ in counts.most_common() if token not in common][:CANDIDATES]
-        for source, counts in sorted(links.items())
-    }
     always += [token for token in (*PLACEHOLDERS, *SPECIALS) if token in counts.keys() - common]
-    return {ALWAYS: always} | {source: tokens for source, tokens in lists.items() if tokens}
+    lists = {ALWAYS: always}
+    for token, linked in sorted(links.items()):
+        if others := [other for other, _ in linked.most_common() if other not in common]:
+            lists[token] = others[:CANDIDATES]
+    return lists

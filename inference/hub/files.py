@@ -49,8 +49,8 @@ FAMILIES = {
 def require_extra() -> None:
     if not all(map(find_spec, ("transformers", "google", "google.protobuf"))):
         raise DolmetschError(
-            "A Hugging Face model needs more: run pip install transformers protobuf or, in the "
-            'clone, pip install ".[hub]".'
+            "A Hugging Face model needs more packages: run pip install transformers protobuf or, "
+            'in the clone, pip install ".[hub]".'
         )
 
 
@@ -65,30 +65,22 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def family_of(folder: Path, name: object) -> Family:
     """The family of the model in a folder, or the reason why it cannot be used."""
-    config = read_config(folder)
-    kind, tokenizer_settings = (
-        config.get("model_type", "unknown"),
-        read_settings(folder / "tokenizer_config.json"),
-    )
-    named = (
-        tokenizer_settings.get("tokenizer_class")
-        or config.get("tokenizer_class")
-        or kind.replace("_", "")
-    )
+    config, settings = read_config(folder), read_settings(folder / "tokenizer_config.json")
+    kind = config.get("model_type", "unknown")
+    named = settings.get("tokenizer_class") or config.get("tokenizer_class")
+    named = named or kind.replace("_", "")
     tokenizer = named.lower().removesuffix("fast").removesuffix("tokenizer")
     if config.get("share_encoder_decoder_embeddings") is False:
-        raise DolmetschError(
-            f"{name} has a vocabulary for each side, which is not supported; choose another model."
-        )
+        cause = f"{name} has a vocabulary for each side, which is not supported"
+        raise DolmetschError(f"{cause}; choose another model.")
     for family in FAMILIES.values():
         if family.model_type == kind and tokenizer.endswith(family.tokenizer.lower()):
             return family
     reason = f"with the tokenizer {named} is not one that dolmetsch knows"
     if kind != "unknown" and not config.get("is_encoder_decoder"):
-        reason = "is a decoder alone or an encoder alone, and no translation model"
-    raise DolmetschError(
-        f"The architecture of {name} ({kind}) {reason}. Choose one of {', '.join(FAMILIES)}."
-    )
+        reason = "is a decoder alone or an encoder alone, and not a translation model"
+    remedy = f"Choose one of {', '.join(FAMILIES)}."
+    raise DolmetschError(f"The architecture of {name} ({kind}) {reason}. {remedy}")
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -105,7 +97,7 @@ def fetch(name: str) -> Path:
     """Return the model's folder. Once it is whole in the cache, the network is not asked."""
     match = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", name)
     if not match:
-        raise DolmetschError(f"{name} is no model's name; write hf:OWNER/NAME[@REVISION].")
+        raise DolmetschError(f"{name} is not a model's name; write hf:OWNER/NAME[@REVISION].")
     require_extra()
     from huggingface_hub import errors, try_to_load_from_cache
 
@@ -122,7 +114,7 @@ def fetch(name: str) -> Path:
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
         cause = "There is no such model, or it is private: check the name, or use `hf auth login`."
     except errors.RemoteEntryNotFoundError:
-        cause = "It has no config.json, so it is no model for transformers."
+        cause = "It has no config.json, so it is not a model for transformers."
     except Exception as error:  # its HTTP client's errors share no base class with its own
         reason = str(error.__cause__ or error).strip().splitlines()[-1:]
         cause = f"It is not in the cache, and the download failed: {''.join(reason)}"

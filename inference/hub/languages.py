@@ -23,11 +23,8 @@ class Languages:
             if (task := re.fullmatch(r"translation_(\w+)_to_(\w+)", name))
         }
         # Marian's tokenizer names each side's one language, or a group, which has no script.
-        tokenizer = vocabulary.tokenizer
-        source, target = (
-            getattr(tokenizer, "source_lang", ""),
-            getattr(tokenizer, "target_lang", ""),
-        )
+        source = getattr(vocabulary.tokenizer, "source_lang", "")
+        target = getattr(vocabulary.tokenizer, "target_lang", "")
         if forced := vocabulary.token_of.get(config.get("forced_bos_token_id") or -1):  # mBART
             target = next((code for code, tag in self.tags.items() if tag == forced), target)
         self.source = usual_code(source) if source and parse_language(source).script else None
@@ -69,11 +66,10 @@ class Languages:
             return tuple(filter(None, map(self.tag, (tgt_lang, src_lang))))
         if not self.is_prompted:  # as text, which gives MADLAD's tag a blank before it
             return self.tokenizer.prefix(self.tag(tgt_lang) or "")
-        prompts = map(
-            self.prompts.get, languages.fitting_directions(self.prompts, src_lang, tgt_lang)
-        )
+        stated = languages.fitting_directions(self.prompts, src_lang, tgt_lang)
         names = (languages.english_name(base_language(lang)) for lang in (src_lang, tgt_lang))
-        return self.tokenizer.prefix(next(prompts, None) or self.family.prompt.format(*names))
+        prompt = self.prompts[stated[0]] if stated else None
+        return self.tokenizer.prefix(prompt or self.family.prompt.format(*names))
 
 
 def usual_code(code: str) -> str:

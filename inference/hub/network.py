@@ -80,9 +80,8 @@ class HubSeq2Seq(nn.Module):
             output_attentions=not self.training,
         )
         if not self.training:
-            attention = pad(
-                decoded.cross_attentions[-1][:, :, -length:].mean(1), (self.decoder_tags, 0)
-            )
+            weights = decoded.cross_attentions[-1][:, :, -length:].mean(1)
+            attention = pad(weights, (self.decoder_tags, 0))
             state = replace(state, cache=decoded.cache, attention=attention)
         return self.scale * decoded.last_hidden_state[:, -length:], state
 
@@ -160,13 +159,12 @@ def load_pretrained(folder: Path, vocabulary: HubVocabulary, dropout: float) -> 
         )
     except pickle.UnpicklingError:
         raise DolmetschError(
-            f"The weights in {folder} are a pickle that holds more than tensors, or is damaged. "
+            f"The weights in {folder} are a pickle that has more than tensors, or is damaged. "
             "Opening it could run code, so choose another model."
         ) from None
     except (OSError, RuntimeError, ValueError, SafetensorError) as error:
-        raise DolmetschError(
-            f"The weights in {folder} are damaged ({error}); get them again."
-        ) from error
+        cause = f"The weights in {folder} are damaged ({error})"
+        raise DolmetschError(f"{cause}; download or copy them again.") from error
     if missing := report["missing_keys"]:  # which transformers would leave at random
         raise DolmetschError(f"The weights in {folder} lack {min(missing)}; choose another model.")
     # Some checkpoints carry a stale output layer, which transformers then leaves untied. T5's

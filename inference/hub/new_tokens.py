@@ -20,10 +20,10 @@ from inference.trained import TrainedModel
 from utils.console import log
 from utils.files import write_json
 
+Stored = TrainedModel[StoredHubNetwork]
 
-def with_new_tokens(
-    model: TrainedModel[StoredHubNetwork], text: HubText, parts: Sequence[Part]
-) -> TrainedModel[StoredHubNetwork]:
+
+def with_new_tokens(model: Stored, text: HubText, parts: Sequence[Part]) -> Stored:
     """The model with every token that these training pairs need.
 
     A letter's rows start from those of <unk>, which the model already reads and writes in its

@@ -9,7 +9,7 @@ from config import ModelConfig, SearchConfig
 from inference.hub.files import RUN_FILE, family_of, read_config, read_settings, weight_files
 from inference.hub.text import HubText
 from inference.hub.vocabulary import HubVocabulary
-from inference.trained import StoredNetwork, TrainedModel
+from inference.trained import StoredModel, StoredNetwork, TrainedModel
 from utils.files import hash_json, sha256
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ BEAM_SIZE = 4  # unless the model names one
 BYTES_PER_SUBWORD = 4
 
 
-def read_hub_model(folder: Path) -> TrainedModel[StoredNetwork]:
+def read_hub_model(folder: Path) -> StoredModel:
     config, run_settings = read_config(folder), read_settings(folder / RUN_FILE)
     family = family_of(folder, folder)
     if not weight_files(folder):

@@ -7,17 +7,27 @@ from textwrap import shorten
 from typing import Any
 
 from config import BOS, EOS, CorpusConfig, require
-from data.masking.lexicon import Lexicon
+from data.masking.lexicon import LONGEST_WORD, Lexicon
 from data.model_text import ModelText
 from data.pipeline import TextPipeline, indices
 from inference.hub.languages import Languages
-from inference.hub.placeholders import StandInPipeline
 from inference.hub.vocabulary import HubTokenizer, HubVocabulary
 from utils.errors import DolmetschError
-from utils.languages import Direction, fitting_directions
+from utils.languages import Code, Direction, fitting_directions
 
 LONGEST_SENTENCE = 500  # characters; these models are trained on up to 512 tokens
 LISTED = 100  # characters of a list in a message
+
+
+class StandInPipeline(TextPipeline):
+    """A pretrained model copies numbers and acronyms by itself, and a word such as X1 too."""
+
+    def copies(self, text: str) -> bool:
+        return len(text) <= LONGEST_WORD and not self.unseen_characters(text)
+
+    @property
+    def stand_ins(self) -> list[str]:
+        return [f"X{number}" for number in range(1, 9)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,26 +81,18 @@ class HubText(ModelText):
     blank: HubPipeline  # without languages
 
     @staticmethod
-    def of(
-        vocabulary: HubVocabulary, config: dict[str, Any], run_settings: Mapping[str, Any]
-    ) -> "HubText":
-        """The model's text handling, with the directions that `save` has given, if any."""
+    def of(vocabulary: HubVocabulary, config: dict[str, Any], saved: dict[str, Any]) -> "HubText":
+        """Return the model's text handling, with any directions that `save` has returned."""
+        tokenizers = HubTokenizer(vocabulary, False), HubTokenizer(vocabulary, is_target=True)
         blank = HubPipeline(
-            "",
-            "",
-            HubTokenizer(vocabulary, is_target=False),
-            HubTokenizer(vocabulary, is_target=True),
-            vocabulary.vocab,
-            vocabulary.vocab,
+            *("", "", *tokenizers, vocabulary.vocab, vocabulary.vocab),
             lexicon=Lexicon(longest=LONGEST_SENTENCE),
             capitalizes=False,  # it has learned that by itself
             max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),
             languages=Languages(config, vocabulary),
         )
-        text = HubText(
-            tuple(blank.in_direction(*direction) for direction in blank.languages.stated), blank
-        )
-        return text.reopen(Path(), run_settings) if run_settings else text
+        text = HubText(tuple(blank.in_direction(*pair) for pair in blank.languages.stated), blank)
+        return text.reopen(Path(), saved) if saved else text
 
     @property
     def default(self) -> TextPipeline:
@@ -101,13 +103,11 @@ class HubText(ModelText):
         return {"directions": [{name: getattr(p, name) for name in names} for p in self.pipelines]}
 
     def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "HubText":
-        pipelines = (
-            replace(self.blank, **entry | {"tags": tuple(entry["tags"])})
-            for entry in stored["directions"]
-        )
+        entries = (entry | {"tags": tuple(entry["tags"])} for entry in stored["directions"])
+        pipelines = (replace(self.blank, **entry) for entry in entries)
         return replace(self, pipelines=tuple(pipelines))
 
-    def offered(self, src_lang: str | None = None, tgt_lang: str | None = None) -> list[Direction]:
+    def offered(self, src_lang: Code = None, tgt_lang: Code = None) -> list[Direction]:
         languages = self.blank.languages
         listed = [  # but a variety that has a tag of its own does not get its language's
             direction
@@ -120,18 +120,14 @@ class HubText(ModelText):
             return listed
         return [(source, target)] if languages.translates(source, target) else []
 
-    def for_direction(
-        self, src_lang: str | None = None, tgt_lang: str | None = None
-    ) -> TextPipeline:
+    def for_direction(self, src_lang: Code = None, tgt_lang: Code = None) -> TextPipeline:
         languages = self.blank.languages
         if offered := self.offered(src_lang, tgt_lang):
             return self.for_fine_tuning(offered[0])
         if self.pipelines and not languages.tags:
             return super().for_direction(src_lang, tgt_lang)  # which lists them
-        require(
-            src_lang and tgt_lang,
-            "The model does not name this pair of languages; give --src-lang and --tgt-lang.",
-        )
+        cause = "The model does not name this pair of languages"
+        require(src_lang and tgt_lang, f"{cause}; give --src-lang and --tgt-lang.")
         targets = shorten(", ".join(filter(None, [languages.target, *languages.tags])), LISTED)
         raise DolmetschError(
             f"The model cannot translate {src_lang} to {tgt_lang}, only from "

@@ -22,26 +22,17 @@ class HubVocabulary:
     def __init__(self, folder: Path, family: Family, size: int) -> None:
         require_extra()
         module = import_module(f"transformers.models.{family.module}.tokenization_{family.module}")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tokenizer_class = getattr(module, f"{family.tokenizer}Tokenizer")
-            self.tokenizer = tokenizer = tokenizer_class.from_pretrained(
-                folder, local_files_only=True
-            )
+        kind = getattr(module, f"{family.tokenizer}Tokenizer")
+        with warnings.catch_warnings(action="ignore"):
+            tokenizer = self.tokenizer = kind.from_pretrained(folder, local_files_only=True)
         self.family, self.size = family, size
         self.origins: dict[int, tuple[list[int], list[int]]] = {}  # see `with_new_tokens`
         self.lock = Lock()  # a tokenizer keeps state between the steps of a call
 
-        specials = [
-            tokenizer.pad_token_id,
-            tokenizer.unk_token_id,
-            tokenizer.pad_token_id,
-            tokenizer.eos_token_id,
-        ]
+        roles = "pad", "unk", "pad", "eos"  # in the order of SPECIALS
+        specials = [getattr(tokenizer, f"{role}_token_id") for role in roles]
         self.ids = [*specials, *(n for n in range(size) if n not in specials)]
-        self.pieces = tokenizer.get_vocab() | getattr(
-            tokenizer, "lang_token_to_id", {}
-        )  # with their ids
+        self.pieces = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})  # to ids
         names = {n: piece for piece, n in self.pieces.items()}
         tokens = [*SPECIALS, *(names.get(n, f"<unused {n}>") for n in self.ids[len(SPECIALS) :])]
         self.vocab = Vocab.from_tokens(tokens)

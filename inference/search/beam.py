@@ -16,6 +16,9 @@ from utils.devices import to_device
 
 BLOCK = 64  # words, in top_of_many
 
+Choices = tuple[Tensor, Tensor]  # the log-probabilities of some next words, and those words
+Ended = tuple[Tensor, Tensor, Tensor]  # some finished sentences, with their tokens and scores
+
 
 class Searchable(Protocol):
     """The interface that the search needs of a model."""
@@ -46,7 +49,7 @@ def beam_search(
     start_symbol: int = BOS,
     end_symbol: int = EOS,
 ) -> list[list[Hypothesis]]:
-    """The `beam_size` best translations of each row of `src`, best first.
+    """Return the `beam_size` best translations of each row of `src`, best first.
 
     A finished hypothesis stays in its beam, where it competes with the growing ones, but the model
     reads it no more. A sentence leaves the batch when its whole beam has finished. A translation is
@@ -54,7 +57,7 @@ def beam_search(
     """
     batch, device = len(src), src.device
     limits = length_limits(src) if max_lengths is None else max_lengths
-    ended: list[tuple[Tensor, Tensor, Tensor]] = []  # sentences with their tokens and scores
+    ended: list[Ended] = []
     sentences = torch.arange(batch, device=device)  # those still being searched
     never = to_device(torch.tensor(list({PAD, BOS, *banned} - {end_symbol})), device)
 
@@ -103,17 +106,16 @@ def beam_search(
         if done_count:
             going, done = false_first(is_done).split([batch - done_count, done_count])
             ended.append((sentences[done], tokens[done], scores[done]))
-            sentences, tokens, totals, lengths, coverage, finished, places = (
-                part[going]
-                for part in (sentences, tokens, totals, lengths, coverage, finished, places)
-            )
+            sentences, tokens, totals = sentences[going], tokens[going], totals[going]
+            lengths, coverage = lengths[going], coverage[going]
+            finished, places = finished[going], places[going]
         read, growing = growing, false_first(finished.flatten())[:growing_count]
         state = state.select(torch.searchsorted(read, places.flatten()[growing]))
     return hypotheses(ended, end_symbol)
 
 
 def false_first(mask: Tensor) -> Tensor:
-    """The places of a mask's false entries, then of its true ones. `nonzero` would stall a GPU."""
+    """Return the indices of a mask's false entries, then its true ones. `nonzero` stalls a GPU."""
     return mask.byte().argsort(stable=True)
 
 
@@ -121,10 +123,8 @@ def length_limits(src: Tensor) -> Tensor:
     return LEAST_RATIO * (src != PAD).sum(1) + SPARE_TOKENS
 
 
-def continuations(
-    log_probs: Tensor, count: int, at_limit: Tensor, end_symbol: int
-) -> tuple[Tensor, Tensor]:
-    """Each row's best next words and their log-probabilities. At the length limit, only <EOS>."""
+def continuations(log_probs: Tensor, count: int, at_limit: Tensor, end_symbol: int) -> Choices:
+    """Return each row's best next words and their scores. At the length limit, that is <EOS>."""
     gains, words = top_of_many(log_probs, min(count, log_probs.size(-1)))
     ending = pad(log_probs[:, end_symbol, None], (0, gains.size(1) - 1), value=-math.inf)
     must_end = at_limit[:, None]
@@ -133,8 +133,8 @@ def continuations(
 
 def with_finished(
     gains: Tensor, words: Tensor, growing: Tensor, shape: tuple[int, int], end_symbol: int
-) -> tuple[Tensor, Tensor]:
-    """All continuations, (batch, beam, count). A finished hypothesis repeats <EOS>, at no cost."""
+) -> Choices:
+    """Return all continuations, (batch, beam, count). A finished hypothesis repeats <EOS>."""
     rows, count = math.prod(shape), gains.size(1)
     free = pad(gains.new_zeros(rows, 1), (0, count - 1), value=-math.inf)
     gains = free.index_copy(0, growing, gains)
@@ -143,7 +143,7 @@ def with_finished(
 
 
 def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """scores.topk(count), which a CPU finds faster in only the blocks with the best maxima."""
+    """Return scores.topk(count). On a CPU it is faster to search only the most promising blocks."""
     size = scores.size(-1)
     whole = size - size % BLOCK
     if not scores.is_cpu or whole <= count * BLOCK:
@@ -156,21 +156,15 @@ def top_of_many(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return best, candidates.gather(-1, places)
 
 
-def hypotheses(
-    ended: Sequence[tuple[Tensor, Tensor, Tensor]], end_symbol: int
-) -> list[list[Hypothesis]]:
-    """Each sentence's finished beam, less the places that a tiny vocabulary could not fill."""
+def hypotheses(ended: Sequence[Ended], end_symbol: int) -> list[list[Hypothesis]]:
+    """Return each sentence's finished beam, without the places that could not be filled."""
     if not ended:
         return []
     _, beam, length = ended[-1][1].shape  # the widest and longest
     tokens = torch.cat([pad(t, (0, length - t.size(2), 0, beam - t.size(1))) for _, t, _ in ended])
     scores = torch.cat([pad(s, (0, beam - s.size(1)), value=-math.inf) for _, _, s in ended])
-    order = torch.cat([sentences for sentences, _, _ in ended]).argsort()
-    return [
-        [
-            Hypothesis(row[1 : row.index(end_symbol, 1)], score)
-            for row, score in zip(rows, own_scores, strict=True)
-            if score > -math.inf
-        ]
-        for rows, own_scores in zip(tokens[order].tolist(), scores[order].tolist(), strict=True)
-    ]
+    order, beams = torch.cat([sentences for sentences, _, _ in ended]).argsort(), []
+    for rows, row_scores in zip(tokens[order].tolist(), scores[order].tolist(), strict=True):
+        filled = (pair for pair in zip(rows, row_scores, strict=True) if pair[1] > -math.inf)
+        beams.append([Hypothesis(row[1 : row.index(end_symbol, 1)], p) for row, p in filled])
+    return beams

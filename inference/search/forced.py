@@ -2,17 +2,26 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import torch
 
 from config import PAD, SearchConfig
 from data.batching import batch_bounds, pad
-from inference.engines.interface import EncodedPair, ForcedScore
+from inference.engines.interface import Attention, EncodedPair
 from inference.search.beam import Searchable
 from inference.search.penalties import length_divisor, uncovered
 from utils.devices import batch_factor, in_fitting_parts, to_device
 
 BATCH_TOKENS = 250  # each has a row of logits, and together they should fit in a CPU's cache
+
+
+class ForcedScore(NamedTuple):
+    """What a model makes of a given translation. Its tokens include the <EOS>."""
+
+    score: float
+    log_probabilities: list[float]
+    attention: Attention | None
 
 
 def force(

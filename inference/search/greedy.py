@@ -1,5 +1,7 @@
 """Greedy decoding from indices to indices, as the textbooks have it."""
 
+from typing import Any
+
 from torch import Tensor
 
 from config import BOS, EOS, PAD
@@ -10,12 +12,10 @@ from model import TranslationModel
 def greedy_decode(
     model: TranslationModel, src_in: Tensor, start_symbol: int = BOS, end_symbol: int = EOS
 ) -> list[int]:
-    """The translation of one sentence, [1, src_len], without <BOS> and <EOS>."""
+    """Translate one sentence, [1, src_len]. The result has no <BOS> or <EOS>."""
     if src_in.ndim != 2 or len(src_in) != 1:
-        raise ValueError(
-            f"src_in must be one sentence, [1, src_len], not {list(src_in.shape)}; "
-            "greedy_decode_batch takes several"
-        )
+        cause = f"src_in must be one sentence, [1, src_len], not {list(src_in.shape)}"
+        raise ValueError(f"{cause}; greedy_decode_batch takes several")
     return greedy_decode_batch(model, src_in, start_symbol, end_symbol)[0]
 
 
@@ -24,17 +24,10 @@ def greedy_decode_batch(
 ) -> list[list[int]]:
     """Decode each row greedily and without dropout, up to twice its source's length."""
     src = src.to(model.classifier.weight.device)
-    was_training = model.training
+    limits, was_training = 2 * (src != PAD).sum(1), model.training
+    symbols: dict[str, Any] = {"start_symbol": start_symbol, "end_symbol": end_symbol}
     try:
-        beams = beam_search(
-            model.eval(),
-            src,
-            beam_size=1,
-            min_length=0,
-            max_lengths=2 * (src != PAD).sum(1),
-            start_symbol=start_symbol,
-            end_symbol=end_symbol,
-        )
+        beams = beam_search(model.eval(), src, 1, min_length=0, max_lengths=limits, **symbols)
     finally:
         model.train(was_training)
     return [best.indices for (best,) in beams]

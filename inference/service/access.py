@@ -6,7 +6,7 @@ page, so the request is refused before any work is done. A page can also point i
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers
@@ -48,9 +48,7 @@ class AccessCheck:
     `hosts` are the names that `Host` may have beside loopback's and the origins'; None is any.
     """
 
-    def __init__(
-        self, app: ASGIApp, origins: Collection[str], hosts: Collection[str] | None
-    ) -> None:
+    def __init__(self, app: ASGIApp, origins: Sequence[str], hosts: Sequence[str] | None) -> None:
         self.app, self.origins = app, origins
         self.hosts = None if hosts is None else {*hosts, *map(host_name, origins)}
 

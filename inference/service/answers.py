@@ -83,9 +83,7 @@ class Text:
     def answer(self, candidates: Candidates) -> Answer:
         """Return the answer, given the candidates of each of `sentences`."""
         asked, remaining = self.asked, iter(candidates)
-        searched = [
-            (segment, [next(remaining) for _ in segment.sentences]) for segment in self.segments
-        ]
+        searched = [(part, list(islice(remaining, len(part.sentences)))) for part in self.segments]
         n_best = [self.translator.assemble(*pair, asked.alternatives + 1) for pair in searched]
         best = [ranking[0] for ranking in n_best]
         text, *others = dict.fromkeys(
@@ -94,12 +92,12 @@ class Text:
         )
         answer = summary(text, best, self.left, asked)
         answer.alternatives = others if asked.alternatives else None
-        if answer.alignments:
-            for prepared_with_beams in searched:
-                add_links(
-                    answer.alignments,
-                    self.translator.assemble_inspections(*prepared_with_beams, 1)[0],
-                )
+        if joined := answer.alignments:
+            for inspection in (self.translator.assemble_inspections(*p, 1)[0] for p in searched):
+                sources, targets = len(joined.sourceWords), len(joined.words)
+                joined.links += [(sources + i, targets + j) for i, j in inspection.alignment]
+                joined.sourceWords += inspection.source_words
+                joined.words += inspection.words
         if asked.sentences:
             answer.sentences = list(self.describe_sentences(*searched[0], best[0]))
         return answer
@@ -146,10 +144,3 @@ def describe_translation(inspection: Inspection, offset: int) -> SentenceTransla
         words=inspection.spans,
         links=inspection.alignment,
     )
-
-
-def add_links(joined: Alignments, inspection: Inspection) -> None:
-    sources, targets = len(joined.sourceWords), len(joined.words)
-    joined.links += [(sources + i, targets + j) for i, j in inspection.alignment]
-    joined.sourceWords += inspection.source_words
-    joined.words += inspection.words

@@ -2,8 +2,9 @@
 
 import asyncio
 import hmac
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, cast
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.middleware.cors import CORSMiddleware
@@ -21,7 +22,7 @@ from inference.service.limits import ServiceLimits
 from inference.service.protocol import Answer, Detect, Detection, Fields, Language, Translate
 from inference.service.scheduler import Scheduler
 from inference.translator import Translator
-from utils.cores import count_cores
+from utils.process import count_cores
 
 PAGE = Path(__file__).parent / "page"
 BYTES_PER_CHARACTER = 12  # of an emoji, escaped in JSON or in a form
@@ -47,10 +48,8 @@ class Service:
         fields = await protocol.read_fields(request, max_bytes, limits.body_seconds)
         if self.api_key and "api_key" not in fields:
             raise HTTPException(403, "This server needs an API key; send it as api_key.")
-        keys = (
-            str(key).strip().encode(errors="replace")
-            for key in (fields.get("api_key"), self.api_key)
-        )
+        sent, key = (str(key).strip() for key in (fields.get("api_key"), self.api_key))
+        keys = sent.encode(errors="replace"), key.encode(errors="replace")
         if self.api_key and not hmac.compare_digest(*keys):
             raise HTTPException(403, "Invalid API key")
         asked = protocol.validate(fields, kind)
@@ -147,8 +146,8 @@ def create_app(
     translators: Sequence[Translator],
     limits: ServiceLimits,
     api_key: str | None = None,
-    origins: Collection[str] = (),
-    hosts: Collection[str] | None = (),
+    origins: Sequence[str] = (),
+    hosts: Sequence[str] | None = (),
 ) -> FastAPI:
     """Build the application. `origins` and `hosts` are those of `AccessCheck`."""
     service = Service(translators, limits, api_key)
@@ -164,9 +163,8 @@ def create_app(
     for path in ("/translate_file", "/suggest"):
         app.post(path, include_in_schema=False)(not_offered)
     app.mount("/page", StaticFiles(directory=PAGE))
-    app.add_middleware(
-        CORSMiddleware, allow_origins=list(origins), allow_methods=["*"], allow_headers=["*"]
-    )
+    allowed = {"allow_origins": list(origins), "allow_methods": ["*"], "allow_headers": ["*"]}
+    app.add_middleware(CORSMiddleware, **cast(Any, allowed))
     app.add_middleware(AccessCheck, origins=origins, hosts=hosts)
     for kind in (StarletteHTTPException, Exception):
         app.add_exception_handler(kind, as_error)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from fastapi import HTTPException
@@ -28,17 +29,11 @@ class Route(NamedTuple):
 def routes_of(translators: Sequence[Translator]) -> list[Route]:
     """Give each direction its model. Of several, that is the one whose default direction it is."""
     routes = []
-    for direction in dict.fromkeys(
-        pair for translator in translators for pair in translator.directions
-    ):
+    for direction in dict.fromkeys(chain(*(translator.directions for translator in translators))):
         able = [translator for translator in translators if direction in translator.directions]
-        chosen = [
-            translator for translator in able if translator.directions[0] == direction
-        ] or able
-        require(
-            len(chosen) == 1,
-            f"Two models translate {' to '.join(direction)}; serve one for each direction.",
-        )
+        chosen = [other for other in able if other.directions[0] == direction] or able
+        cause = f"Two models translate {' to '.join(direction)}"
+        require(len(chosen) == 1, f"{cause}; serve one for each direction.")
         routes.append(Route(*direction, chosen[0]))
     return routes
 
@@ -90,9 +85,7 @@ class Languages:
 
     def as_detection(self, guess: Guess) -> Detection:
         """Spell a served language as /languages does, since clients look it up there."""
-        codes = [
-            language.code for language in self.listed if closeness(guess.language, language.code)
-        ]
+        codes = [listed.code for listed in self.listed if closeness(guess.language, listed.code)]
         code = max(codes, key=partial(closeness, guess.language), default=guess.language)
         return Detection(language=code, confidence=round(100 * guess.confidence, 1))
 

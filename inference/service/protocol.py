@@ -90,7 +90,7 @@ COLUMNS: dict[str, Any] = {
     name: (list[field.annotation], field.default)  # type: ignore[name-defined]
     for name, field in Answer.model_fields.items()
 }
-Answers = create_model("Answers", __doc__="For a list, each field has an item a text.", **COLUMNS)
+Answers = create_model("Answers", __doc__="For a list of texts, each field is a list.", **COLUMNS)
 
 
 class Language(BaseModel):
@@ -191,11 +191,10 @@ def validate(fields: dict[str, Any], kind: type[Fields]) -> Fields:
         first = error.errors()[0]
         name = first["loc"][0]
         cause = "Input should be a string, or a list of strings" if name == "q" else first["msg"]
-        raise invalid(
-            f"{name}: {cause}" if name in fields else f"missing {name} parameter"
-        ) from None
+        message = f"{name}: {cause}" if name in fields else f"missing {name} parameter"
+        raise invalid(message) from None
     if any(map(NOT_TEXT.search, result.texts)):
-        raise invalid("q holds a NUL or half of a surrogate pair")
+        raise invalid("q contains a NUL or half of a surrogate pair")
     if isinstance(result, Translate) and result.sentences and result.format != "text":
         raise invalid("sentences is only for the format text")
     return result

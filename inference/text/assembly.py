@@ -23,11 +23,8 @@ def best_combinations(candidates: Candidates, n_best: int) -> list[list[Candidat
         return [[beam[0] for beam in candidates]]
     scores, steps = [0.0], []
     for beam in candidates:
-        options = [
-            (score + candidate.score, rank, candidate)
-            for rank, score in enumerate(scores)
-            for candidate in beam[: n_best // (rank + 1)]
-        ]
+        kept = ((rank, c) for rank in range(len(scores)) for c in beam[: n_best // (rank + 1)])
+        options = [(scores[rank] + candidate.score, rank, candidate) for rank, candidate in kept]
         steps.append(heapq.nlargest(n_best, options, key=lambda option: option[0]))
         scores = [score for score, _, _ in steps[-1]]
     combinations = []

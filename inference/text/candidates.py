@@ -1,7 +1,6 @@
 """From an engine's outputs to a sentence's candidates: checked, ranked and unmasked."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -46,6 +45,9 @@ class Candidate(NamedTuple):
         return sum(fault.weight for fault in self.faults)
 
 
+Beams = list[list[Candidate]]  # the candidates of each sentence
+
+
 def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) -> list[Candidate]:
     """Check a sentence's outputs in order, until `enough` of them have passed."""
     beam, passed = list[Candidate](), 0
@@ -65,44 +67,6 @@ def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) ->
     return beam
 
 
-def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate]:
-    """Score the different candidates for minimum Bayes risk (Kumar and Byrne, 2004).
-
-    The likeliest translation is not always a typical one. So each gets its mean chrF (Popović,
-    2015) against them all, from 0 to 1, as if each of them were the reference.
-    """
-    from fastchrf import pairwise_chrf
-
-    texts = [candidate.text for candidate in candidates]
-    (rows,) = pairwise_chrf([texts], [texts], beta=beta)
-    return [
-        candidates[at]._replace(score=sum(rows[at]) / len(texts) / 100)
-        for at in map(texts.index, dict.fromkeys(texts))
-    ]
-
-
-def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
-    """Return the best candidates, first by their faults. Scores are lowered to fit the order."""
-    best = sorted(candidates, key=lambda candidate: (candidate.weight, -candidate.score))[:n_best]
-    for at in range(1, len(best)):
-        excess = max(math.ceil(best[at].score - best[at - 1].score), 0)
-        best[at] = best[at]._replace(score=best[at].score - excess)
-    return best
-
-
-def failing(candidates: Sequence[Sequence[Candidate]]) -> list[int]:
-    """Return the rows in which no candidate has passed the check."""
-    return [
-        row for row, beam in enumerate(candidates) if all(candidate.weight for candidate in beam)
-    ]
-
-
-def improvements(beam: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
-    """Return those of a retry's candidates that have lighter faults than any so far."""
-    lightest = min(candidate.weight for candidate in beam)
-    return [other for other in others if other.weight < lightest and not other.is_cut_short]
-
-
 def needs_alignment(candidate: Candidate, finds_left_out: bool) -> bool:
     """Whether it has marks to place, or is so short that words may be missing."""
     is_short = TOO_SHORT in candidate.faults or SWALLOWED_WORDS in candidate.faults
@@ -111,10 +75,8 @@ def needs_alignment(candidate: Candidate, finds_left_out: bool) -> bool:
 
 def copied(sentence: Sentence) -> Candidate:
     """Return the one candidate of a sentence that has no words, or an approved translation."""
-    plain = sentence.approved or (
-        unmasked(sentence.masked, sentence) if sentence.kept else sentence.plain
-    )
-    return Candidate(sentence, 0.0, plain, plain)
+    plain = unmasked(sentence.masked, sentence) if sentence.kept else sentence.plain
+    return Candidate(sentence, 0.0, sentence.approved or plain, sentence.approved or plain)
 
 
 def written_tokens(output: Output, sentence: Sentence) -> list[str]:
@@ -141,7 +103,6 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
 
 
 def unmasked(translation: str, sentence: Sentence) -> Traced:
-    return Traced.written(translation).replaced(
-        (*match.span(), sentence.restored[PLACEHOLDERS.index(match[0])])
-        for match in (PLACEHOLDER.finditer(translation) if sentence.kept else ())
-    )
+    matches = PLACEHOLDER.finditer(translation) if sentence.kept else ()
+    edits = ((*match.span(), sentence.restored[PLACEHOLDERS.index(match[0])]) for match in matches)
+    return Traced.written(translation).replaced(edits)

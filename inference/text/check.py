@@ -47,10 +47,7 @@ def retries_for(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentence]:
         yield sentence  # this time with its whole beam
     names = (name for name in NAMES if name not in sentence.masked)
     hidden = sentence.text.stand_ins[: len(sentence.kept)]
-    named = [
-        original if original.isdigit() and len(original) < 9 else next(names, "")
-        for original in sentence.given
-    ]
+    named = [old if old.isdigit() and len(old) < 9 else next(names, "") for old in sentence.given]
     # In a long sentence, the place of what the model has not read is a mere guess.
     absent = [""] * len(hidden) if is_brief(sentence) else hidden
     for stand_ins in dict.fromkeys(map(tuple, (hidden, named, absent))):
@@ -103,10 +100,8 @@ def shares_written(written: str, source: str) -> list[float]:
 
     No one measure suits all languages: beside German, English has fewer letters but more words.
     """
-    sizes = [
-        (len(words), len("".join(words)), len("".join(words).encode()))
-        for words in map(LETTERS.findall, (written, source))
-    ]
+    sides = map(LETTERS.findall, (written, source))
+    sizes = [(len(words), len("".join(words)), len("".join(words).encode())) for words in sides]
     return [size / max(other, 1) for size, other in zip(*sizes, strict=True)]
 
 
@@ -142,7 +137,7 @@ def copy_patterns(arriving: str, original: str) -> Iterator[str]:
 
 
 def spaced(translation: str, texts: list[str]) -> str:
-    """Add a blank where the text of a placeholder would run into its neighbour."""
+    """Add a space where the text of a placeholder would run into its neighbour."""
     letter, placeholder = r"[\p{LC}\d]", f"[{PLACEHOLDERS}]"
     text_of = dict(zip(PLACEHOLDERS, texts, strict=False))
 
@@ -200,10 +195,6 @@ def insert(placeholder: str, translation: str, source: str) -> str:
 def in_format_order(translation: str, sentence: Sentence) -> str:
     """Put unnumbered format fields in the source's order, in which a program fills them."""
     copies = zip(PLACEHOLDERS, sentence.given, sentence.arriving, strict=False)
-    fields = [
-        placeholder
-        for placeholder, original, text in copies
-        if OBJECT in original and UNNUMBERED.search(text)
-    ]
+    fields = [char for char, source, text in copies if OBJECT in source and UNNUMBERED.search(text)]
     in_order = iter(fields)
     return PLACEHOLDER.sub(lambda p: next(in_order) if p[0] in fields else p[0], translation)

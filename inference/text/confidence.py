@@ -1,7 +1,7 @@
 """How far a translation can be trusted: its confidence, its warnings, and whether to doubt it."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -75,9 +75,7 @@ def names_and_terms(sentence: Sentence) -> set[str]:
     return {word for span in spans for word in SPELLED_WORD.findall(source, *span)}
 
 
-def with_doubt(
-    whole: Translation, chosen: Sequence[Candidate], search: SearchConfig
-) -> Translation:
+def with_doubt(whole: Translation, chosen: list[Candidate], search: SearchConfig) -> Translation:
     """Add the warnings, and the sentences' mean confidence, weighted by their lengths.
 
     A word that is left untranslated is named, but is no reason for doubt: most are names.
@@ -90,14 +88,13 @@ def with_doubt(
             confidence = sentence_confidence(candidate, words, search)
             left += words.untranslated
             reasons += faults(candidate)
-            if sentence.warnings and not candidate.output and not sentence.kept:
+            if sentence.is_in_target_language:
                 confidence = UNTRANSLATED  # it is in the target language
             elif language := other_language(sentence, words):
                 confidence = min(confidence, UNTRANSLATED)
                 seen, expected = english_name(language), english_name(sentence.text.src_lang)
-                reasons.append(
-                    f"Not in the model's language: the text looks like {seen}, not {expected}."
-                )
+                cause = f"the text looks like {seen}, not {expected}"
+                reasons.append(f"Not in the model's language: {cause}.")
             elif confidence < DOUBTFUL:
                 reasons.append(f"Low confidence: {cause_of_doubt(sentence, words)}")
         total += confidence * len(sentence.plain.text)
@@ -132,12 +129,9 @@ def evidence(candidate: Candidate, output: Output, search: SearchConfig) -> Evid
     count = len(output.tokens) + 1
     length = (5 + count) / 6 if search.length_formula == "gnmt" else count
     log_probability = output.score * length**search.length_penalty  # without the length penalty
-    return Evidence(
-        1.0,
-        math.log(max(-log_probability / count, 0.001)),
-        math.log(len(candidate.sentence.tokens) + 1),
-        math.log(len(candidate.plain.text.encode(errors="replace")) + 1),
-    )
+    surprisal = max(-log_probability / count, 0.001)
+    read, written = candidate.sentence.tokens, candidate.plain.text.encode(errors="replace")
+    return Evidence(1.0, math.log(surprisal), math.log(len(read) + 1), math.log(len(written) + 1))
 
 
 def cause_of_doubt(sentence: Sentence, words: Words) -> str:
@@ -176,22 +170,17 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
 def copied_words(candidate: Candidate) -> list[str]:
     """Return the words that a word model has copied for <UNK>, unless they are surely names."""
     sentence, output, text = candidate.sentence, candidate.output, candidate.sentence.text
-    if (
-        text.tokens != "words"
-        or not output
-        or not (sentence.kept or SPECIALS[UNK] in output.tokens)
-    ):
+    if text.tokens != "words" or not output:
         return []
     tokens = zip(output.tokens, written_tokens(output, sentence), strict=True)
-    copies = " ".join(
-        [*(word for token, word in tokens if token == SPECIALS[UNK]), *sentence.given]
-    )
+    if not (copies := [word for token, word in tokens if token == SPECIALS[UNK]] + sentence.given):
+        return []
     source, names = sentence.plain.text, names_and_terms(sentence)
     # Where nouns have no capital, one within a sentence shows a name. Acronyms are names anywhere.
     has_capital_nouns = base_language(text.src_lang) == "de"
     return [
         word
-        for word in SPELLED_WORD.findall(copies)
+        for word in SPELLED_WORD.findall(" ".join(copies))
         if not (word in names or word in FIRST_NAMES or word in text.lexicon.names)
         and (word.islower() or (word.istitle() and (has_capital_nouns or source.startswith(word))))
     ]
@@ -199,7 +188,11 @@ def copied_words(candidate: Candidate) -> list[str]:
 
 def faults(candidate: Candidate) -> Iterator[str]:
     """Yield a warning for each thing that is known to have gone wrong."""
-    yield from candidate.sentence.warnings
+    sentence = candidate.sentence
+    yield from sentence.warnings
+    if sentence.is_in_target_language:
+        language = english_name(sentence.text.tgt_lang)
+        yield f"Not translated: a sentence is in {language} already, so it is copied."
     if copied := copied_words(candidate):
         yield f"Not translated: the model does not know {listed(copied)}"
     yield from (fault.warning for fault in candidate.faults if fault.warning)
@@ -208,5 +201,5 @@ def faults(candidate: Candidate) -> Iterator[str]:
     if candidate.is_cut_short:
         yield CUT_OFF
     written = candidate.output.tokens if candidate.output else ()
-    if candidate.sentence.text.tokens != "words" and SPECIALS[UNK] in written:  # a word is copied
+    if sentence.text.tokens != "words" and SPECIALS[UNK] in written:  # a word model copies a word
         yield "A character is missing: the model has no token for it."

@@ -22,7 +22,7 @@ from inference.request import Request
 from inference.text.traced import Traced
 from utils.languages import base_language, has_locale
 
-# Some programs end a line at these. Only a line feed does here, so they become blanks.
+# Some programs end a line at these. Only a line feed does here, so they become spaces.
 ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1f\x85\u2028\u2029]")
 # MARKUP, which training uses too, but with $(name), .deb, %sB and [on|off], and without a price.
 CODE = regex.compile(
@@ -36,11 +36,10 @@ LINK = regex.compile(
     r"(\](?:\((?:[^()\n]{1,2000}+|\([^()\n]{0,200}+\)){0,9}+\)|\[\w{1,80}+\]))"
 )
 TAG = regex.compile(r"<(/?)([\w:-]++)[^<>]*(?<!/)>")
-# What parts two sentences as a line feed does: a tag that is not inline, a template's
+# What separates two sentences as a line feed does: a tag that is not inline, a template's
 # statement, and a written \n or \t.
-BLOCK_TAG = regex.compile(
-    r"(?i)</?(?:p|br|hr|div|[uod]l|li|d[dt]|h\d|t[rdh]|table|blockquote)\b|\{%"
-)
+BLOCK_NAMES = r"p|br|hr|div|[uod]l|li|d[dt]|h\d|t[rdh]|table|blockquote"
+BLOCK_TAG = regex.compile(rf"(?i)</?(?:{BLOCK_NAMES})\b|\{{%")
 ESCAPE = regex.compile(r"\\[nrt](?![\p{Ll}\d_])")
 # Unicode allows 30 marks on a letter (UAX 15). More take quadratic time to normalise.
 PILE = regex.compile(r"\p{M}{31,}+|\p{Regional_Indicator}{3,}+")
@@ -116,11 +115,9 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     rest = hidden(rest, halves)
     escapes = [match.span() for match in ESCAPE.finditer(rest)]
     rest = hidden(rest, escapes)
-    accelerators = outside(terms, find_accelerators(rest, text.lexicon))
-    addresses = outside(terms, address_spans(hidden(rest, accelerators)))
-    spans = sorted(
-        {*protected, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses}
-    )
+    signs = outside(terms, find_accelerators(rest, text.lexicon))
+    addresses = outside(terms, address_spans(hidden(rest, signs)))
+    spans = sorted({*protected, *piles, *code, *in_links, *halves, *escapes, *signs, *addresses})
 
     objects = {start: original[start:end] for start, end in spans}
     objects |= {start: request.text[start:end] for start, end in request.protected}
@@ -132,7 +129,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
         objects,
         dict(spans),
         {a[0]: b[0] for pair in pairs for a, b in (pair, pair[::-1])},
-        {start for start, _ in accelerators},
+        {start for start, _ in signs},
         {start for start, _ in [*blocks, *escapes]},
         any(DOUBLE_QUOTE.match(original, start) for (start, _), _ in pairs),
     )
@@ -194,12 +191,9 @@ def delimiters(rest: str, text: TextPipeline) -> Iterator[Mark]:
         name = regex.match(r"__([a-z_]{1,40})__", rest, pos=start)
         if name and name[1] not in text.lexicon:
             continue  # __init__
-        # A blank beside a guillemet is a part of it only in the French order, « so ».
-        is_spaced = match[0] != mark
-        is_german = is_spaced and (
-            after.strip(" \t\n.,;:!?)]") if mark in "»›" else before.strip(" \t\n([")
-        )
-        if is_german:
+        # A space beside a guillemet is a part of it only in the French order, « so ».
+        outer = after.strip(" \t\n.,;:!?)]") if mark in "»›" else before.strip(" \t\n([")
+        if match[0] != mark and outer:
             start = rest.index(mark, start)
             end, before, after = start + 1, rest[start - 1], rest[start + 1]
         may_open = MAY_OPEN.match(rest, start) and mark not in "」』’”]"
@@ -210,8 +204,7 @@ def delimiters(rest: str, text: TextPipeline) -> Iterator[Mark]:
 
 def pair_up(marks: Iterable[Mark], text: str) -> list[tuple[Span, Span]]:
     """Match marks as brackets are matched, so that no two pairs cross."""
-    pairs, done = [], 0
-    stack: list[Mark] = []
+    pairs, done, stack = [], 0, list[Mark]()
     for mark in sorted(marks, key=lambda mark: mark.span):
         if mark.span[0] < done:
             continue

@@ -36,10 +36,8 @@ def kept_spans(
     sentence: str, text: TextPipeline, glossary: Glossary, target: Lexicon | None = None
 ) -> dict[Span, Kept]:
     """Return all that must arrive, in order. `target` is the target language's lexicon, if any."""
-    terms, names = (
-        set(glossary.find(sentence)),
-        {*find_names(sentence, text.src_lang, text.lexicon)},
-    )
+    terms = set(glossary.find(sentence))
+    names = set(find_names(sentence, text.src_lang, text.lexicon))
     spells = text.tokens != "words" and text.has_placeholders
     (numbers, ambiguous), shown, symbols = Numbers({}, set()), {}, []
     if DIGIT.search(sentence):
@@ -78,21 +76,16 @@ def kept_spans(
         else:
             spans[span] = Kept(restored, bool(DIGIT.search(original)) and text.copies(original))
     taken = {at for span in spans for at in range(*span)} if shown else set()
-    spans |= {
-        span: Kept(shown_as, True)
-        for span, shown_as in shown.items()
-        if taken.isdisjoint(range(*span))
-    }
+    spans |= {span: Kept(shown[span], True) for span in shown if taken.isdisjoint(range(*span))}
     return dict(sorted(spans.items()))
 
 
 def is_plain(original: str, text: TextPipeline) -> bool:
     """Whether the model does better with this text itself than with a placeholder."""
+    is_number = bool(PLAIN_NUMBERS.fullmatch(original))
     if text.has_placeholders:
-        return text.tokens != "words" and bool(PLAIN_NUMBERS.fullmatch(original))
-    return text.is_one_token(original) or bool(
-        PLAIN_NUMBERS.fullmatch(original) and text.copies(original)
-    )
+        return text.tokens != "words" and is_number
+    return text.is_one_token(original) or (is_number and text.copies(original))
 
 
 def find_acronyms(sentence: str, text: TextPipeline) -> Iterator[regex.Match[str]]:

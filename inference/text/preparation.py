@@ -7,6 +7,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import regex
 
@@ -17,13 +18,12 @@ from data.pipeline import TextPipeline
 from inference.plain import tokenize
 from inference.request import Request
 from inference.text.find_markup import Markup, find_markup
-from inference.text.masked_sentence import kept_spans, readable_tokens
+from inference.text.masked_sentence import Kept, kept_spans, readable_tokens
 from inference.text.sentence_splitting import masked_length, pieces, split_sentences
 from inference.text.traced import Traced
 from inference.text.translation_memory import TranslationMemory
 from inference.text.wrong_language import is_in_target_language
 from utils.errors import DolmetschError
-from utils.languages import english_name
 
 LINE = regex.compile(r"\S(?:[^\n]*\S)?")
 # What parts a line into cells: a tab, a bar (but not in y|n), or the gap after an option.
@@ -38,6 +38,8 @@ BLANKS = regex.compile(r"\s{2,}|[^\S ]")
 COMBINING = r"[\p{M}\u1160-\u11ff]"  # marks, and the later parts of a Korean syllable
 CHARACTER = regex.compile(rf"(?s).{COMBINING}*")
 NEIGHBOURS = regex.compile(rf"(?<=(\p{{LC}})?)([{PLACEHOLDERS}])(?=(\p{{LC}})?)")
+# Marks that are all that separates two words, as in <i>Hund</i><i>Katze</i>.
+BETWEEN_WORDS = regex.compile(rf"[\p{{Ll}}.!?]{OBJECT}{{1,2}}\p{{Lu}}\p{{Ll}}")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Sentence:
     tokens: Sequence[str] = ()  # none if it has no words, or an approved translation
     approved: Traced | None = None
     is_raw: bool = False
+    is_in_target_language: bool = False  # then it is copied
     warnings: Sequence[str] = ()  # reasons for doubt that are known before the search
     target_lexicon: Lexicon | None = None  # if the model has one
 
@@ -73,16 +76,13 @@ class Sentence:
         """The placeholder of each piece of code that touches a word, between those letters."""
         neighbours = [match.groups("") for match in NEIGHBOURS.finditer(self.masked)]
         pairs = zip(neighbours, self.given, strict=False)
-        return [
-            around for around, original in pairs if OBJECT in original and around[0] + around[2]
-        ]
+        return [around for around, given in pairs if OBJECT in given and around[0] + around[2]]
 
     @property
     def as_read(self) -> str:
         """The masked sentence, with its stand-ins."""
-        return self.masked.translate(
-            dict(zip(map(ord, PLACEHOLDERS), self.stand_ins, strict=False))
-        )
+        stand_ins = dict(zip(map(ord, PLACEHOLDERS), self.stand_ins, strict=False))
+        return self.masked.translate(stand_ins)
 
     def read_with(self, stand_ins: Sequence[str], lowers_first: bool = False) -> "Sentence":
         """Return the sentence with the tokens that the model gets for these stand-ins.
@@ -109,18 +109,6 @@ class Prepared:
     frames: list[Traced]
 
 
-def prepare(
-    request: Request,
-    text: TextPipeline,
-    glossary: Glossary,
-    memory: TranslationMemory,
-    target_lexicon: Lexicon | None,
-) -> Prepared:
-    markup = find_markup(request, text, glossary)
-    splitter = Splitter(request, markup, text, glossary, memory, target_lexicon)
-    return with_frames(request, markup, list(splitter.sentences()))
-
-
 def prepare_raw(request: Request, text: TextPipeline) -> Prepared:
     """Make each line one sentence, with nothing masked."""
     if request.protected:
@@ -128,11 +116,8 @@ def prepare_raw(request: Request, text: TextPipeline) -> Prepared:
     markup, sentences = Markup(Traced.given(request.text)), []
     for line in regex.finditer(r"[^\n]+", request.text):
         if tokens := tokenize(line[0], text):
-            plain = markup.text.cut(*line.span())
-            masked = line[0].strip()
-            sentences.append(
-                Sentence(text, markup, line.span(), plain, (), masked, tokens=tokens, is_raw=True)
-            )
+            sentence = Sentence(text, markup, line.span(), markup.text.cut(*line.span()))
+            sentences.append(replace(sentence, masked=line[0].strip(), tokens=tokens, is_raw=True))
     return with_frames(request, markup, sentences)
 
 
@@ -153,16 +138,19 @@ def end_of(origin: int, request: Request, markup: Markup) -> int:
     return character.end() if character else origin + 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Splitter:
-    """Divides a text into lines, cells, sentences and pieces, until the memory holds one."""
+    """Divides a request into lines, cells, sentences and pieces, until the memory has one."""
 
     request: Request
-    markup: Markup
     text: TextPipeline
     glossary: Glossary
     memory: TranslationMemory
     target_lexicon: Lexicon | None  # a model of both directions has one
+
+    def prepare(self) -> Prepared:
+        self.markup = find_markup(self.request, self.text, self.glossary)
+        return with_frames(self.request, self.markup, list(self.sentences()))
 
     def sentences(self) -> Iterator[Sentence]:
         whole = self.markup.text
@@ -189,76 +177,51 @@ class Splitter:
         yield line.cut(start)
 
     def cleaned(self, cell: Traced) -> Traced:
-        """Take out marks and invisible characters, compose accents, and simplify blanks."""
+        """Take out marks and invisible characters, compose accents, and simplify white space."""
         if self.markup.objects:
             marks = [at for at, origin in enumerate(cell.origins) if self.markup.is_mark(origin)]
-            cell = cell.replaced(
-                (at, at + 1, " " if self.parts_words(cell, at) else "") for at in marks
-            )
+            gaps = {at for at in marks if BETWEEN_WORDS.match(cell.text, max(at - 1, 0), at + 4)}
+            cell = cell.replaced((at, at + 1, " " * (at in gaps)) for at in marks)
         if not cell.text.isprintable() or "  " in cell.text or "\u034f" in cell.text:
             cell = cell.sub(INVISIBLE, "").sub(BLANKS, " ")
         if not unicodedata.is_normalized("NFC", cell.text):
-            characters = CHARACTER.finditer(cell.text)
-            cell = cell.replaced(
-                (*c.span(), unicodedata.normalize("NFC", c[0])) for c in characters
-            )
+            matches = CHARACTER.finditer(cell.text)
+            cell = cell.replaced((*m.span(), unicodedata.normalize("NFC", m[0])) for m in matches)
         return cell
-
-    @staticmethod
-    def parts_words(cell: Traced, at: int) -> bool:
-        """Whether only marks part two words here, as in `<i>Hund</i><i>Katze</i>`."""
-        around = cell.text[max(at - 1, 0) : at + 4]
-        return bool(regex.match(rf"[\p{{Ll}}.!?]{OBJECT}{{1,2}}\p{{Lu}}\p{{Ll}}", around))
 
     def masked(self, plain: Traced) -> Iterator[Sentence]:
         """Mask a sentence, and cut it into pieces if it is too long for the model."""
         if self.memory and (approved := self.approved_sentence(plain)):
             yield approved
-            return
-        if is_in_target_language(plain.text, self.text, self.target_lexicon):
-            language = english_name(self.text.tgt_lang)
-            warning = f"Not translated: a sentence is in {language} already, so it is copied."
-            span, marks = self.extent(plain)
-            yield Sentence(
-                self.text, self.markup, span, plain, marks, plain.text, warnings=[warning]
-            )
-            return
-        kept_by_span = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon)
-        spans, longest = list(kept_by_span), self.text.lexicon.longest
-        if masked_length(len(plain.text), spans) > longest:
-            longest //= 2  # at its limit a model leaves things out, so pieces stay well below it
-        for (start, end), piece_spans in pieces(plain.text, (0, len(plain.text)), spans, longest):
-            piece, kept = plain.cut(start, end), [(a - start, b - start) for a, b in piece_spans]
-            texts = [
-                plain.cut(a, b).replaced([(0, b - a, kept_by_span[a, b].restored)])
-                for a, b in piece_spans
-            ]
-            span, marks = self.extent(piece)
-            terms = [(a, b) for a, b in kept if self.glossary.get(piece.text[a:b])]
-            masked = mask(piece.text, kept)
-            warnings = [
-                f"A number can be read in two ways: {plain.text[a:b][:40]}."
-                for a, b in piece_spans
-                if kept_by_span[a, b].is_ambiguous
-            ]
-            sentence = Sentence(
-                self.text,
-                self.markup,
-                span,
-                piece,
-                marks,
-                masked,
-                kept,
-                texts,
-                terms,
-                warnings=warnings,
-                target_lexicon=self.target_lexicon,
-            )
-            stand_ins = self.text.stand_ins[: len(piece_spans)] if piece_spans else []
-            for at, original in enumerate(sentence.given):
-                if kept_by_span[piece_spans[at]].is_shown and OBJECT not in original:
-                    stand_ins[at] = original
-            yield sentence.read_with(stand_ins)
+        elif is_in_target_language(plain.text, self.text, self.target_lexicon):
+            yield self.sentence(plain, masked=plain.text, is_in_target_language=True)
+        else:
+            kept = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon)
+            longest, whole = self.text.lexicon.longest, (0, len(plain.text))
+            if masked_length(len(plain.text), list(kept)) > longest:
+                longest //= 2  # at its limit a model leaves things out, so pieces stay far below
+            for (start, end), spans in pieces(plain.text, whole, list(kept), longest):
+                inside = {(a - start, b - start): kept[a, b] for a, b in spans}
+                yield self.masked_piece(plain.cut(start, end), inside)
+
+    def masked_piece(self, piece: Traced, kept: dict[Span, Kept]) -> Sentence:
+        given = {span: piece.text[slice(*span)] for span in kept}
+        ambiguous = (given[span][:40] for span in kept if kept[span].is_ambiguous)
+        sentence = self.sentence(
+            piece,
+            masked=mask(piece.text, list(kept)),
+            kept=list(kept),
+            restored=[piece.cut(a, b).replaced([(0, b - a, kept[a, b].restored)]) for a, b in kept],
+            terms=[span for span in kept if self.glossary.get(given[span])],
+            warnings=[f"A number can be read in two ways: {number}." for number in ambiguous],
+            target_lexicon=self.target_lexicon,
+        )
+        shown = {at: given[at] for at in kept if kept[at].is_shown and OBJECT not in given[at]}
+        return sentence.read_with(list(map(shown.get, kept, self.text.stand_ins if kept else ())))
+
+    def sentence(self, plain: Traced, **fields: Any) -> Sentence:
+        span, marks = self.extent(plain)
+        return Sentence(self.text, self.markup, span, plain, marks, **fields)
 
     def extent(self, plain: Traced) -> tuple[Span, list[int]]:
         """Return a sentence's span in the request, and the marks that move with its words.
@@ -304,10 +267,8 @@ class Splitter:
         if target is None:
             return None
         approved, protected = Traced.written(target), self.request.protected
-        inside = protected[
-            bisect_left(protected, (span[0], 0)) : bisect_left(protected, (span[1], 0))
-        ]
-        for start, end in inside:
+        first, last = (bisect_left(protected, (edge, 0)) for edge in span)
+        for start, end in protected[first:last]:
             if start in source.origins:
                 at = approved.text.find(self.request.text[start:end])
                 if at < 0:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from data.masking.placeholders import OBJECT, Span
 from inference.engines.interface import AnyEngine
-from inference.text.candidates import Candidate, needs_alignment
+from inference.text.candidates import Beams, needs_alignment
 from inference.text.traced import Traced
 from inference.text.word_alignment import Aligner, Matrix
 
@@ -36,17 +36,13 @@ class MarkPair:
         return not self.words and self.opening is not None and self.closing is not None
 
 
-def aligned(
-    candidates: Sequence[Sequence[Candidate]], finds_left_out: bool, engine: AnyEngine
-) -> list[list[Candidate]]:
+def aligned(candidates: Beams, finds_left_out: bool, engine: AnyEngine) -> Beams:
     """Insert the marks into the candidates, whose words stay as they are, and find lost words."""
     result = [list(beam) for beam in candidates]
-    aligners = {
-        (row, rank): Aligner(candidate)
-        for row, beam in enumerate(candidates)
-        for rank, candidate in enumerate(beam)
-        if needs_alignment(candidate, finds_left_out)
-    }
+    aligners = dict[tuple[int, int], Aligner]()
+    for row, beam in enumerate(candidates):
+        wanted = (rank for rank in range(len(beam)) if needs_alignment(beam[rank], finds_left_out))
+        aligners |= {(row, rank): Aligner(beam[rank]) for rank in wanted}
     pairs = [aligner.occluded_pairs() for aligner in aligners.values()]
     scored = iter(engine.log_probabilities([pair for trials in pairs for pair in trials]))
     for ((row, rank), aligner), trials in zip(aligners.items(), pairs, strict=True):

@@ -1,26 +1,20 @@
 """Searching prepared sentences: the plain search, then the check, and retries on failure."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from inference.engines.choice import Engines
 from inference.engines.interface import Query
 from inference.inspection import with_probabilities
 from inference.plain import PlainTranslator, make_query
-from inference.text.candidates import (
-    Candidate,
-    as_candidates,
-    by_agreement,
-    copied,
-    failing,
-    improvements,
-    needs_alignment,
-    ranked,
-)
+from inference.text.candidates import Beams, Candidate, as_candidates, copied, needs_alignment
 from inference.text.check import LOOPS, is_costly, retries_for
 from inference.text.loops import repeats_itself
 from inference.text.preparation import Sentence
+
+Sentences = Sequence[Sentence]
 
 
 @dataclass(frozen=True)
@@ -34,9 +28,7 @@ class SentenceSearch:
     n_best: int
     inspect: bool
 
-    def candidates(
-        self, sentences: Sequence[Sentence], finds_left_out: bool
-    ) -> list[list[Candidate]]:
+    def candidates(self, sentences: Sentences, finds_left_out: bool) -> Beams:
         beams = self.searched(sentences, is_first=True)
         if self.mbr or not self.engines.sampling:  # samples are given as they were drawn
             beams = self.with_retries(sentences, beams if self.mbr else self.without_loops(beams))
@@ -48,14 +40,12 @@ class SentenceSearch:
             beams = aligned(beams, finds_left_out, engine)
         return with_probabilities(beams, engine) if self.inspect else beams
 
-    def searched(
-        self, sentences: Sequence[Sentence], is_first: bool = False, blocks: bool = False
-    ) -> list[list[Candidate]]:
+    def searched(self, sentences: Sentences, is_first: bool = False, blocks: bool = False) -> Beams:
         wanted, sampling = max(self.n_best, self.mbr or 1), self.engines.sampling
         search = replace(self.plain.search, beam_size=max(self.plain.search.beam_size, wanted))
         # A sentence that recurs in one direction has the same query, and is searched once.
         rows: dict[int, dict[Query, list[int]]] = defaultdict(lambda: defaultdict(list))
-        beams: list[list[Candidate]] = []
+        beams: Beams = []
         for row, sentence in enumerate(sentences):
             beams.append([] if sentence.tokens else [copied(sentence)])
             if sentence.tokens:
@@ -82,24 +72,53 @@ class SentenceSearch:
         size = self.plain.search.block_repeats
         return 0 if size and repeats_itself(sentence.masked) else size
 
-    def with_retries(
-        self, sentences: Sequence[Sentence], beams: list[list[Candidate]]
-    ) -> list[list[Candidate]]:
+    def with_retries(self, sentences: Sentences, beams: Beams) -> Beams:
         """Search a sentence again with other placeholders while all its candidates have faults."""
         is_wider = self.plain.search.beam_size > self.n_best and not self.mbr
         pending = {row: retries_for(sentences[row], is_wider) for row in failing(beams)}
-        while retries := {
-            row: retry for row in failing(beams) if (retry := next(pending[row], None))
-        }:
+        while retries := {row: s for row in failing(beams) if (s := next(pending[row], None))}:
             for row, beam in zip(retries, self.searched(list(retries.values())), strict=True):
-                is_same = retries[row] is sentences[row]
-                beams[row] = beam if is_same else beams[row] + improvements(beams[row], beam)
+                beams[row] = beam if retries[row] is sentences[row] else improved(beams[row], beam)
         return beams
 
-    def without_loops(self, beams: list[list[Candidate]]) -> list[list[Candidate]]:
+    def without_loops(self, beams: Beams) -> Beams:
         """Search again, with repeats blocked, where all of a beam loops."""
         rows = [row for row in failing(beams) if LOOPS in beams[row][0].faults]
         others = self.searched([beams[row][0].sentence for row in rows], blocks=True)
         for row, beam in zip(rows, others, strict=True):
-            beams[row] += improvements(beams[row], beam)
+            beams[row] = improved(beams[row], beam)
         return beams
+
+
+def failing(beams: Beams) -> list[int]:
+    """Return the rows in which no candidate has passed the check."""
+    return [row for row, beam in enumerate(beams) if all(candidate.weight for candidate in beam)]
+
+
+def improved(beam: list[Candidate], retried: list[Candidate]) -> list[Candidate]:
+    """Add those of a retry's candidates that have lighter faults than any so far."""
+    lightest = min(candidate.weight for candidate in beam)
+    return beam + [other for other in retried if other.weight < lightest and not other.is_cut_short]
+
+
+def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate]:
+    """Score the different candidates for minimum Bayes risk (Kumar and Byrne, 2004).
+
+    The likeliest translation is not always a typical one. So each gets its mean chrF (Popović,
+    2015) against them all, from 0 to 1, as if each of them were the reference.
+    """
+    from fastchrf import pairwise_chrf
+
+    texts = [candidate.text for candidate in candidates]
+    (rows,) = pairwise_chrf([texts], [texts], beta=beta)
+    firsts = map(texts.index, dict.fromkeys(texts))
+    return [candidates[at]._replace(score=sum(rows[at]) / len(texts) / 100) for at in firsts]
+
+
+def ranked(candidates: Iterable[Candidate], n_best: int) -> list[Candidate]:
+    """Return the best candidates, first by their faults. Scores are lowered to fit the order."""
+    best = sorted(candidates, key=lambda candidate: (candidate.weight, -candidate.score))[:n_best]
+    for at in range(1, len(best)):
+        excess = max(math.ceil(best[at].score - best[at - 1].score), 0)
+        best[at] = best[at]._replace(score=best[at].score - excess)
+    return best

@@ -30,10 +30,9 @@ BEFORE_ORDINAL = regex.compile(r"(?ri)(?:^|\b(?:ab|bis|seit|als|und|oder|pro)|[,
 WORD_AT_END = regex.compile(r"(?r)\b\p{L}{1,9}\.")
 WINDOW = 5000  # characters that the sentence splitter gets at a time
 # Where an overlong sentence is cut, best first: after a clause, a word, or any character.
-BREAKS = [
-    regex.compile(pattern)
-    for pattern in (r"[,;:.!?…–—] |[,、;:]", " ", rf"[{UNSPACED}]\p{{M}}*", r"(?s).\p{M}*")
-]
+BREAKS = r"[,;:.!?…–—] |[,、;:]", " ", rf"[{UNSPACED}]\p{{M}}*", r"(?s).\p{M}*"
+
+Piece = tuple[Span, list[Span]]  # of a sentence, and the masked spans that lie in it
 
 
 def split_sentences(line: str, lang: str, lexicon: Lexicon, glossary: Glossary) -> Iterator[Span]:
@@ -56,9 +55,8 @@ def sentence_ends(line: str, start: int, lang: str) -> Iterator[int]:
     """Run sentencex over a window at a time, since its time grows faster than its input."""
     while True:
         window, ends, at = line[start : start + WINDOW], [], 0
-        for sentence in filter(
-            None, map(str.strip, sentencex.segment(base_language(lang), window))
-        ):
+        sentences = sentencex.segment(base_language(lang), window)
+        for sentence in filter(None, map(str.strip, sentences)):
             at = window.index(sentence, at) + len(sentence)
             ends.append(start + at)
         yield from ends[:-1]  # the last is only the window's
@@ -81,13 +79,8 @@ def is_real_end(line: str, at: int, lang: str, lexicon: Lexicon) -> bool:
     return following[0] not in lexicon or lexicon.is_lower(following[0])
 
 
-def pieces(
-    sentence: str, span: Span, masked: Sequence[Span], longest: int
-) -> Iterator[tuple[Span, Sequence[Span]]]:
-    """Halve a span of a sentence until each piece is short enough, and has placeholders enough.
-
-    Each piece comes with the masked spans that lie in it.
-    """
+def pieces(sentence: str, span: Span, masked: list[Span], longest: int) -> Iterator[Piece]:
+    """Halve a span until each piece is short enough and needs few enough placeholders."""
     start, end = span
     fits = masked_length(end - start, masked) <= longest and len(masked) <= len(PLACEHOLDERS)
     cut = None if fits else middle(sentence, span, masked)
@@ -110,7 +103,7 @@ def middle(sentence: str, span: Span, masked: Sequence[Span]) -> int | None:
     inside = {at for first, last in masked for at in range(first + 1, last)} | {end}
     for margin, patterns in (((end - start) / 5, BREAKS[:-1]), (0, BREAKS)):
         for pattern in patterns:
-            ends = (match.end() for match in pattern.finditer(sentence, start, end))
+            ends = (match.end() for match in regex.compile(pattern).finditer(sentence, start, end))
             cuts = [at for at in ends if start + margin <= at <= end - margin and at not in inside]
             if cuts:
                 return min(cuts, key=lambda at: abs(at - (start + end) / 2))

@@ -38,9 +38,8 @@ class Traced:
         parts, done = [], 0
         for start, end, new in edits:
             if isinstance(new, str):
-                new = type(self)(
-                    new, [self.origins[min(start + n, end - 1)] for n in range(len(new))]
-                )
+                origins = [self.origins[min(start + n, end - 1)] for n in range(len(new))]
+                new = type(self)(new, origins)
             parts += [self.cut(done, start), new]
             done = end
         return self.join([*parts, self.cut(done)]) if parts else self

@@ -1,15 +1,12 @@
 """A translation memory, and reading it or a glossary for each direction that it fits."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from config import CorpusConfig
-from data.corpora.cleaning import Report
-from data.formats import format_of
 from data.masking.glossary import FaultyTerm, Glossary
 from data.text import normalize
-from utils.console import log
 from utils.errors import DolmetschError
 from utils.languages import Direction
 
@@ -67,62 +64,45 @@ def attach(
     an error if there is none. A mapping, or a file that names none, is taken as it is for all.
     """
     directions = [direction for translator in translators for direction in translator.directions]
-    if isinstance(glossary, str | Path):
-        glossaries = read_glossaries(Path(glossary), directions, encoding)
-    else:
-        glossaries = dict.fromkeys(directions, Glossary(glossary.items())) if glossary else {}
-    if isinstance(memory, str | Path):
-        memories = read_memories(Path(memory), directions, encoding)
-    else:
-        memories = dict.fromkeys(directions, TranslationMemory(memory.items())) if memory else {}
+    directions = list(dict.fromkeys(directions))
+
+    def read_glossary(path: Path, src_lang: str, tgt_lang: str) -> Glossary:
+        # Two terms may share a translation, which is ambiguous when the file is read in reverse.
+        is_two_way = (tgt_lang, src_lang) in directions
+        return Glossary.read(path, src_lang, tgt_lang, encoding, first_wins=is_two_way)
+
+    read_pairs = partial(read_memory, encoding=encoding)
+    glossaries = for_each_direction(glossary, read_glossary, Glossary, directions)
+    memories = for_each_direction(memory, read_pairs, TranslationMemory, directions)
     for translator in translators:
         translator.glossaries |= glossaries
         translator.memories |= memories
 
 
-def read_memories(
-    path: Path, directions: Sequence[Direction], encoding: str
-) -> dict[Direction, TranslationMemory]:
-    from data.corpora.readers.po import read_messages
-    from data.corpora.user_files import read_pairs
+def read_memory(path: Path, src_lang: str, tgt_lang: str, encoding: str) -> TranslationMemory:
+    from data.corpora.user_files import read_entries
 
-    def read(src_lang: str, tgt_lang: str) -> TranslationMemory:
-        if format_of(path) == "po" and path.is_file():
-            config = CorpusConfig(src_lang=src_lang, tgt_lang=tgt_lang, encoding=encoding)
-            memory, report = TranslationMemory(), Report(str(path))
-            for pair, context in read_messages(path, config, report):
-                memory.add(*pair, context)
-                report.kept += 1
-            if report.dropped:
-                log.info(report.describe())
-        else:
-            memory = TranslationMemory(read_pairs(path, src_lang, tgt_lang, encoding))
-        if not memory:
-            raise DolmetschError(f"{path} has no pairs from {src_lang} to {tgt_lang}.")
-        return memory
-
-    return for_each_direction(read, directions)
-
-
-def read_glossaries(
-    path: Path, directions: Sequence[Direction], encoding: str
-) -> dict[Direction, Glossary]:
-    def read(src_lang: str, tgt_lang: str) -> Glossary:
-        # Two terms may share a translation, which is ambiguous when the file is read in reverse.
-        is_two_way = (tgt_lang, src_lang) in directions
-        return Glossary.read(path, src_lang, tgt_lang, encoding, first_wins=is_two_way)
-
-    return for_each_direction(read, directions)
+    memory = TranslationMemory()
+    for pair, context in read_entries(path, src_lang, tgt_lang, encoding):
+        memory.add(*pair, context)
+    if not memory:
+        raise DolmetschError(f"{path} has no pairs from {src_lang} to {tgt_lang}.")
+    return memory
 
 
 def for_each_direction(
-    read: Callable[[str, str], T], directions: Sequence[Direction]
+    source: Translations | None,
+    read: Callable[..., T],
+    build: Callable[..., T],
+    directions: list[Direction],
 ) -> dict[Direction, T]:
-    """Read a file for each direction whose languages it has. If it has none, that is an error."""
+    """Build from a mapping, or read a file for each direction whose languages it has."""
+    if not isinstance(source, str | Path):
+        return dict.fromkeys(directions, build(source.items())) if source else {}
     by_direction, errors = {}, []
-    for direction in dict.fromkeys(directions):
+    for direction in directions:
         try:
-            by_direction[direction] = read(*direction)
+            by_direction[direction] = read(Path(source), *direction)
         except FaultyTerm:
             raise
         except DolmetschError as error:

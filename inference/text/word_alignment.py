@@ -35,6 +35,7 @@ SIGNED_WORD = rf"(?={LETTER}*+['’+])['+]?{LETTER}++(?:['’+]{{1,3}}+{LETTER}+
 WHOLE_WORD = regex.compile(f"(?V1){SIGNED_WORD}|{WORD.pattern}")
 
 Matrix = NDArray[np.float64]
+Spans = list[Span]
 
 
 class Aligner:
@@ -58,13 +59,10 @@ class Aligner:
         if sentence.approved and sentence.marks and len(self.source.text) < MOST_LETTERS:
             self.source_tokens = text.source_tokens(self.source.text)
             self.tokens = text.tgt_tokenizer(self.target.text)
-        originals, restored = sentence.given, [part.text for part in sentence.restored]
-        self.read = spelled(
-            self.source_tokens, text.src_tokenizer, originals, self.source.text, self.source_words
-        )
-        self.written = spelled(
-            self.tokens, text.tgt_tokenizer, restored, self.target.text, self.words
-        )
+        given, restored = sentence.given, [part.text for part in sentence.restored]
+        source, target = (self.source.text, self.source_words), (self.target.text, self.words)
+        self.read = spelled(self.source_tokens, text.src_tokenizer, given, *source)
+        self.written = spelled(self.tokens, text.tgt_tokenizer, restored, *target)
 
     def groups(self) -> list[Span]:
         """Divide the source's words into the runs that are left out together.
@@ -146,11 +144,8 @@ class Aligner:
         is_source_word = np.array([has_letter(source.text, word) for word in self.source_words])
         possible = np.where(is_word[:, None] == is_source_word, 1, 1e-6)
         possible[:, self.copies] = 1e-6
-        column_of = {
-            source.origins[at]: column
-            for column, word in enumerate(self.source_words)
-            for at in range(*word)
-        }
+        columns = enumerate(self.source_words)
+        column_of = {source.origins[at]: column for column, word in columns for at in range(*word)}
         for row, (start, _) in enumerate(self.words):
             if target.origins[start] != WRITTEN and target.origins[start] in column_of:
                 possible[row] = np.arange(len(is_source_word)) == column_of[target.origins[start]]
@@ -168,9 +163,7 @@ def word_spans(text: str) -> list[Span]:
     return [(spans[at][0], spans[at : at + size][-1][1]) for at in range(0, len(spans), size)]
 
 
-def with_copies_parted(
-    words: list[Span], text: Traced, copied: set[int], marks: Sequence[int]
-) -> list[Span]:
+def with_copies_parted(words: Spans, text: Traced, copied: set[int], marks: Sequence[int]) -> Spans:
     """Divide a copied number or code only where marks divide it, as in H<sub>2</sub>O."""
     origins, parted = text.origins, list[Span]()
     for start, end in words:
@@ -213,10 +206,8 @@ def spelled(
     stands_for = dict(zip(map(ord, PLACEHOLDERS), kept, strict=False))
     in_tokens = [letters(tokenizer.detokenize([token]).translate(stands_for)) for token in tokens]
     in_words = [letters(text[slice(*word)]) for word in words]
-    token_of, word_of = (
-        [number for number, part in enumerate(parts) for _ in part]
-        for parts in (in_tokens, in_words)
-    )
+    token_of = [number for number, token in enumerate(in_tokens) for _ in token]
+    word_of = [number for number, word in enumerate(in_words) for _ in word]
     first, second = "".join(in_tokens), "".join(in_words)
     blocks: Sequence[tuple[int, int, int]] = [(0, 0, len(first))]
     if first != second:

@@ -23,7 +23,7 @@ from config import DataConfig
 from data import Corpus, CorpusLoader, Split, load_sample
 from data.tokenizers import PlainWordTokenizer
 from inference import Translator, export_ctranslate2, load_model
-from inference.engines import stock_search
+from inference.engines import choice
 
 pytestmark = pytest.mark.usefixtures("few_pairs")
 
@@ -45,13 +45,13 @@ print(loader.tokenizer["src"]("Hund")[0] in loader.src_vocab)"""
 
 def test_the_stock_search_has_its_fingerprint():
     """If you have changed the search's results on purpose, this test is meant to fail."""
-    assert stock_search.fingerprint() == stock_search.STOCK
+    assert choice.fingerprint() == choice.STOCK
 
 
 def test_an_edited_search_is_not_replaced_by_ctranslate2s(tmp_path, monkeypatch, caplog):
-    source = stock_search.FILES[0].read_text(encoding="utf-8")
+    source = choice.FILES[0].read_text(encoding="utf-8")
     (tmp_path / "beam.py").write_text(source.replace("+ gains", "+ 2 * gains"), encoding="utf-8")
-    monkeypatch.setattr(stock_search, "FILES", [tmp_path / "beam.py", *stock_search.FILES[1:]])
+    monkeypatch.setattr(choice, "FILES", [tmp_path / "beam.py", *choice.FILES[1:]])
     assert Translator("pretrained").engine.name == "torch"
     assert "edited code in inference/search/" in caplog.text
     assert Translator("pretrained", engine="ctranslate2").engine.name == "ctranslate2"

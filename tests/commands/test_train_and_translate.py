@@ -117,7 +117,7 @@ def test_a_mistake_ends_with_one_line_and_a_status(tmp_path):
         (train, ["--device", "tpu"], "no device 'tpu'"),
         (train, ["--device", "cpu", "--precision", "fp16"], "fp16 is for GPUs"),
         (train, ["--data", "wmt"], "no file or folder"),
-        (train, ["--data", "sample", "--tgt-lang", "fr"], "sample has no de-fr, but de-en"),
+        (train, ["--data", "sample", "--tgt-lang", "fr"], "sample has no de-fr, only de-en"),
         (train, ["--config", "absent.toml"], "absent.toml: No such file"),
         (train, ["--epochs", 0], "--epochs cannot be 0"),
         (train, ["--epochs", 2, "--epochs=3"], "--epochs is given twice"),

@@ -58,13 +58,13 @@ def test_coverage_is_reported(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Hund 1 2 3\n", "width 3, but the embedding's is 2"),
+        ("Hund 1 2 3\n", "width 3, but the embedding has 2"),
         ("9 300\n", "width 300, but"),
         ("Katze 1 2\nHund 1\n", "Line 2 of"),
         ("Katze 1 2\nHund 1 2 3\n", "Line 2 of"),
         ("Katze 1 2\nHund nan 2\n", "Line 2 of"),
         ("Hund 1,5 2,5\n", "decimal points"),
-        ("Hund,1,2\n", "parted by blanks"),
+        ("Hund,1,2\n", "separated by spaces"),
         ("dog 1 2\n", "no word of the vocabulary"),
         ("\n", "is empty"),
         (b"1 2\nHund " + np.float32([1, 2]).tobytes(), "binary"),

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from config import BOS, EOS, PAD, UNK, TrainingConfig
 from training import Trainer
 from training.loss import logits_loss
-from training.regularizers import drop_tokens, with_noise
+from training.step import drop_tokens, with_noise
 
 BATCH = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
 

@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pytest
 from helpers import ROOT, run_python
 
-from utils import cores, process
+from utils import process
 
 only_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /proc and /sys")
 
@@ -18,10 +18,10 @@ only_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /
 @pytest.mark.parametrize(("quota", "expected"), [("max", 64), ("250000", 3)])
 def test_a_containers_quota_limits_the_cores(quota, expected, tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text(f"{quota} 100000\n")
-    monkeypatch.setattr(cores, "QUOTA", tmp_path / "cpu.max")
-    monkeypatch.setattr(cores, "allowed_cores", lambda: set(range(64)))
+    monkeypatch.setattr(process, "QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(process, "allowed_cores", lambda: set(range(64)))
     monkeypatch.delenv("OMP_NUM_THREADS")
-    assert cores.count_cores() == expected
+    assert process.count_cores() == expected
 
 
 @only_linux
@@ -29,10 +29,10 @@ def test_only_other_programs_on_the_allowed_cores_count_as_load(tmp_path, monkey
     tick = os.sysconf("SC_CLK_TCK")
     rows = [f"{name} {5 * tick} {tick} {tick} 999 0" for name in ("cpu ", "cpu0", "cpu1", "cpu2")]
     (tmp_path / "stat").write_text("\n".join([*rows, "ctxt 7"]))
-    monkeypatch.setattr(cores, "CPU_TIMES", tmp_path / "stat")
-    monkeypatch.setattr(cores, "allowed_cores", lambda: {0, 2})
+    monkeypatch.setattr(process, "CPU_TIMES", tmp_path / "stat")
+    monkeypatch.setattr(process, "allowed_cores", lambda: {0, 2})
     monkeypatch.setattr(time, "process_time", lambda: 4.0)
-    assert cores.seconds_of_other_programs() == 10
+    assert process.seconds_of_other_programs() == 10
 
 
 @pytest.mark.parametrize(

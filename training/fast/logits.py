@@ -29,10 +29,8 @@ class FastLogits:
         self.model, self.dtype, weight = model, dtype, model.classifier.weight
         self.device, self.vocab_size = weight.device, len(weight)
         is_sampled = weight.is_cpu and self.vocab_size > sampled_softmax.ALWAYS
-        self.softmax_share = config.softmax_share if is_sampled else 1.0  # what is really scored
-        self.selects = weight.is_cpu and sampled_softmax.works_on_selected_logits(
-            model, config, self.softmax_share
-        )
+        share = self.softmax_share = config.softmax_share if is_sampled else 1.0  # as really used
+        self.selects = weight.is_cpu and sampled_softmax.allows_selection(model, config, share)
         if self.softmax_share < 1 and not self.selects:
             self.softmax_share = 1.0
             log.warning(

@@ -5,7 +5,6 @@ The classifier skips the padding and, with --softmax-share, most of the vocabula
 """
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,16 +18,12 @@ ALWAYS = 500  # the entries that every sample has; in a vocabulary of words, the
 SAMPLE_STEP = 64  # a sample's size is a multiple of this, so that few shapes occur
 
 
-class Sample(NamedTuple):
-    words: Tensor  # their indices in the vocabulary, in order
-    counts: Tensor  # how many words each stands for
+def sample_vocabulary(size: int, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Return the words that a step scores, in order, and how many words each stands for.
 
-
-def sample_vocabulary(size: int, labels: Tensor, share: float) -> Sample:
-    """Draw the words that a step scores: its labels, the commonest, and a share of the others.
-
-    The words that a batch lacks enter the loss only through two sums: the softmax's denominator,
-    and the smoothed part of each label. A random share stands for them all (Jean et al., 2015).
+    The labels and the commonest words are always scored. The others enter the loss only through
+    two sums: the softmax's denominator, and the smoothed part of each label. So a random share of
+    them can stand for them all (Jean et al., 2015).
     """
     counts = (torch.arange(size) < ALWAYS).index_fill(0, labels, True).float()
     others = (counts == 0).nonzero().flatten()
@@ -37,7 +32,7 @@ def sample_vocabulary(size: int, labels: Tensor, share: float) -> Sample:
     drawn = others[torch.randperm(len(others))[:wanted]]
     counts[drawn] = len(others) / max(len(drawn), 1)
     words = counts.nonzero().flatten()
-    return Sample(words, counts[words])
+    return words, counts[words]
 
 
 def selected_logits(
@@ -62,7 +57,7 @@ def selected_logits(
 
 
 @torch.no_grad()
-def works_on_selected_logits(model: TranslationModel, config: TrainingConfig, share: float) -> bool:
+def allows_selection(model: TranslationModel, config: TrainingConfig, share: float) -> bool:
     """Check that no code in the model or the loss depends on where a logit stands.
 
     A copy mechanism does, and so does a loss that weighs each word by its frequency.
@@ -80,12 +75,10 @@ def works_on_selected_logits(model: TranslationModel, config: TrainingConfig, sh
             words, counts = sample_vocabulary(size, labels, share)
             logits_loss(scores[..., words], torch.searchsorted(words, labels), config, counts)
             order = torch.cat([torch.arange(ALWAYS), ALWAYS + torch.randperm(size - ALWAYS)])
-            return is_close(
-                selected_logits(model, src, tokens, is_real, words), whole[..., words]
-            ) and is_close(
-                logits_loss(scores[..., order], order.argsort()[labels], config),
-                logits_loss(scores, labels, config),
-            )
+            loss = logits_loss(scores, labels, config)
+            shuffled = logits_loss(scores[..., order], order.argsort()[labels], config)
+            selected = selected_logits(model, src, tokens, is_real, words)
+            return is_close(selected, whole[..., words]) and is_close(shuffled, loss)
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
             return False
 

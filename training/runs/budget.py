@@ -48,14 +48,13 @@ def with_length(
 def steps_within(minutes: float, trial: Run) -> int:
     """Time a throwaway run's steps and the end of an epoch, and return the steps that fit."""
     batches = trial.loader.batches("train", size=trial.progress.update_size)
+    settings = trial.config.training
     endless, budget = chain.from_iterable(repeat(batches)), 60 * minutes
     float(trial.trainer.step(next(endless), 0.0)[0])  # the first step is slow; reading waits for it
     steps, seconds, started = 0, 0.0, time.perf_counter()
     while distributed.max_over_ranks(int(seconds < min(TIMED_SHARE * budget, MOST_TIMED_SECONDS))):
         # It really learns, since an untrained model's translations run on to the length limit.
-        rate = learning_rate(
-            trial.config, steps, 10 * trial.config.training.warmup_steps + steps + 1
-        )
+        rate = learning_rate(trial.config, steps, 10 * settings.warmup_steps + steps + 1)
         float(trial.trainer.step(next(endless), rate)[0])
         steps, seconds = steps + 1, time.perf_counter() - started
     step_seconds, end_seconds = seconds / steps, time_epoch_end(trial)
@@ -63,7 +62,7 @@ def steps_within(minutes: float, trial: Run) -> int:
         end_seconds = time_epoch_end(trial)  # the first also loaded tokenizers and libraries
 
     budget -= PLOT_SECONDS * math.ceil(budget / SECONDS_BETWEEN_PLOTS)
-    interval = trial.config.training.validate_every or len(batches)
+    interval = settings.validate_every or len(batches)
     validations, rest = divmod(max(budget, 0), interval * step_seconds + end_seconds)
     fitting = int(validations) * interval + max(int((rest - end_seconds) / step_seconds), 0)
     return distributed.on_rank_zero(lambda: max(fitting, 1))

@@ -89,22 +89,16 @@ class Checkpoint:
     trainer: dict[str, Any]  # Trainer.state_dict()
 
     def save(self, folder: RunFolder) -> None:
-        content = io.BytesIO()
-        about = {
-            "format_version": CHECKPOINT_VERSION,
-            "settings": self.config.settings(),
-            "data_digest": self.data_digest,
-            "progress": asdict(self.progress),
-        }
-        torch.save(about | self.trainer, content)
+        state = {"format_version": CHECKPOINT_VERSION, "settings": self.config.settings()}
+        state |= {"data_digest": self.data_digest, "progress": asdict(self.progress)}
+        torch.save(state | self.trainer, content := io.BytesIO())
         write_atomically(folder.checkpoint, content.getbuffer())
 
 
 def find_checkpoint(folder: RunFolder) -> Path:
-    path = folder.checkpoint
-    if not path.is_file():
-        raise DolmetschError(f"There is no {path}. --resume takes a run's folder.")
-    return path
+    if not folder.checkpoint.is_file():
+        raise DolmetschError(f"There is no {folder.checkpoint}. --resume takes a run's folder.")
+    return folder.checkpoint
 
 
 def load_checkpoint(folder: RunFolder) -> Checkpoint:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from config import CORPUS_SETTINGS, DataConfig, flag, overlaid, require
+from config import CORPUS_SETTINGS, DataConfig, SettingError, flag, overlaid, require
 from inference.upgrade import CHECKPOINT_VERSION, upgrade_seeds
 from training.distributed import held_by_rank_zero, on_rank_zero, rank, world_size
 from training.runs.checkpoint import find_checkpoint, load_checkpoint
@@ -48,14 +48,12 @@ def launch(
     """Call `work` for each run that train() was asked for, and return the results."""
     file, out, resume = (Path(path) if path else None for path in (file, out, resume))
     refuse_internal(flags)
-    require(
-        not (out and resume) or out.resolve() == resume.resolve(),
-        "A run is resumed in its own folder; leave --out out, or copy the folder first.",
-    )
+    if out and resume and out.resolve() != resume.resolve():
+        raise SettingError("A run resumes in its own folder; drop --out, or copy the folder first.")
     # With both --out and --resume, the same command starts a run and continues it.
     if not resume or (out and not on_rank_zero(RunFolder(out).has_begun)):
         settings = gather_settings(preset, file, flags)
-        return start_seeds(work, settings, seeds, out) if seeds else work(Job(out, settings))
+        return start_seeds(work, settings, [*seeds], out) if seeds else work(Job(out, settings))
     folder, changes = RunFolder(resume), read_given(file, flags) | {"preset": preset}
     stored_seeds = read_json(folder.seeds)["seeds"] if folder.seeds.exists() else []
     require(list(seeds) in ([], stored_seeds), "A resumed run has its seeds; leave --seeds out.")
@@ -84,16 +82,14 @@ def supervising(run: Run, is_new: bool) -> Iterator[None]:
         yield
 
 
-def start_seeds(
-    work: Worker, settings: Settings, seeds: Sequence[int], out: Path | None
-) -> Results:
+def start_seeds(work: Worker, settings: Settings, seeds: list[int], out: Path | None) -> Results:
     require(len(set(seeds)) == len(seeds), "--seeds has one seed twice; give different ones.")
     require("seed" not in settings.given, "Give --seed or --seeds, not both.")
     for seed in seeds:
         replace(settings, given=settings.given | {"seed": seed}).resolve()
     folder = on_rank_zero(lambda: RunFolder.create(out, settings.name))
     on_rank_zero(folder.refuse_to_overwrite)
-    plan = {"seeds": list(seeds), "preset": settings.preset, "given": settings.given}
+    plan = {"seeds": seeds, "preset": settings.preset, "given": settings.given}
     on_rank_zero(lambda: write_json(folder.seeds, {"format_version": CHECKPOINT_VERSION} | plan))
     try:
         return each_seed(work, folder, {})
@@ -148,7 +144,7 @@ def telling_how_to_resume(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError):
-        log.warning(f"The run has stopped. To go on from its checkpoint:\n{resume_command(folder)}")
+        log.warning(f"The run has stopped. Resume it with:\n{resume_command(folder)}")
         raise
 
 
@@ -170,7 +166,5 @@ def resume_command(folder: RunFolder, **settings: int) -> str:
     if processes > 1 and os.environ.get("LOCAL_WORLD_SIZE") == str(processes):
         program = [sys.argv[0]] if is_file else ["--no-python", script.name]
         words = ["torchrun", f"--nproc-per-node={processes}", *program]
-    words += ["--resume", str(folder)]
-    for name, value in settings.items():
-        words += [flag(name), str(value)]
+    words += ["--resume", str(folder), *(w for n, v in settings.items() for w in (flag(n), str(v)))]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -7,6 +7,7 @@ transferred (Zoph et al., 2016): the vocabulary is learned anew, and shared toke
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -27,12 +28,13 @@ from training.runs.checkpoint import Parent, Row
 from training.runs.results import FinalScorer, Results
 from training.runs.run import Run
 from training.runs.validation import validate
-from training.settings.gathering import is_fine_tuning
+from training.settings.inherited import is_fine_tuning
 from utils.console import log
 from utils.languages import describe_directions
 from utils.run_folder import RunFolder
 
 LISTED = 40  # characters
+TARGET_TABLES = "seq2seq.decoder.embedding.weight", "classifier.weight", "classifier.bias"
 
 
 class ParentModel:
@@ -67,16 +69,10 @@ class ParentModel:
         log.info(f"Before fine-tuning: validation BLEU {scores['val']['bleu']:.2f}")
 
     def _score_and_save(self, run: Run) -> tuple[Results, Row]:
-        text, parent = run.loader.text, self.model
-        pipelines = (  # as the parent was, but for any new tags and the order of the directions
-            replace(
-                parent.text.for_fine_tuning(pipeline.direction) or pipeline,
-                src_vocab=text.src_vocab,
-                tgt_vocab=text.tgt_vocab,
-            )
-            for pipeline in text.pipelines
-        )
-        text = replace(text, pipelines=tuple(pipelines))
+        new, parent = run.loader.text, self.model
+        # The parent's text handling, but with any new tags, and the run's order of the directions.
+        text = new.with_each(lambda p: parent.text.for_fine_tuning(p.direction) or p)
+        text = text.with_each(partial(replace, src_vocab=new.src_vocab, tgt_vocab=new.tgt_vocab))
         model = replace(run.model, text=text, shortlist=parent.shortlist, about=parent.about)
         scorer = FinalScorer(run, model)
         scores = scorer.scores(self.seen_lines)
@@ -88,13 +84,8 @@ class ParentModel:
 @torch.no_grad()
 def copy_weights(parent: TrainedModel, network: TranslationModel, text: ModelText) -> None:
     """Give `network` the parent's weights. In a table, only the tokens of both get their rows."""
-    source = parent.text.src_vocab, text.src_vocab
-    target = parent.text.tgt_vocab, text.tgt_vocab
-    tables = {
-        "seq2seq.encoder.embedding.weight": source,
-        **dict.fromkeys(("seq2seq.decoder.embedding.weight", "classifier.weight"), target),
-        "classifier.bias": target,
-    }
+    tables = dict.fromkeys(TARGET_TABLES, (parent.text.tgt_vocab, text.tgt_vocab))
+    tables["seq2seq.encoder.embedding.weight"] = parent.text.src_vocab, text.src_vocab
     stored = parent.network.state_dict()
     for name, weight in network.named_parameters():
         if name in tables:
@@ -133,7 +124,5 @@ def report_unseen(loader: CorpusLoader) -> None:
         if characters := [char for char, _ in unseen.most_common() if char not in known]:
             fate = "are learned as bytes" if "<0x00>" in vocab else "stay unknown"
             listed = [*characters[:LISTED], "…"] if len(characters) > LISTED else characters
-            log.warning(
-                f"The model has never seen {len(characters):,} of the {side}'s characters: "
-                f"{' '.join(listed)}\nThey {fate}."
-            )
+            count = f"{len(characters):,} of the {side}'s characters"
+            log.warning(f"The model has never seen {count}: {' '.join(listed)}\nThey {fate}.")

@@ -13,7 +13,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from config import PAD, UNK
-from data.audit import TITLES, describe_form, describe_seen, title
+from data.audit import BLEU_AND_CHRF, TITLES, describe_form, describe_seen, title
 from data.batching import Batch
 from training import distributed
 from training.runs.checkpoint import Progress, Row
@@ -143,25 +143,19 @@ def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
 
 
 def describe_metrics(row: Row) -> str:
-    names = (name.removeprefix("val_") for name in row if name.startswith("val_"))
-    return ", ".join(
-        f"{title(name)} {row[f'val_{name}']:.{2 if name in TITLES else 4}f}"
-        for name in names
-        if name != "loss"
-    )
+    scores = {name[4:]: row[name] for name in row if name.startswith("val_") and name != "val_loss"}
+    return ", ".join(f"{title(n)} {v:.{2 if n in TITLES else 4}f}" for n, v in scores.items())
 
 
 def describe_validation(run: Run) -> str:
     row = run.progress.history[-1]
     line = "epoch {epoch}, step {step}, {seconds:.0f} s: loss {train_loss:.3f}, ".format_map(row)
     line += f"validation loss {row['val_loss']:.3f}, {describe_metrics(row)}"
-    lines = [
-        f"  {name}: {describe_metrics(scores)}"
-        for name, scores in row.get("directions", {}).items()
-    ]
     if row is run.best:
         line += f" (best {title(run.config.training.select_by)})"
-    return "\n".join([line, *lines])
+    for name, scores in row.get("directions", {}).items():
+        line += f"\n  {name}: {describe_metrics(scores)}"
+    return line
 
 
 def describe_scores(results: Mapping[str, Any]) -> str:
@@ -173,11 +167,7 @@ def describe_scores(results: Mapping[str, Any]) -> str:
         if before := (results.get("before") or {}).get(split):
             summary += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before)
         directions = results.get("directions", {}).items()
-        by_direction = [
-            f"{name}: {describe_split(splits[split])}"
-            for name, splits in directions
-            if splits[split]
-        ]
+        by_direction = [f"{name}: {describe_split(d[split])}" for name, d in directions if d[split]]
         raw = scores.get("raw") and f"the model alone (--raw): {describe_split(scores['raw'])}"
         notes = filter(None, [raw, *by_direction, *describe_form(scores), scores.get("note")])
         lines += [f"{split}: {summary} ({scores['signature']})", *(f"  {n}" for n in notes)]
@@ -187,7 +177,7 @@ def describe_scores(results: Mapping[str, Any]) -> str:
 
 
 def describe_split(scores: Mapping[str, Any]) -> str:
-    line = "BLEU {bleu:.2f}, chrF {chrf:.2f}"
+    line = BLEU_AND_CHRF
     if "bleu_sd" in scores:
         line = "BLEU {bleu:.2f} ± {bleu_sd:.2f}, chrF {chrf:.2f} ± {chrf_sd:.2f}"
     line += ", length {length_ratio:.0%}" if "length_ratio" in scores else ""

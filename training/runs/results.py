@@ -13,7 +13,7 @@ from config import VERSION, SearchConfig
 from data.audit import SeenLines, audit, mean_audit
 from data.corpora.mixing import by_direction
 from inference import TrainedModel, Translator, load_model, save_model
-from inference.engines.interface import Output, Query, Searcher
+from inference.engines.interface import Beams, Output, Queries, Query, Searcher
 from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, read_shortlist, translation_key
 from inference.plain import within_limit
@@ -28,7 +28,7 @@ from utils.languages import Direction
 from utils.metrics import bleu, chrf, score_corpus
 
 Results = dict[str, Any]
-Beams = dict[tuple[tuple[int, ...], SearchConfig], list[Output]]  # by source and search
+KnownBeams = dict[tuple[tuple[int, ...], SearchConfig], list[Output]]  # by source and search
 SPLITS = ("val", "test")
 SCORES = ("bleu", "chrf")
 LIBRARIES = ("torch", "numpy", "spacy", "sentencepiece", "sacrebleu")
@@ -37,12 +37,10 @@ LIBRARIES = ("torch", "numpy", "spacy", "sentencepiece", "sacrebleu")
 class SharedSearch:
     """Remembers each beam, since most sentences read the same with and without text handling."""
 
-    def __init__(self, engine: Searcher, beams: Beams) -> None:
+    def __init__(self, engine: Searcher, beams: KnownBeams) -> None:
         self.engine, self.beams = engine, beams
 
-    def search(
-        self, queries: Sequence[Query], config: SearchConfig, batch_size: int | None
-    ) -> list[list[Output]]:
+    def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:
         is_simple = (query for query in queries if query == Query(query.source, query.max_length))
         beams = {q: beam[:1] for q in is_simple if (beam := self.beams.get((q.source, config)))}
         if new := [query for query in queries if query not in beams]:
@@ -57,7 +55,7 @@ class FinalScorer:
     def __init__(self, run: Run, model: TrainedModel) -> None:
         self.run, self.model = run, model
         self.sentences, self.seconds = 0, 0.0
-        self.beams: Beams = {}
+        self.beams: KnownBeams = {}
         self.output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
 
     def translate(self, direction: Direction, sources: Collection[str]) -> list[str]:
@@ -117,9 +115,7 @@ def plain_scores(hypotheses: Sequence[str], references: Sequence[Sequence[str]])
     return {"bleu": bleu(hypotheses, references[0]), "chrf": chrf(hypotheses, references[0])}
 
 
-def mean_scores(
-    scores: Sequence[Mapping[str, Any] | None], *, spread: bool = False
-) -> Results | None:
+def mean_scores(scores: Sequence[Results | None], *, spread: bool = False) -> Results | None:
     """The mean over directions or, with `spread`, over seeds, with their standard deviation."""
     present = [part for part in scores if part]
     if not present:

@@ -7,7 +7,6 @@ them with a tag (Caswell et al., 2019).
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from tqdm import tqdm
 from config import Config, CorpusConfig, SamplingConfig, require
 from data.corpora.checking import languages_of
 from data.corpora.cleaning import reason_to_drop
-from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Split
+from data.corpora.corpus import NO_PAIRS, Corpus, Lines, Pair, Split, write_pairs
 from data.corpora.downloads import published
 from data.corpora.mixing import Part, by_direction, without_held_out
 from data.corpora.named import NAMED_TEXTS
@@ -36,31 +35,19 @@ BACK_TAG = "back-translated"
 def synthetic_parts(config: Config, real: Sequence[Part]) -> list[Part]:
     """The parts that --teacher and --back-translate add to the real ones."""
     made = distilled(config, real) if config.transfer.teacher else []
-    made += [back_translated(name, config, real) for name in config.transfer.back_translate]
-    return made
+    return made + [back_translated(name, config, real) for name in config.transfer.back_translate]
 
 
 def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
-    """One for each part whose direction the teacher has."""
-    teacher = str(config.transfer.teacher)
-    text = read_model(teacher).text
-    made = []
-    for part in real:
-        if text.offered(*part.direction):
-            corpus_config = replace(
-                part.config,
-                data=f"{teacher} on {part.config.data}",
-                weight=part.config.weight or 1.0,
-            )
-            train = translated(
-                teacher, part.corpus.train.sources, corpus_config, config.training.device
-            )
-            made.append(Part(corpus_config, train, is_synthetic=True))
-    require(
-        made,
-        f"--teacher {teacher} does not translate {' to '.join(real[0].direction)}; "
-        "choose a teacher of that direction.",
-    )
+    """Return a part for each real one whose direction the teacher has."""
+    teacher, device = str(config.transfer.teacher), config.training.device
+    text, made = read_model(teacher).text, []
+    for settings, corpus, _ in (part for part in real if text.offered(*part.direction)):
+        name, weight = f"{teacher} on {settings.data}", settings.weight or 1.0
+        train = translated(teacher, corpus.train.sources, settings, device)
+        made.append(Part(replace(settings, data=name, weight=weight), train, is_synthetic=True))
+    cause = f"--teacher {teacher} does not translate {' to '.join(real[0].direction)}"
+    require(made, f"{cause}; choose a teacher of that direction.")
     return made
 
 
@@ -77,41 +64,31 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
         return (line for line in lines if 0 < len(line) <= reverse.max_characters)
 
     lines = Lines(read, sum(1 for _ in read()))
-    require(lines, f"{path} has no line to back-translate; it must hold a sentence on each line.")
+    require(lines, f"{path} has no line to back-translate; it must have a sentence on each line.")
     if left_out := sum(1 for line in stream_lines(path, encoding) if line.strip()) - len(lines):
         log.info(f"{path}: {left_out:,} lines are over --max-characters, and are left out.")
     if reverse.realign:
-        refuse_source_language(lines, path, (src_lang, tgt_lang), real)
+        # Guesses are compared with those at the corpus, so the identifier need not know a language.
+        sources, targets = map(languages_of, by_direction(real, "train")[src_lang, tgt_lang].sides)
+        guesses = languages_of(lines)
+        require(
+            guesses.isdisjoint(sources - targets) or guesses & targets,
+            f"{path} seems to be in {english_name(src_lang)}, the source language. "
+            f"--back-translate takes text in {english_name(tgt_lang)}, the target language.",
+        )
     sampling = SamplingConfig() if transfer.back_search == "sample" else None
     corpus = translated(model, lines, reverse, config.training.device, sampling)
-    corpus_config = replace(
-        reverse, data=f"{model} on {name}", weight=1.0, tag=BACK_TAG if transfer.back_tag else None
-    )
+    tag = BACK_TAG if transfer.back_tag else None
+    corpus_config = replace(reverse, data=f"{model} on {name}", weight=1.0, tag=tag)
     return without_held_out(Part(corpus_config, corpus, is_synthetic=True).reversed(), real)
-
-
-def refuse_source_language(
-    lines: Lines, path: Path, direction: Direction, real: Sequence[Part]
-) -> None:
-    """Guesses are compared with those at the corpus, so the identifier need not know a language."""
-    sources, targets = map(languages_of, by_direction(real, "train")[direction].sides)
-    guesses = languages_of(lines)
-    require(
-        guesses.isdisjoint(sources - targets) or guesses & targets,
-        f"{path} seems to be in {english_name(direction[0])}, the source language. "
-        f"--back-translate takes text in {english_name(direction[1])}, the target language.",
-    )
 
 
 def direction_of(path: Path, model: str, real: Sequence[Part]) -> Direction:
     """The run's direction whose target the file is in. Of several, the file's name must say."""
     text = read_model(model).text
     fitting = [part.direction for part in real if text.offered(*part.direction[::-1])]
-    require(
-        fitting,
-        f"--back-model {model} does not translate {' to '.join(real[0].direction[::-1])}, "
-        "as back-translation needs; choose such a model.",
-    )
+    cause = f"--back-model {model} does not translate {' to '.join(real[0].direction[::-1])}"
+    require(fitting, f"{cause}, as back-translation needs; choose a model that does.")
     codes = [suffix[1:] for suffix in path.suffixes]
     named = [p.direction for p in real if any(same_language(c, p.direction[1]) for c in codes)]
     chosen = [direction for direction in named or fitting if direction in fitting]
@@ -131,33 +108,25 @@ def translated(
     sampling: SamplingConfig | None = None,
 ) -> Corpus:
     """The sources with their translations, less those that cleaning drops."""
-    files = sorted(
-        p for p in find_model(model).iterdir() if p.is_file() and p.name != SHORTLIST_FILE
-    )
+    paths = sorted(find_model(model).iterdir())
+    files = [path for path in paths if path.is_file() and path.name != SHORTLIST_FILE]
     settings = config.src_lang, config.tgt_lang, config.max_characters, config.max_ratio
     key = VERSION, list(map(sha256, files)), hash_lines(sources), settings, bool(sampling)
 
-    def build(folder: Path) -> None:
-        translator = Translator(
-            model,
-            device=device,
-            sampling=sampling,
-            src_lang=config.src_lang,
-            tgt_lang=config.tgt_lang,
-        )
+    def pairs() -> Iterator[Pair]:
+        src, tgt = config.direction
+        translator = Translator(model, device=device, sampling=sampling, src_lang=src, tgt_lang=tgt)
         log.info(f"Making {len(sources):,} pairs: {translator.describe()}")
-        lines, kept = iter(tqdm(sources, unit=" lines", delay=1, leave=False)), 0
-        with (folder / "src").open("wb") as src_file, (folder / "tgt").open("wb") as tgt_file:
-            while block := list(map(normalize, islice(lines, BLOCK_LINES))):
-                for pair in zip(block, map(normalize, translator.translate(block)), strict=True):
-                    if not reason_to_drop(*pair, config):
-                        src_file.write(f"{pair[0]}\n".encode())
-                        tgt_file.write(f"{pair[1]}\n".encode())
-                        kept += 1
-        write_json(folder / "count.json", kept)
+        lines = iter(tqdm(sources, unit=" lines", delay=1, leave=False))
+        while block := list(map(normalize, islice(lines, BLOCK_LINES))):
+            made = zip(block, map(normalize, translator.translate(block)), strict=True)
+            yield from (pair for pair in made if not reason_to_drop(*pair, config))
+
+    def build(folder: Path) -> None:  # a resumed run checks these files' names and contents
+        write_json(folder / "count.json", write_pairs(pairs(), folder / "src", folder / "tgt"))
 
     folder = cached_folder(cache_dir() / "corpora", key, build)
     count = read_json(folder / "count.json")
     log.info(f"{count:,} of {model}'s {len(sources):,} translations pass cleaning; see {folder}.")
-    train = Split(*(Lines(partial(stream_lines, folder / side), count) for side in ("src", "tgt")))
+    train = Split.streamed(folder / "src", folder / "tgt", count)
     return Corpus(train, NO_PAIRS, NO_PAIRS, checksum=sha256(folder / MANIFEST))

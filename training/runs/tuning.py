@@ -101,9 +101,8 @@ class Trials:
             self.known[key] = score, ratio
         return self.known[key]
 
-    def texts(
-        self, model: TrainedModel, direction: Direction, split: Split
-    ) -> tuple[list[str], list[str]]:
+    def texts(self, model: TrainedModel, direction: Direction, split: Split) -> tuple[Any, Any]:
+        """Return the translations of a split, and its references."""
         hypotheses = self.run.translator(model, direction).translate(split.sources)
         return hypotheses, list(map(normalize, split.targets))
 
@@ -117,8 +116,6 @@ def longest(model: TrainedModel, direction: Direction) -> int:
 
 
 def with_longest(model: TrainedModel, direction: Direction, limit: int) -> TrainedModel:
-    pipelines = (
-        replace(p, lexicon=replace(p.lexicon, longest=limit)) if p.direction == direction else p
-        for p in model.text.pipelines
-    )
-    return replace(model, text=replace(model.text, pipelines=tuple(pipelines)))
+    chosen = model.text.for_direction(*direction)
+    changed = replace(chosen, lexicon=replace(chosen.lexicon, longest=limit))
+    return replace(model, text=model.text.with_each(lambda p: changed if p is chosen else p))

@@ -19,7 +19,6 @@ from utils.metrics import bleu, chrf, compute_bleu
 SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
 FEWEST_SENTENCES = 200  # for each direction
 
-
 # Each is logged as val_<name>. Higher is better. To choose by one, add it to `select_by` too.
 METRICS: dict[str, Callable[[Sequence[str], Sequence[str]], float]] = {"bleu": bleu, "chrf": chrf}
 
@@ -52,9 +51,7 @@ def validation_row(run: Run, model: TrainedModel, translated: Mapping[Direction,
                 hypotheses = run.translator(model, direction).translate(split.sources)
         texts = hypotheses, list(map(normalize, split.targets))  # the form that a model writes
         directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
-    row |= {
-        f"val_{n}": fmean(scores[f"val_{n}"] for scores in directions.values()) for n in METRICS
-    }
+    row |= {f"val_{n}": fmean(d[f"val_{n}"] for d in directions.values()) for n in METRICS}
     if run.config.training.compute_bleu:
         row["val_compute_bleu"] = published_bleu(model.network, run.loader)
     return row | {"directions": directions} if len(directions) > 1 else row

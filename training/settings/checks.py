@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import Field, fields
 from typing import Any
 
-from config import PRESETS, Config, Scope, VectorsConfig, flag, require
+from config import PRESETS, Config, Scope, SettingError, VectorsConfig, flag, require
 from data.text import check_encoding
 from model.checks import check_model, check_search
 
@@ -21,11 +21,8 @@ def scoped_settings(config: Config) -> Iterator[tuple[Field[Any], Scope, Any]]:
 
 def settings_only_of(preset: str, other: str) -> set[str]:
     """Name the settings that apply to one preset, but not to the other."""
-    return {
-        setting.name
-        for setting, scope, _ in scoped_settings(PRESETS[preset])
-        if scope.holds(PRESETS[preset]) and not scope.holds(PRESETS[other])
-    }
+    scopes = ((setting.name, scope.holds) for setting, scope, _ in scoped_settings(PRESETS[preset]))
+    return {name for name, holds in scopes if holds(PRESETS[preset]) and not holds(PRESETS[other])}
 
 
 def refuse_without_effect(config: Config, preset: Config) -> None:
@@ -54,25 +51,14 @@ def check_config(config: Config) -> None:
     check_search(config.search, config.model)
     for corpus in config.data.corpora:
         check_encoding(corpus.encoding)
-    require(
-        config.data.tokens != "words" or not config.model.share_embeddings,
-        "--tokens words gives each side its own vocabulary; add --no-share-embeddings.",
-    )
-    require(
-        config.transfer.back_model or not config.transfer.back_translate,
-        "--back-translate FILE and --back-model MODEL need each other; give both.",
-    )
+    transfer, vectors, shares = config.transfer, config.vectors, config.model.share_embeddings
+    if shares and config.data.tokens == "words":
+        raise SettingError("--tokens words has two vocabularies; add --no-share-embeddings.")
+    if transfer.back_translate and not transfer.back_model:
+        raise SettingError("--back-translate FILE and --back-model MODEL need each other.")
     for name in ("src_vectors", "tgt_vectors"):
-        require(
-            getattr(config.vectors, name) or not getattr(config.vectors, f"freeze_{name}"),
-            f"{flag(f'freeze_{name}')} has nothing to freeze; give {flag(name)} too.",
-        )
-    has_vectors = config.vectors != VectorsConfig()
-    require(
-        not (has_vectors and config.transfer.init_from),
-        "The model of --init-from has its embeddings; leave the vectors out.",
-    )
-    require(
-        not (has_vectors and config.model.share_embeddings),
-        "--src-vectors and --tgt-vectors each fill one side; add --no-share-embeddings.",
-    )
+        if getattr(vectors, f"freeze_{name}") and not getattr(vectors, name):
+            raise SettingError(f"{flag(f'freeze_{name}')} has nothing to freeze; add {flag(name)}.")
+    if vectors != VectorsConfig():
+        require(not transfer.init_from, "--init-from brings its own embeddings; drop the vectors.")
+        require(not shares, "Word vectors fill one side's embedding; add --no-share-embeddings.")

@@ -2,29 +2,20 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from config import (
-    CORPUS_PATHS,
-    CORPUS_SETTINGS,
-    Config,
-    CorpusConfig,
-    SettingError,
-    overlaid,
-    require,
-)
+from config import CORPUS_PATHS, CORPUS_SETTINGS, Config, CorpusConfig, SettingError, overlaid
 from data.corpora.corpus import CorpusSize
 from data.corpora.folders import STEMS, split_named
 from data.corpora.named import NAMED_CORPORA, absolute
-from data.model_text import ModelText
 from data.text import read_lines
 from inference.folder import read_model
 from training.settings.checks import INTERNAL, refuse_internal
-from training.settings.inherited import Inherited
+from training.settings.inherited import Inherited, is_fine_tuning
 from training.settings.resolving import default_preset, resolve
 from utils.languages import EQUAL, Direction, closeness, fitting_directions
 
@@ -65,31 +56,8 @@ def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, A
     with naming(file):
         requested = with_corpora(requested, parent.text.directions if parent else [])
         corpora = Config().updated(corpus=requested["corpus"]).data.corpora
-    if not parent:
-        return Settings(preset, requested, None, file)
-    text, network = parent.text.default, parent.network
-    is_fine_tuned, tuning_settings = (
-        is_fine_tuning(corpora, parent.text),
-        network.fine_tuning_settings(),
-    )
-    inherited = Inherited(
-        network.config,
-        text.settings(),
-        parent.search,
-        text.has_placeholders,
-        is_fine_tuned,
-        tuning_settings,
-    )
+    inherited = Inherited(parent, is_fine_tuning(corpora, parent.text)) if parent else None
     return Settings(preset, requested, inherited, file)
-
-
-def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: ModelText) -> bool:
-    """Whether the parent's vocabulary serves every direction of these corpora."""
-    return all(
-        parent.for_fine_tuning(directed.direction)
-        for corpus in corpora
-        for directed in ([corpus, corpus.reversed()] if corpus.both_directions else [corpus])
-    )
 
 
 def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,19 +81,17 @@ def with_corpora(requested: Mapping[str, Any], parent: list[Direction]) -> dict[
     shared = {name: requested[name] for name in requested.keys() & CORPUS_SETTINGS - {"data"}}
     names = (CorpusConfig.data,) if requested.get("data") is None else requested["data"]
     tables = requested.get("corpus") or [{"data": name} for name in without_held_out(names)]
-    require(tables, "--data is empty; name a corpus.")
+    if not tables:
+        raise SettingError("--data is empty; name a corpus.")
     corpora, spellings = [], [lang for direction in parent for lang in direction]
     for table in tables:
-        require(
-            isinstance(table, Mapping) and isinstance(table.get("data"), str | os.PathLike),
-            'Each corpus needs a name or a path; in a file, write [[corpus]] and data = "…".',
-        )
+        if not (isinstance(table, Mapping) and isinstance(table.get("data"), str | os.PathLike)):
+            example = 'in a file, write [[corpus]] and data = "…"'
+            raise SettingError(f"Each corpus needs a name or a path; {example}.")
         merged = shared | {key.replace("-", "_"): value for key, value in table.items()}
         if unknown := merged.keys() - CORPUS_SETTINGS:
-            raise SettingError(
-                f"A [[corpus]] has no setting {min(unknown)!r}; it can have "
-                f"{', '.join(sorted(CORPUS_SETTINGS - INTERNAL))}."
-            )
+            known = ", ".join(sorted(CORPUS_SETTINGS - INTERNAL))
+            raise SettingError(f"A [[corpus]] has no setting {min(unknown)!r}, only {known}.")
         merged |= {key: absolute(merged[key]) for key in merged.keys() & CORPUS_PATHS}
         for direction in directions_of(merged, parent):
             src_lang, tgt_lang = (as_spelled_before(lang, spellings) for lang in direction)
@@ -174,11 +140,10 @@ def read_settings(path: Path) -> dict[str, Any]:
     for heading, entry in content.items():
         for key, value in entry.items() if isinstance(entry, dict) else [(heading, entry)]:
             name = key.replace("-", "_")
-            require(name not in settings, f"{path} sets {name} twice; keep one.")
+            if name in settings:
+                raise SettingError(f"{path} sets {name} twice; keep one.")
             settings[name] = value
     refuse_internal(settings)
-    require(
-        not ("data" in settings and "corpus" in settings),
-        f"{path} has both data and [[corpus]] tables; make the first a table too.",
-    )
+    if "data" in settings and "corpus" in settings:
+        raise SettingError(f"{path} has both data and [[corpus]] tables; make data a table too.")
     return settings

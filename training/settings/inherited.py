@@ -1,9 +1,12 @@
 """What the model of --init-from, the parent, fixes in the settings of a run."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from config import PRESETS, Config, ModelConfig, SearchConfig, flag, require
+from config import PRESETS, Config, CorpusConfig, flag, require
+from data.model_text import ModelText
+from inference.trained import StoredModel
 
 # Fine-tuning takes these over the preset's, and the shape from its model.
 FINE_TUNING_SETTINGS = {
@@ -22,36 +25,35 @@ FINE_TUNING_SETTINGS = {
 class Inherited(NamedTuple):
     """What the model of --init-from brings to a run's settings."""
 
-    shape: ModelConfig
-    text: dict[str, Any]  # its TEXT_SETTINGS
-    search: SearchConfig
-    has_placeholders: bool
+    model: StoredModel
     is_fine_tuned: bool  # else it is transferred to other languages
-    fine_tuning: dict[str, Any]  # where its kind needs others than FINE_TUNING_SETTINGS
 
     def fixed(self) -> dict[str, Any]:
-        """The settings that its weights depend on."""
-        free = "dropout", "src_vocab_size", "tgt_vocab_size"
-        return {n: value for n, value in asdict(self.shape).items() if n not in free} | self.text
+        """Return the settings that its weights depend on."""
+        free, shape = ("dropout", "src_vocab_size", "tgt_vocab_size"), self.model.network.config
+        fixed = {name: value for name, value in asdict(shape).items() if name not in free}
+        return fixed | self.model.text.default.settings()
 
     def settings(self) -> dict[str, Any]:
-        """For fine-tuning, also its search, a gentle schedule, and practice for placeholders."""
+        """For fine-tuning, add its search, a gentle schedule, and practice for placeholders."""
         if not self.is_fine_tuned:
             return self.fixed()
-        augment = PRESETS["transformer"].data.augment if self.has_placeholders else 0.0
-        kept = self.fixed() | asdict(self.search) | {"dropout": self.shape.dropout}
-        return kept | FINE_TUNING_SETTINGS | self.fine_tuning | {"augment": augment}
+        network, text = self.model.network, self.model.text.default
+        augment = PRESETS["transformer"].data.augment if text.has_placeholders else 0.0
+        kept = self.fixed() | asdict(self.model.search) | {"dropout": network.config.dropout}
+        return kept | FINE_TUNING_SETTINGS | network.fine_tuning_settings() | {"augment": augment}
+
+    def check(self, config: Config) -> None:
+        name, settings = f"--init-from {config.transfer.init_from}", config.settings()
+        for setting, value in self.fixed().items():
+            cause = f"{name} has {flag(setting)} {value}, not {settings[setting]}"
+            require(settings[setting] == value, f"{cause}; leave that out, or train a new model.")
+        if self.is_fine_tuned and config.data.augment:
+            cause = f"{name} has no placeholders for --augment to teach"
+            require(self.model.text.default.has_placeholders, f"{cause}; leave that out.")
 
 
-def check_inherited(config: Config, parent: Inherited) -> None:
-    name, settings = f"--init-from {config.transfer.init_from}", config.settings()
-    for setting, value in parent.fixed().items():
-        require(
-            settings[setting] == value,
-            f"{name} has {flag(setting)} {value}, not {settings[setting]}; leave that out, "
-            "or train a new model.",
-        )
-    require(
-        parent.has_placeholders or not (parent.is_fine_tuned and config.data.augment),
-        f"{name} has no placeholders for --augment to teach; leave that out.",
-    )
+def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: ModelText) -> bool:
+    """Whether the parent's vocabulary serves every direction of these corpora."""
+    both = ([c, c.reversed()] if c.both_directions else [c] for c in corpora)
+    return all(parent.for_fine_tuning(corpus.direction) for pair in both for corpus in pair)

@@ -7,7 +7,7 @@ from config import PRESETS, Config, CorpusConfig, DataConfig, overlaid, require
 from data.corpora.corpus import CorpusSize
 from training.settings.auto import ONE_MEGABYTE, RECURRENT_SETTINGS, auto_settings, fitted_settings
 from training.settings.checks import check_config, refuse_without_effect, settings_only_of
-from training.settings.inherited import Inherited, check_inherited
+from training.settings.inherited import Inherited
 
 # Whoever gives one of these, or word vectors, without a preset wants a model of words.
 WORD_SETTINGS = settings_only_of("lstm", "transformer") & vars(DataConfig()).keys()
@@ -25,12 +25,8 @@ SAMPLE_SETTINGS = {
 SAMPLE_SETTINGS_BY_PRESET: dict[str, dict[str, Any]] = {
     "best": {"encoder_layers": 2, "decoder_layers": 1},
     "classic-lstm": {"batch_size": 50, "hidden_size": 96},
-    "classic-transformer": {
-        "encoder_layers": 2,
-        "decoder_layers": 2,
-        "warmup_steps": 400,
-        "epochs": 5,
-    },
+    "classic-transformer": {"encoder_layers": 2, "decoder_layers": 2}
+    | {"warmup_steps": 400, "epochs": 5},
 }
 
 
@@ -89,7 +85,7 @@ def resolve(
         "--tgt-top-k for words, or --vocab-size for subwords.",
     )
     if parent:
-        check_inherited(config, parent)
+        parent.check(config)
     refuse_without_effect(config, before.updated(**implied))
     check_config(config)
     return config

@@ -43,10 +43,8 @@ def resolve_resumed(stored: Config, update_size: int, requested: Mapping[str, An
         changes |= {name: requested[name] for name in requested.keys() & LENGTHS}
     config = stored.updated(corpus=[old | new for old, new in moved]).updated(**changes)
     unit = "--batch-size" if stored.data.batch_size else "--batch-tokens"
-    require(
-        bool(config.data.batch_size) == bool(stored.data.batch_size),
-        f"The run counts its batches by {unit}; change that one.",
-    )
+    is_same_unit = bool(config.data.batch_size) == bool(stored.data.batch_size)
+    require(is_same_unit, f"The run counts its batches by {unit}; change that one.")
     if changes.keys() & BATCHES:  # an update keeps its pairs, in more or fewer micro-batches
         count = max(math.ceil(update_size / config.data.batch), changes.get("accumulate", 1))
         config = config.updated(accumulate=count)

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from config import CorpusConfig
-from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
-from data.corpora.readers.columns import Columns
+from data.corpora.readers.pair_file import PairFile
 from data.text import BLOCK_BYTES, open_bytes, stream_lines
 from utils.errors import DolmetschError
 from utils.languages import base_language
@@ -17,22 +15,15 @@ from utils.languages import base_language
 COMMENT_MARK = re.compile(r"#(?:~\||[~|.:,=]|#*)")
 
 
-def read_po(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
-    return (pair for pair, _ in read_messages(path, config, report))
-
-
-def read_messages(path: Path, config: CorpusConfig, report: Report) -> Iterator[tuple[Pair, str]]:
+def read_messages(file: PairFile) -> Iterator[tuple[Pair, str]]:
     """Yield each approved pair with its msgctxt, which is empty if it has none."""
-    catalog, columns = parse_catalog(path, config.encoding), Columns(path, config)
-    msgid_lang, msgstr_lang = (
-        re.sub(r"[.@].*", "", catalog.metadata.get(name, "")) or None  # as in de_DE.UTF-8
-        for name in ("X-Source-Language", "Language")
-    )
-    if not (msgid_lang or msgstr_lang) and base_language(config.tgt_lang) == "en":
-        msgid_lang = config.tgt_lang  # by gettext's convention, msgid is English
-    order = columns.in_bilingual_file(msgid_lang, msgstr_lang)
-    if not order:
-        raise columns.missing_error([lang for lang in (msgid_lang, msgstr_lang) if lang])
+    catalog, report = parse_catalog(file.path, file.encoding), file.report
+    declared = (catalog.metadata.get(name, "") for name in ("X-Source-Language", "Language"))
+    msgid_lang, msgstr_lang = (re.sub(r"[.@].*", "", code) for code in declared)  # de_DE.UTF-8
+    if not (msgid_lang or msgstr_lang) and base_language(file.langs[1]) == "en":
+        msgid_lang = file.langs[1]  # by gettext's convention, msgid is English
+    if not (order := file.in_bilingual_file(msgid_lang, msgstr_lang)):
+        raise file.missing_error([lang for lang in (msgid_lang, msgstr_lang) if lang])
     source_field, target_field = (("msgid", "msgstr")[side] for side in order)
     report.notes.append(f"The source is {source_field} and the target {target_field}.")
     singular, plural = plural_indices(catalog.metadata.get("Plural-Forms", ""))
@@ -42,18 +33,15 @@ def read_messages(path: Path, config: CorpusConfig, report: Report) -> Iterator[
             forms = entry.msgstr_plural
             pairs = [(entry.msgid, forms.get(singular)), (entry.msgid_plural, forms.get(plural))]
         for pair in pairs:
-            if entry.obsolete:
-                report.drop("obsolete", repr(entry.msgid[:80]))
-            elif not pair[1]:
-                report.drop("untranslated", repr(entry.msgid[:80]))
-            elif entry.fuzzy:
-                report.drop("fuzzy", repr(entry.msgid[:80]))
+            faults = {"obsolete": entry.obsolete, "untranslated": not pair[1], "fuzzy": entry.fuzzy}
+            if reason := next(filter(faults.get, faults), None):
+                report.drop(reason, repr(entry.msgid[:80]))
             else:
                 yield (pair[order[0]], pair[order[1]]), entry.msgctxt or ""
 
 
 def as_polib_comment(line: str) -> str:
-    """Add the blank that polib needs after a comment's mark. `#=` is gettext's newer `#,`."""
+    """Add the space that polib needs after a comment's mark. `#=` is gettext's newer `#,`."""
     mark = COMMENT_MARK.match(line)
     return f"{mark[0].replace('=', ',')} {line[mark.end() :].removeprefix(' ')}" if mark else line
 
@@ -69,13 +57,12 @@ def parse_catalog(path: Path, encoding: str) -> Any:
     lines = list(map(as_polib_comment, lines))
     for number, line in enumerate(lines, 1):
         if line and line[0] != "#" and line[-1] != '"':  # polib would drop its last character
-            raise DolmetschError(
-                f"{path} is no valid PO file: line {number:,} must end with a quotation mark."
-            )
+            cause = f"line {number:,} must end with a quotation mark"
+            raise DolmetschError(f"{path} is not a valid PO file: {cause}.")
     try:
         return polib.pofile("\n".join(lines) + "\n", encoding="utf-8")
     except OSError as error:
-        raise DolmetschError(f"{path} is no valid PO file ({error}); mend that line.") from None
+        raise DolmetschError(f"{path} is not a valid PO file ({error}); fix that line.") from None
 
 
 def plural_indices(plural_forms: str) -> tuple[int, int]:

@@ -2,15 +2,14 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from config import CorpusConfig
-from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
-from data.corpora.readers.columns import Columns, WrongColumns
+from data.corpora.readers.pair_file import PairFile, WrongColumns
+from data.formats import format_of
 from data.text import MAX_LINE_CHARACTERS, stream_lines
 from utils.errors import DolmetschError
 
@@ -18,79 +17,79 @@ HEAD = 100  # the rows that show a file's delimiter, header and width
 TITLE_ROWS = 10
 TOO_WIDE = "more cells than the other rows (--columns keeps them)"
 Row = tuple[int, list[str]]  # the number of the line on which it ends, and its cells
+Rows = Iterator[Row]
 
 
-def read_table(path: Path, config: CorpusConfig, report: Report, *, is_csv: bool) -> Iterator[Pair]:
-    columns = Columns(path, config)
-    lines = list(islice(stream_lines(path, config.encoding), HEAD))
-    delimiter = choose_delimiter(lines, columns, is_csv)
-    quoted = delimiter != "\t" or has_quoted_cells(path, config.encoding)
-    rows = read_rows(path, config.encoding, delimiter, quoted)
-    parted_by = "a comma or semicolon" if is_csv else "a tab"
-    yield from pairs_in_rows(rows, columns, report, "line", parted_by)
+def read_table(file: PairFile) -> Iterator[Pair]:
+    is_csv = format_of(file.path) == "csv"
+    rows, _ = table_rows(file, is_csv)
+    yield from pairs_in_rows(rows, file, "line", "a comma or semicolon" if is_csv else "a tab")
 
 
-def pairs_in_rows(
-    rows: Iterator[Row], columns: Columns, report: Report, place: str, parted_by: str | None = None
-) -> Iterator[Pair]:
+def table_rows(file: PairFile, is_csv: bool, skipped: Container[int] = ()) -> tuple[Rows, str]:
+    """Return a text file's rows, without the lines of these numbers, and its delimiter."""
+    numbered = enumerate(stream_lines(file.path, file.encoding), 1)
+    head = list(islice((line for number, line in numbered if number not in skipped), HEAD))
+
+    def fit(delimiter: str) -> tuple[bool, int]:
+        """The best delimiter reveals a header, or else gives the most rows the same width."""
+        rows = [row for row in parse(head, delimiter, delimiter != "\t", strict=False) if any(row)]
+        has_header = any(map(file.in_header, rows[:TITLE_ROWS]))
+        return has_header, usual_width(rows)[1] if is_csv or delimiter == "\t" else 0
+
+    delimiter = max("\t;,|", key=fit)
+    quoted = delimiter != "\t" or has_quoted_cells(file.path, file.encoding)
+    rows = read_rows(file.path, file.encoding, delimiter, quoted)
+    return (row for row in rows if row[0] not in skipped), delimiter
+
+
+def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -> Iterator[Pair]:
     """Find a table's header and its two columns, and yield their cells.
 
-    `place` precedes a row's number in the report. `parted_by` names the delimiter, if there is one.
+    `place` precedes a row's number in the report. `separator` names the delimiter, if there is one.
     """
-    head = list(islice(rows, HEAD))
+    head, report = list(islice(rows, HEAD)), file.report
     if not head:
         return
-    top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if columns.in_header(row[1])), None)
+    top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if file.in_header(row[1])), None)
     if top is None:
         header, width = [], usual_width(cells for _, cells in head)[0]
         number, first = next((row for row in head if any(row[1][1:2])), head[0])
-        is_header = columns.is_other_header(first)
-        if not columns.numbers and (columns.given or is_header):
-            raise columns.missing_error(first, " If that row is a pair, add --no-header.")
+        is_header = file.is_other_header(first)
+        if not file.numbers and (file.given or is_header):
+            raise file.missing_error(first, " If that row is a pair, add --no-header.")
         if is_header and head[1:]:
             report.drop("taken for a header (--no-header keeps it)", f"{place} {number}")
             head.remove((number, first))
         margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
         margin = min(margin, max(width - 2, 0))  # the empty columns to the left of the table
-        source, target = columns.numbers or (margin, margin + 1)
+        source, target = file.numbers or (margin, margin + 1)
     else:
         header, width = head[top][1], len(head[top][1])
-        source, target = columns.in_header(header)
+        source, target = file.in_header(header)
         for number, _ in head[:top]:
             report.drop("above the header", f"{place} {number}")
         del head[: top + 1]
-    if not parted_by:  # a sheet's rows end at their last filled cell
+    if not separator:  # a sheet's rows end at their last filled cell
         width = max([width, *(len(cells) for _, cells in head)])
     if max(source, target) >= width:
         raise WrongColumns(
-            f"{columns.path} has no column {max(source, target) + 1}.",
-            "Each row must hold a sentence and its translation, "
-            f"{f'parted by {parted_by}' if parted_by else 'in two cells'}. "
-            "For one file a language, give --data their folder.",
+            f"{file.path} has no column {max(source, target) + 1}.",
+            "Each row must have a sentence and its translation, "
+            f"{f'separated by {separator}' if separator else 'in two cells'}. "
+            "If each language has its own file, give --data their folder.",
         )
-    report.notes.append(
-        f"The source is column {source + 1} and the target column {target + 1}"
-        f"{', by the header' if header and not columns.given else ''}; --columns chooses others."
-    )
+    chosen = f"The source is column {source + 1} and the target column {target + 1}"
+    basis = ", by the header" if header and not file.given else ""
+    report.notes.append(f"{chosen}{basis}; --columns chooses others.")
     for number, cells in chain(head, rows):
         report.place = f"{place} {number:,}"
         # An extra cell shows a delimiter inside a text, which has shifted the columns.
-        if parted_by and not columns.given and any(cell.strip() for cell in cells[width:]):
+        if separator and not file.given and any(cell.strip() for cell in cells[width:]):
             report.drop(TOO_WIDE, report.place)
         elif cells != header:
             cells += [""] * (width - len(cells))
             yield cells[source], cells[target]
-
-
-def choose_delimiter(lines: list[str], columns: Columns, is_csv: bool) -> str:
-    """Choose the delimiter that reveals a header, or else gives the most rows the same width."""
-
-    def fit(delimiter: str) -> tuple[bool, int]:
-        rows = [row for row in parse(lines, delimiter, delimiter != "\t", strict=False) if any(row)]
-        has_header = any(map(columns.in_header, rows[:TITLE_ROWS]))
-        return has_header, usual_width(rows)[1] if is_csv or delimiter == "\t" else 0
-
-    return max("\t;,|", key=fit)
 
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
@@ -103,10 +102,8 @@ def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> A
     """Return a csv.reader of these lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     ended = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return csv.reader(
-        ended, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
-    )
+    style: Any = {"quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, "strict": strict}
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, **style)
 
 
 def read_rows(path: Path, encoding: str, delimiter: str, quoted: bool) -> Iterator[Row]:

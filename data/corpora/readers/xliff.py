@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-from config import CorpusConfig
-from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
-from data.corpora.readers.columns import Columns
+from data.corpora.readers.pair_file import PairFile
 from data.corpora.readers.xml_units import XML, Element, read_units, segment_text
 from utils.errors import DolmetschError
 
@@ -16,7 +13,7 @@ Languages = tuple[str | None, str | None]
 MACHINE = "dolmetsch:machine"  # XLIFF 2 has no state for a translation that awaits review
 NEW_STATES = ("new", "needs-translation", "initial")
 # Beginnings of the states of XLIFF, and of those of Trados and memoQ.
-UNFINISHED_STATES = (*NEW_STATES, "needs-", MACHINE, "Draft", "Rejected", "NotStarted", "Partially")
+UNFINISHED = (*NEW_STATES, "needs-", MACHINE, "Draft", "Rejected", "NotStarted", "Partially")
 
 
 class Bitext(NamedTuple):
@@ -30,32 +27,28 @@ class Bitext(NamedTuple):
     statuses: list[Element]  # in which Trados keeps its state
 
 
-def read_xliff(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
-    columns = Columns(path, config)
-    order_of = cache(columns.in_bilingual_file)
-    seen: set[Languages] = set()
-    for number, unit in enumerate(read_units(path, config.encoding, "trans-unit", "unit"), 1):
+def read_xliff(file: PairFile) -> Iterator[Pair]:
+    path, order_of, seen = file.path, cache(file.in_bilingual_file), set[Languages]()
+    for number, unit in enumerate(read_units(path, file.encoding, "trans-unit", "unit"), 1):
         seen.add(langs := languages_of(unit))
         order = order_of(*langs)
         originals = {data.get("id"): data.text for data in unit.iterfind("{*}originalData/{*}data")}
         for _, source, target, state, *_ in segments_of(unit):
             sides = segment_text(source, originals), segment_text(target, originals)
-            if not order:
-                report.drop("in other languages", f"unit {number:,}")
-            elif inherited(unit, "translate") == "no":
-                report.drop("marked as not to be translated", f"unit {number:,}")
-            elif not sides[1].strip():
-                report.drop("untranslated", f"unit {number:,}")
-            elif state.startswith(UNFINISHED_STATES):
-                report.drop(
-                    "marked as unfinished, rejected or in need of review", f"unit {number:,}"
-                )
+            faults = {
+                "in other languages": not order,
+                "marked as not to be translated": inherited(unit, "translate") == "no",
+                "untranslated": not sides[1].strip(),
+                "marked as unfinished, rejected or in need of review": state.startswith(UNFINISHED),
+            }
+            if reason := next(filter(faults.get, faults), None):
+                file.report.drop(reason, f"unit {number:,}")
             else:
                 yield sides[order[0]], sides[order[1]]
     if not seen:
         raise DolmetschError(f"{path} has no translation unit; export it again as XLIFF 1.2 or 2.")
     if not any(order_of(*langs) for langs in seen):
-        raise columns.missing_error(sorted({lang for langs in seen for lang in langs if lang}))
+        raise file.missing_error(sorted({lang for langs in seen for lang in langs if lang}))
 
 
 def inherited(element: Element, *names: str) -> str | None:
@@ -76,20 +69,13 @@ def segments_of(unit: Element) -> Iterator[Bitext]:
     trados = {segment.get("id"): segment for segment in unit.iterfind("{*}seg-defs/{*}seg")}
     for holder in unit.findall("{*}segment") or [unit]:
         whole = holder.findall("{*}seg-source") or holder.findall("{*}source")
-        sources, targets = (
-            {
-                marker.get("mid"): marker
-                for marker in holder.iterfind(f"{{*}}{side}//*[@mtype='seg']")
-            }
-            for side in ("seg-source", "target")
-        )
+        markers = (f"{{*}}{side}//*[@mtype='seg']" for side in ("seg-source", "target"))
+        sources, targets = ({m.get("mid"): m for m in holder.iterfind(path)} for path in markers)
         if not (sources and targets):
             sources, targets = dict.fromkeys([None], *whole), {None: holder.find("{*}target")}
         for name, source in sources.items():
-            # Trados escapes the blank in a split segment's name, as in 12_x0020_a.
-            definitions = [
-                trados[key] for key in trados if name in (None, key.replace(" ", "_x0020_"))
-            ]
+            # Trados escapes the space in a split segment's name, as in 12_x0020_a.
+            definitions = [trados[k] for k in trados if name in (None, k.replace(" ", "_x0020_"))]
             is_locked = any(status.get("locked") == "true" for status in definitions)
             is_locked |= inherited(unit, "translate") == "no"
             state = definitions[0].get("conf", "new") if definitions else state_of(holder)

@@ -9,10 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, cast
 
-from config import CorpusConfig
-from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
-from data.corpora.readers.columns import Columns
+from data.corpora.readers.pair_file import PairFile
 from data.corpora.readers.table import TITLE_ROWS, Row, pairs_in_rows
 from data.text import open_bytes
 from utils.errors import DolmetschError
@@ -25,17 +23,16 @@ MAX_COLUMNS = 256  # formatting can pad a row with 16,000 empty cells
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, LookupError, SyntaxError, ValueError, TypeError)
 
 
-def read_xlsx(path: Path, config: CorpusConfig, report: Report) -> Iterator[Pair]:
+def read_xlsx(file: PairFile) -> Iterator[Pair]:
     import openpyxl
 
-    columns = Columns(path, config)
-    with open_bytes(path) as stream:
+    with open_bytes(path := file.path) as stream:
         try:
             check_unpacked_size(path, cast(IO[bytes], stream))
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
                 workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-            for sheet in choose_sheets(workbook.worksheets, columns, report):
-                yield from pairs_in_rows(rows_of(sheet), columns, report, f"{sheet.title!r}, row")
+            for sheet in choose_sheets(workbook.worksheets, file):
+                yield from pairs_in_rows(rows_of(sheet), file, f"{sheet.title!r}, row")
         except DAMAGE as error:
             raise DolmetschError(
                 f"{path} cannot be read as an Excel workbook ({error}). Save it again as .xlsx, "
@@ -55,17 +52,17 @@ def check_unpacked_size(path: Path, stream: IO[bytes]) -> None:
         )
 
 
-def choose_sheets(sheets: list[Any], columns: Columns, report: Report) -> list[Any]:
+def choose_sheets(sheets: list[Any], file: PairFile) -> list[Any]:
     """Choose the visible sheets that have a header or, if none has, two columns."""
     heads = {sheet: [cells for _, cells in islice(rows_of(sheet), TITLE_ROWS)] for sheet in sheets}
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible" and heads[sheet]]
-    with_header = [sheet for sheet in visible if any(map(columns.in_header, heads[sheet]))]
+    with_header = [sheet for sheet in visible if any(map(file.in_header, heads[sheet]))]
     wide = [sheet for sheet in visible if any(sum(map(bool, row)) > 1 for row in heads[sheet])]
     chosen = with_header or wide or visible
     for sheet in sheets:
         if heads[sheet] and sheet not in chosen:
             reason = "has no header with both languages" if sheet in visible else "is hidden"
-            report.notes.append(f"The sheet {sheet.title!r} is left out, as it {reason}.")
+            file.report.notes.append(f"The sheet {sheet.title!r} is left out, as it {reason}.")
     return chosen
 
 

@@ -35,14 +35,9 @@ def read_units(path: Path, encoding: str, *tags: str) -> Iterator[Element]:
     """Yield each element with one of these tags, and then free it, as a file can be very large."""
     from lxml import etree
 
-    parser = etree.XMLPullParser(
-        tag=[f"{{*}}{tag}" for tag in tags],
-        encoding="utf-8",
-        resolve_entities="internal",
-        remove_comments=True,
-        remove_pis=True,
-        collect_ids=False,
-    )
+    options = {"encoding": "utf-8", "remove_comments": 1, "remove_pis": 1, "collect_ids": 0}
+    names = [f"{{*}}{tag}" for tag in tags]
+    parser = etree.XMLPullParser(tag=names, resolve_entities="internal", **options)
     count = unit_bytes = 0
     try:
         for block in utf8_blocks(path, encoding):
@@ -64,10 +59,8 @@ def read_units(path: Path, encoding: str, *tags: str) -> Iterator[Element]:
         parser.close()
     except etree.XMLSyntaxError as error:
         if "Excessive depth" in error.msg:
-            raise DolmetschError(
-                f"Line {error.lineno:,} of {path} has tags nested deeper than the limit of "
-                f"{MAX_DEPTH}; remove that unit."
-            ) from None
+            cause = f"Line {error.lineno:,} of {path} has tags nested deeper than the limit"
+            raise DolmetschError(f"{cause} of {MAX_DEPTH}; remove that unit.") from None
         raise DolmetschError(
             f"{path} is not well-formed XML ({error.msg}). Export it again or, if it declares "
             "the wrong encoding, name the right one, as in --encoding utf-8-sig."
@@ -75,7 +68,7 @@ def read_units(path: Path, encoding: str, *tags: str) -> Iterator[Element]:
 
 
 def utf8_blocks(path: Path, encoding: str) -> Iterator[bytes]:
-    """Yield the file as UTF-8, with a blank for each control character."""
+    """Yield the file as UTF-8, with a space for each control character."""
     if encoding == "utf-8":  # the default, which leaves the choice to the file
         encoding = declared_encoding(path)
     rest = ""
@@ -97,9 +90,8 @@ def declared_encoding(path: Path) -> str:
     try:
         "".encode(encoding)
     except LookupError:
-        raise DolmetschError(
-            f"{path} declares the unknown encoding {encoding}; name the right one by --encoding."
-        ) from None
+        cause = f"{path} declares the unknown encoding {encoding}"
+        raise DolmetschError(f"{cause}; name the right one with --encoding.") from None
     return encoding
 
 

@@ -129,7 +129,7 @@ def test_a_benchmark_cleans_only_its_training_pairs(tmp_path, monkeypatch, caplo
     assert "not the published file" in caplog.text
     back = load_corpus(CorpusConfig(data="americasnlp2021", src_lang="tar", tgt_lang="es"))
     assert list(back.val.targets) == ["uno", "dos", long, "cinco"]
-    with pytest.raises(DolmetschError, match="no es-en, but es-aym, es-bzd"):
+    with pytest.raises(DolmetschError, match="no es-en, only es-aym, es-bzd"):
         load_corpus(CorpusConfig(data="americasnlp2021", src_lang="es", tgt_lang="en"))
 
 
@@ -161,7 +161,7 @@ def test_the_variable_names_a_folder_of_packed_or_plain_files(tmp_path, monkeypa
         load_multi30k()
     (folder / "train.de.gz").write_bytes(gzip.compress(b"cut short")[:-9])
     with pytest.raises(
-        DolmetschError, match=r"train\.de\.gz is damaged.*Replace it by http.*train\.de\.gz"
+        DolmetschError, match=r"train\.de\.gz is damaged.*Replace it with http.*train\.de\.gz"
     ):
         load_multi30k()
 

@@ -21,7 +21,7 @@ from data.corpora.dry_run import print_pairs
 from data.corpora.mixing import load_parts
 from data.corpora.readers import xml_units
 from data.corpora.sources import load_corpus
-from data.corpora.user_files import find_files, raw_pairs, read_pairs
+from data.corpora.user_files import find_files, raw_pairs, read_entries
 from data.text import normalize
 from utils import DolmetschError
 
@@ -208,16 +208,16 @@ def test_another_encoding_is_refused_until_it_is_named(name, encoding, tmp_path)
         ("a.tsv", as_tsv([("fr", "es"), *PAIRS]), "both de and en.*--src-lang"),
         ("a.tsv", as_tsv([("de-DE", "de-AT", "en"), ("a", "b", "c")]), "several columns"),
         ("a.csv", 'de,en\nHund,dog\n"Katze,cat\nMaus,mouse\n', "Line 3.*stray quotation"),
-        ("a.jsonl", '{"de": "a", "en": "b"}\n{"de": \n', "Line 2.*no JSON object"),
+        ("a.jsonl", '{"de": "a", "en": "b"}\n{"de": \n', "Line 2.*not a JSON object"),
         ("a.jsonl", '{"fr": "a", "en": "b"}', "both de and en"),
         ("a.tmx", as_tmx(PAIRS)[:-9], "not well-formed"),
         ("a.tmx", as_tmx(PAIRS, ("fr", "en")), "both de and en"),
         ("a.xlf", as_xliff(PAIRS, ("de", "fr")), "both de and en among .'de', 'fr'"),
         ("a.xlf", as_tmx(PAIRS), "no translation unit"),
         ("a.po", as_po(SWAPPED, Language="fr"), "both de and en among .'fr'"),
-        ("a.po", 'msgid "a"\nHund\n', "no valid PO file.*line 2"),
-        ("a.po", 'msgid "a"\nmsgstr "Hund\n', "no valid PO file.*line 2"),
-        ("a.po", 'msgid "a"\nmsgstr "ein "Hund""\n', "no valid PO file.*line 2"),
+        ("a.po", 'msgid "a"\nHund\n', "not a valid PO file.*line 2"),
+        ("a.po", 'msgid "a"\nmsgstr "Hund\n', "not a valid PO file.*line 2"),
+        ("a.po", 'msgid "a"\nmsgstr "ein "Hund""\n', "not a valid PO file.*line 2"),
         ("a.tsv.gz", FILES["PACKED.TSV.GZ"][:-9], "damaged"),
         ("a.xlsx", "PK", "as an Excel workbook"),
         ("a.ods", "PK", "no known format"),
@@ -421,10 +421,10 @@ def test_a_zip_bomb_is_refused(tmp_path):
         read(path)
 
 
-def test_read_pairs_keeps_every_pair_as_it_is_written(tmp_path, empty_cache):
+def test_read_entries_keeps_every_pair_as_it_is_written(tmp_path, empty_cache):
     pairs = [("Ja.", "yes " * 400), ("10\xa0km", "10\xa0km ")]
     path = write(tmp_path / "a.tmx", as_tmx([*pairs, ("Hund", " ")]))
-    assert list(read_pairs(path, "de", "en", "utf-8")) == pairs
+    assert [pair for pair, _ in read_entries(path, "de", "en", "utf-8")] == pairs
     assert not empty_cache.exists()
 
 

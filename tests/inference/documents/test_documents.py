@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 import translate
-from data.corpora.user_files import read_pairs
+from data.corpora.user_files import read_entries
 from inference.documents import formats
 from inference.documents.formats import choose_format, open_document, read_document
 from inference.documents.markdown import OPTIONS
@@ -433,7 +433,7 @@ def test_xliff_tells_its_reviewer_what_is_doubtful_and_what_is_approved(tmp_path
     for content, gaps in ((XLIFF_1, 2), (XLIFF_2, 1), (TRADOS, 2)):
         for from_memory in (False, True):  # only the memory's count as approved when read back
             (tmp_path / "a.xlf").write_text(translated(content, "xliff", from_memory=from_memory))
-            assert len(list(read_pairs(tmp_path / "a.xlf", "de", "en"))) == 1 + gaps * from_memory
+            assert len(list(read_entries(tmp_path / "a.xlf", "de", "en"))) == 1 + gaps * from_memory
 
 
 def test_trados_segments_are_filled_one_by_one():
@@ -594,4 +594,4 @@ def test_every_form_of_comment_that_msgfmt_takes_is_read_and_kept(comment, kept,
     content = f'{comment}\nmsgid "Hund"\nmsgstr "x"\n\nmsgid "Katze"\nmsgstr "cat"\n'
     assert kept in open_document(content, "po", "de", "en").render([])
     (tmp_path / "a.po").write_text(content, encoding="utf-8")
-    assert ("cat", "Katze") in list(read_pairs(tmp_path / "a.po", "de", "en"))
+    assert ("cat", "Katze") in dict(read_entries(tmp_path / "a.po", "de", "en"))

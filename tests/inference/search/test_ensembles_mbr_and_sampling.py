@@ -18,7 +18,8 @@ from data import load_sample
 from inference import Translator, beam_search, load_model
 from inference.search.forced import force
 from inference.search.sampling import sample, top_k_top_p
-from inference.text.candidates import by_agreement, copied
+from inference.text.candidates import copied
+from inference.text.searching import by_agreement
 from inference.text.traced import Traced
 from model import Ensemble
 from utils import DolmetschError

@@ -11,7 +11,7 @@ from benchmarks.arrival import arrivals
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS
 from inference import Request, Translator
 from inference.engines.interface import Output
-from inference.hub.placeholders import StandInPipeline
+from inference.hub.text import StandInPipeline
 from inference.text.check import NO_WORDS, checked
 
 A, B, C = PLACEHOLDERS[:3]

@@ -69,7 +69,7 @@ def test_a_sampled_softmax_estimates_the_loss_and_its_gradient(smoothing, consis
 def test_samples_have_few_sizes():
     torch.manual_seed(0)
     batches = [torch.randint(6000, (count,)) for count in range(700, 1000)]
-    assert len({len(sample_vocabulary(6000, labels, 0.1).words) for labels in batches}) < 8
+    assert len({len(sample_vocabulary(6000, labels, 0.1)[0]) for labels in batches}) < 8
 
 
 def edit_the_loss(monkeypatch, term):

@@ -189,7 +189,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(command, refusal, tmp_path
 def test_a_finished_run_is_extended(command, refusal, tmp_path):
     command(script, *TINY, "--src-lang", "en", "--tgt-lang", "de", "--epochs", 1, "--out", tmp_path)
     assert "The run is over" in command(script, "--resume", tmp_path).err
-    assert "give more" in refusal(script, "--resume", tmp_path, "--max-steps", 2)
+    assert "give a larger number" in refusal(script, "--resume", tmp_path, "--max-steps", 2)
     command(script, "--resume", tmp_path, "--epochs", 3)
     rows = [json.loads(row) for row in (tmp_path / "metrics.jsonl").read_text().splitlines()]
     assert rows[0]["val_loss"] > rows[1]["val_loss"] > rows[2]["val_loss"]

@@ -1,12 +1,14 @@
-"""Which of a table's columns, or a record's keys, hold the source and the target."""
+"""A file of pairs, and which of its columns or keys hold the source and the target."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from config import CorpusConfig
+from data.corpora.cleaning import Report
+from data.formats import format_of
 from utils.errors import DolmetschError
-from utils.languages import code_of_name, english_name, matching_codes, same_language
+from utils.languages import Code, code_of_name, english_name, matching_codes, same_language
 
 ROLES = {"source": 0, "src": 0, "target": 1, "tgt": 1, "trg": 1}
 LONGEST_NAME = 40  # of a language
@@ -20,12 +22,13 @@ class WrongColumns(DolmetschError):
         self.cause = cause
 
 
-class Columns:
-    """Finds the two columns by --columns, or else by the corpus's languages."""
+class PairFile:
+    """What a reader is given. It finds the two columns by --columns, or else by the languages."""
 
-    def __init__(self, path: Path, config: CorpusConfig) -> None:
-        self.path, self.langs = path, config.direction
-        self.has_header = config.header
+    def __init__(self, path: Path, config: CorpusConfig, report: Report) -> None:
+        self.path, self.langs, self.encoding = path, config.direction, config.encoding
+        self.report = report  # a reader counts the pairs that it drops here
+        self.has_header = config.header or format_of(path) == "json"  # keys always name columns
         self.given = [name.strip() for name in config.columns.split(",")] if config.columns else []
         is_numbered = self.given and all(name.isdecimal() and int(name) for name in self.given)
         self.numbers = [int(name) - 1 for name in self.given] if is_numbered else []
@@ -38,17 +41,13 @@ class Columns:
             return [cells.index(name) for name in names] if set(names) <= set(cells) else []
         for read in (self.language_named, self.language_mentioned, self.language_by_role):
             codes = [read(cell) for cell in cells]
-            sources, targets = (
-                [at for at, code in enumerate(codes) if code in matching]
-                for matching in matching_codes(codes, self.langs)
-            )
+            sides = matching_codes(codes, self.langs)
+            sources, targets = ([at for at, c in enumerate(codes) if c in side] for side in sides)
             if sources and targets:
                 if len(sources + targets) > 2 and not self.numbers:
                     listed = ", ".join(row[at] for at in sources + targets)
-                    raise WrongColumns(
-                        f"{self.path} has several columns for one language ({listed}).",
-                        "Choose two with --columns.",
-                    )
+                    cause = f"{self.path} has several columns for one language ({listed})."
+                    raise WrongColumns(cause, "Choose two with --columns.")
                 return self.numbers or sources + targets
         return []
 
@@ -63,25 +62,23 @@ class Columns:
         return any(same_language(code, lang) for lang in self.langs)
 
     def language_mentioned(self, cell: str) -> str:
-        """The same for a cell such as text_de, german (austria) or source [de]."""
+        """Return the code in a cell such as text_de, german (austria) or source [de], or ""."""
         parts = re.split(r" ?[_.:(\[] ?| (?=text$|sentence$)", cell.rstrip(")]"))
         codes = set(filter(self.is_wanted, map(self.language_named, parts[:4])))
         return codes.pop() if len(codes) == 1 and len(parts) <= 3 else ""
 
     def language_by_role(self, cell: str) -> str:
-        """The same for the cells source and target."""
+        """Return the code that a cell such as source or target stands for, or ""."""
         return self.langs[ROLES[cell]] if cell in ROLES else ""
 
-    def in_bilingual_file(self, first: str | None, second: str | None) -> list[int]:
+    def in_bilingual_file(self, first: Code, second: Code) -> list[int]:
         """The source's and the target's position in a file that declares these two languages.
 
         An undeclared language fits either side. Return nothing if the languages do not fit.
         """
         if self.numbers:
             return self.numbers if sorted(self.numbers) == [0, 1] else []
-        codes = [
-            self.language_named(code.casefold()) or code for code in (first or "", second or "")
-        ]
+        codes = [self.language_named(c.casefold()) or c for c in (first or "", second or "")]
         sources, targets = matching_codes(codes, self.given or self.langs)
         for source, target in ((0, 1), (1, 0)):
             if codes[source] in (*sources, "") and codes[target] in (*targets, ""):
@@ -98,8 +95,6 @@ class Columns:
 
     def missing_error(self, names: Sequence[str], note: str = "") -> DolmetschError:
         """The error for a file that has only these columns or languages."""
-        return WrongColumns(
-            f"{self.path} does not have both {' and '.join(self.given or self.langs)} among "
-            f"{[name[:30] for name in names[:10]]}.",
-            f"Set --src-lang and --tgt-lang, or --columns.{note}",
-        )
+        wanted, found = " and ".join(self.given or self.langs), [name[:30] for name in names[:10]]
+        cause = f"{self.path} does not have both {wanted} among {found}."
+        return WrongColumns(cause, f"Set --src-lang and --tgt-lang, or --columns.{note}")
