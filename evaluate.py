@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, require, switch
+from data.audit import SeenLines
 from data.corpora.checking import warn_if_prepared
 from evaluation.comparison import Comparison, compare, mean_of, metrics_for
 from evaluation.seeds import Groups, compare_groups, group_seeds, has_seeds, is_ranking
@@ -83,8 +84,8 @@ def score(arguments: Arguments, groups: Groups, direction: Direction, test: Test
     if is_brief:
         del metrics["ter"], metrics["chrf++"]
     named = zip(arguments.systems, outputs, strict=True)
-    systems = [(system.title, lines, system.seen_lines()) for system, lines in named]
-    scored = compare(systems, test, metrics, tests=not is_brief)
+    systems = [(s.title, lines, SeenLines.of_run_around(s.path)) for s, lines in named]
+    scored = compare(systems, test, metrics, with_bootstrap=not is_brief)
     means = [group.scores(scored) for group in groups]
     if is_brief or has_seeds(groups):  # one seed's luck says nothing, so only groups are tested
         scored = [system.untested() for system in scored]

@@ -28,8 +28,6 @@ from utils.plots import MOST_MAPS, plot_attention
 from utils.process import set_up_command
 
 BLOCK = 2000  # pairs, or segments of a document, that are handled at a time
-# The flags that go to the Translator under their own names, besides those of `TranslatorFlags`.
-OWN_OPTIONS = "length_penalty coverage_penalty batch_size shortlist sampling mbr raw"
 
 Blocks = Iterable[list[str]]
 
@@ -64,10 +62,10 @@ def read_input(arguments: Arguments) -> Iterator[list[str]]:
 
 
 def open_translator(arguments: Arguments) -> inference.Translator:
-    options = arguments.translator_options(*OWN_OPTIONS.split())
-    options |= {"engine": "torch"} if arguments.score else {}
-    options |= {"glossary": arguments.glossary, "glossary_encoding": arguments.encoding}
-    translator = inference.Translator(arguments.model, **options, memory=arguments.memory)
+    options = arguments.translator_options()
+    if arguments.score:
+        options["engine"] = "torch"
+    translator = inference.Translator(arguments.model, **options)
     if (arguments.plot_attention or arguments.alignments) and not translator.attends:
         raise SettingError("The model has no attention for --plot-attention or --alignments.")
     direction = translator.text.direction

@@ -15,7 +15,6 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 MODULES = ("config", "train", "translate", "evaluate", "serve")
 PACKAGES = ("data", "evaluation", "inference", "model", "training", "utils")
 OWN = "|".join(MODULES + PACKAGES)
-SUFFIXES = (".py", ".pyi", ".html", ".css", ".js", ".jinja", ".tsv")
 INIT = '''"""Neural machine translation in PyTorch."""
 
 import lazy_loader
@@ -45,8 +44,12 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
             )
         root = Path(self.root)
         files = [root / f"{name}.py" for name in MODULES]
-        files += [path for name in PACKAGES for path in (root / name).rglob("*")]
-        files = [path for path in files if path.suffix in SUFFIXES]
+        files += [
+            path
+            for name in PACKAGES
+            for path in (root / name).rglob("*")
+            if path.suffix in (".py", ".pyi", ".html", ".css", ".js", ".jinja", ".tsv")
+        ]
         sources = {path.relative_to(root): path.read_text(encoding="utf-8") for path in files}
         self.scratch = tempfile.TemporaryDirectory()
         sources |= {Path("__init__.py"): INIT, Path("__init__.pyi"): STUB, Path("py.typed"): ""}
@@ -56,8 +59,10 @@ class PackageHook(BuildHookInterface):  # type: ignore[type-arg]
             copy = self.scratch.name / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_text(prefix_imports(source), encoding="utf-8")
-        build_data["force_include"][self.scratch.name] = "dolmetsch"
-        build_data["force_include"][str(root / "model/pretrained")] = "dolmetsch/model/pretrained"
+        build_data["force_include"] |= {
+            self.scratch.name: "dolmetsch",
+            str(root / "model" / "pretrained"): "dolmetsch/model/pretrained",
+        }
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

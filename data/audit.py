@@ -17,6 +17,7 @@ from data.corpora.corpus import Split
 from data.text import normalize
 from utils.errors import DolmetschError
 from utils.files import write_atomically
+from utils.run_folder import RunFolder
 
 Hashes = NDArray[np.uint64]
 Sentences = Sequence[str]
@@ -42,15 +43,21 @@ class SeenLines:
     is_complete: bool = True  # else it has also learned from text that is unknown
 
     @classmethod
-    def load(cls, path: Path | None) -> Self:
+    def load(cls, path: Path) -> Self:
         """Read a run's record. Without one, all of its training text is unknown."""
-        if not (path and path.is_file()):
+        if not path.is_file():
             return cls(is_complete=False)
         try:
             with np.load(path) as stored:
                 return cls(stored["known"], bool(stored["is_complete"]))
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
             raise DolmetschError(f"{path} is damaged; copy it again, or remove it.") from None
+
+    @classmethod
+    def of_run_around(cls, part: Path) -> Self:
+        """Read the record of the run that this model or test output belongs to."""
+        run = RunFolder.around(part)
+        return cls.load(run.seen_lines) if run else cls(is_complete=False)
 
     def save(self, path: Path) -> None:
         np.savez(content := io.BytesIO(), known=self.known, is_complete=self.is_complete)

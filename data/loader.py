@@ -7,6 +7,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from torch.utils.data import DataLoader
 
@@ -27,7 +28,12 @@ from utils.files import cache_dir, hash_json, read_json, write_json
 SUMMARY_FILE = "text.json"
 
 Batches = DataLoader[tuple[Indices, Indices]]
-Encoded = tuple[Iterator[list[int]], Iterator[list[int]], int]  # sources, targets and their number
+
+
+class Encoded(NamedTuple):
+    src: Iterator[list[int]]
+    tgt: Iterator[list[int]]
+    size: int
 
 
 class CorpusLoader:
@@ -89,13 +95,11 @@ class CorpusLoader:
             words = [self._words(part, Path(scratch)) for part in self.parts if is_new_words]
             text = learn_text(self.config, self.parts, inherited, words)
             for name in ("val", "test", "train"):
-                sides, sizes = [], []
-                for part, tokens in zip_longest(self.parts, words if name == "train" else []):
-                    src, tgt, size = self._encoded(name, text, part, tokens)
-                    sides.append((src, tgt))
-                    sizes.append(size)
-                Sentences.write(folder / f"{name}.src", chain(*(src for src, _ in sides)))
-                Sentences.write(folder / f"{name}.tgt", chain(*(tgt for _, tgt in sides)))
+                with_words = zip_longest(self.parts, words if name == "train" else [])
+                parts = [self._encoded(name, text, part, tokens) for part, tokens in with_words]
+                Sentences.write(folder / f"{name}.src", chain(*(part.src for part in parts)))
+                Sentences.write(folder / f"{name}.tgt", chain(*(part.tgt for part in parts)))
+        sizes = [part.size for part in parts]
         train = EncodedPairs(Sentences(folder / "train.src"), Sentences(folder / "train.tgt"))
         text = with_length_ratios(text, self.parts, sizes, train)
         del train  # Windows cannot rename a folder while one of its files is mapped
@@ -105,8 +109,10 @@ class CorpusLoader:
         """Split a part's training pairs into words with spaCy, once for counting and encoding."""
         src, tgt = (word_tokenizer(lang, self.config.join_marks) for lang in part.direction)
         sources, targets = part.corpus.train.sides
-        tokens = map(src, as_read(sources, self.config)), map(tgt, targets)
-        return TokenFile(scratch, tokens[0]), TokenFile(scratch, tokens[1])
+        return (
+            TokenFile(scratch, map(src, as_read(sources, self.config))),
+            TokenFile(scratch, map(tgt, targets)),
+        )
 
     def _encoded(self, name: str, text: ModelText, part: Part, words: Tokenized | None) -> Encoded:
         """Encode one split of a part, with the extra pairs of --augment."""
@@ -121,7 +127,7 @@ class CorpusLoader:
             extra = augment(split, pipeline.lexicon, self.config.augment)
         sources, targets = map(chain, words or tokenized(split), tokenized(extra))
         encoded = map(pipeline.encode_source, sources), map(pipeline.encode_target, targets)
-        return *encoded, len(split) + len(extra)
+        return Encoded(*encoded, len(split) + len(extra))
 
     def pairs(self, split: str) -> EncodedPairs:
         src, tgt = (Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))
@@ -177,6 +183,12 @@ class LoadEnglishGermanDataset(CorpusLoader):
         corpus: Corpus | None = None,
         seed: int = 1,
     ) -> None:
-        vocabularies = {"min_freq": min_freq, "src_top_k": src_top_k, "tgt_top_k": tgt_top_k}
-        preset = PRESETS["classic-lstm"].updated(batch_size=batch_size, src_inverse=src_inverse)
-        super().__init__(preset.updated(**vocabularies).data, corpus=corpus, seed=seed)
+        config = replace(
+            PRESETS["classic-lstm"].data,
+            batch_size=batch_size,
+            min_freq=min_freq,
+            src_top_k=src_top_k,
+            tgt_top_k=tgt_top_k,
+            src_inverse=src_inverse,
+        )
+        super().__init__(config, corpus=corpus, seed=seed)

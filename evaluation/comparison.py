@@ -132,15 +132,17 @@ def metrics_for(references: Sentences, moses_lang: str | None = None) -> Metrics
     return metrics
 
 
-def compare(systems: Outputs, test: TestSet, metrics: Metrics, tests: bool) -> list[Scored]:
-    """Score and audit each named output. If `tests`, a bootstrap adds intervals and p-values."""
+def compare(
+    systems: Outputs, test: TestSet, metrics: Metrics, with_bootstrap: bool
+) -> list[Scored]:
+    """Score and audit each named output. The bootstrap adds intervals and p-values."""
     from utils.metrics import fitting_tokenizer, short_lines_note
 
     def score(lines: Sentences, references: Sequence[Sentences]) -> dict[str, float]:
         return {name: metric.score(lines, references) for name, metric in metrics.items()}
 
     outputs, references = [lines for _, lines, _ in systems], test.references
-    estimate = bootstrap if tests else plain_estimates
+    estimate = bootstrap if with_bootstrap else plain_estimates
     by_metric = {name: estimate(metric, outputs, references) for name, metric in metrics.items()}
     scored, tokenizer = [], fitting_tokenizer(references[0])
     for row, (name, lines, seen) in enumerate(systems):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from config import CorpusConfig, Section, SettingError, option, require, without_none
-from data.audit import SeenLines
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.user_files import corpus_files
 from data.text import check_encoding, normalize
@@ -70,10 +69,6 @@ class System:
             if fitting := fitting_directions((c.direction for c in corpora), *direction):
                 return tuple(corpus for corpus in corpora if corpus.direction == fitting[0])
         return ()
-
-    def seen_lines(self) -> SeenLines:
-        folder = RunFolder.around(self.path)
-        return SeenLines.load(folder.seen_lines if folder else None)
 
     def history(self) -> list[dict[str, float]]:
         """The rows of its run's metrics.jsonl, if it has any."""

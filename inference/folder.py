@@ -12,8 +12,7 @@ from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
 from data.text import normalize
-from inference import trained
-from inference.trained import WEIGHTS_FILE, AnyModel, StoredModel, StoredNetwork, TrainedModel
+from inference.trained import HUB_PREFIX, WEIGHTS_FILE, AnyModel, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
 from utils.cache import code_digest
 from utils.errors import DolmetschError
@@ -36,7 +35,7 @@ def find_model(name: str | Path | None = None) -> Path:
         name = newest_run() or "pretrained"
     if name == "pretrained":
         return PRETRAINED
-    if isinstance(name, str) and name.startswith(trained.HUB_PREFIX):
+    if isinstance(name, str) and name.startswith(HUB_PREFIX):
         from inference.hub.files import fetch
 
         return fetch(name)
@@ -90,7 +89,7 @@ class UnknownNetwork(DolmetschError):
         super().__init__(f"{cause} ({sign}). Open it with the version or the code that trained it.")
 
 
-def read_model(name: str | Path | None = None) -> StoredModel:
+def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
     """Open all of a model but its weights."""
     folder = find_model(name)
     with reading(folder, "config.json"):

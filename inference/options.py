@@ -7,8 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import config
-from config import Engine, EnginePrecision, SamplingConfig, flag, option, require, switch
+from config import (
+    Engine,
+    EnginePrecision,
+    SamplingConfig,
+    SearchConfig,
+    Section,
+    SettingError,
+    flag,
+    option,
+    require,
+    switch,
+    without_none,
+)
 from data.formats import CORPORA, format_of
 from data.text import check_encoding
 from inference.documents.formats import choose_format
@@ -23,7 +34,7 @@ LINE_BY_LINE = "raw n_best json token_probabilities alignments plot_attention sc
 
 
 @dataclass(frozen=True)
-class TranslatorFlags(config.Section):
+class TranslatorFlags(Section):
     """The flags that translate.py and serve.py share."""
 
     src_lang: str | None = None
@@ -45,8 +56,9 @@ class TranslatorFlags(config.Section):
     device: str = "auto"
     """auto (CUDA for a large job if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
 
-    def translator_options(self, *others: str) -> dict[str, Any]:
-        names = "src_lang", "tgt_lang", "beam_size", "engine", "precision", "device", *others
+    def translator_options(self) -> dict[str, Any]:
+        """Return the Translator's arguments. The model, glossary and memory are not among them."""
+        names = "src_lang", "tgt_lang", "beam_size", "engine", "precision", "device"
         return {name: getattr(self, name) for name in names}
 
 
@@ -104,10 +116,14 @@ class Arguments(TranslatorFlags):
 
     @property
     def sampling(self) -> SamplingConfig | None:
-        values = config.without_none(
-            **{name: getattr(self, name) for name in vars(SamplingConfig())}
-        )
+        values = without_none(**{name: getattr(self, name) for name in vars(SamplingConfig())})
         return SamplingConfig(**values) if self.sample or values.keys() - {"seed"} else None
+
+    def translator_options(self) -> dict[str, Any]:
+        """Return all of the Translator's arguments except the model."""
+        search = "length_penalty", "coverage_penalty", "batch_size", "shortlist", "sampling", "mbr"
+        options = {name: getattr(self, name) for name in (*search, "raw", "glossary", "memory")}
+        return super().translator_options() | options | {"glossary_encoding": self.encoding}
 
     @cached_property
     def input_format(self) -> str:
@@ -124,7 +140,7 @@ class Arguments(TranslatorFlags):
         require(is_text, "An argument is not valid text; set the terminal to UTF-8 or use --input.")
         check_encoding(self.encoding)
         check_n_best(self.n_best)
-        config.SearchConfig(beam_size=1 if self.beam_size is None else self.beam_size)
+        SearchConfig(beam_size=1 if self.beam_size is None else self.beam_size)
         self.check_outputs()
         if self.plot_attention:
             picture_format("--plot-attention", self.plot_attention)
@@ -137,7 +153,7 @@ class Arguments(TranslatorFlags):
             for name in LINE_BY_LINE.split():
                 if getattr(self, name) != getattr(Arguments, name):
                     cause = f"{flag(name)} is for lines of text, and the input is read as {kind}"
-                    raise config.SettingError(f"{cause}; drop {flag(name)}, or give --format text.")
+                    raise SettingError(f"{cause}; drop {flag(name)}, or give --format text.")
 
     def check_outputs(self) -> None:
         """Refuse an output that would replace an input, a model's file or the other output."""

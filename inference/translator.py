@@ -6,8 +6,16 @@ from itertools import count, repeat
 from threading import Lock
 from typing import overload
 
-import config
-from config import MAX_BEAM_SIZE, Engine, EnginePrecision, SamplingConfig, SettingError, require
+from config import (
+    MAX_BEAM_SIZE,
+    Engine,
+    EnginePrecision,
+    SamplingConfig,
+    SearchConfig,
+    SettingError,
+    require,
+    without_none,
+)
 from data.masking.glossary import Glossary
 from data.pipeline import TextPipeline
 from inference.engines.choice import Engines
@@ -89,9 +97,9 @@ class Translator:
         attach([self], glossary, memory, glossary_encoding)
 
         penalties = {"length_penalty": length_penalty, "coverage_penalty": coverage_penalty}
-        changes = config.without_none(beam_size=beam_size, **penalties)
+        changes = without_none(beam_size=beam_size, **penalties)
         if changes or raw or sampling or mbr or shortlist or engine == "ctranslate2":
-            changes |= {"mbr_samples": 0, "mbr_beta": config.SearchConfig.mbr_beta}
+            changes |= {"mbr_samples": 0, "mbr_beta": SearchConfig.mbr_beta}
         elif first.search.mbr_samples:
             mbr = changes["beam_size"] = first.search.mbr_samples
             sampling = SamplingConfig(MBR_TEMPERATURE)

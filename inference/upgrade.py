@@ -6,7 +6,7 @@ setting's default, enter the old one there.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -25,14 +25,22 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
     2: {
         **dict.fromkeys(("join_marks", "src_eos", "context_rnn"), True),
         **dict.fromkeys(("src_inverse", "input_feeding", "post_norm", "xavier_init"), False),
-        **{"batch_size": None, "schedule": "linear", "loss_per": "token"},
-        **{"length_formula": "power", "coverage_penalty": 0.0},
+        "batch_size": None,
+        "schedule": "linear",
+        "loss_per": "token",
+        "length_formula": "power",
+        "coverage_penalty": 0.0,
     },
     3: {"src_fold_case": False, "augment": 0.0, "accumulate": 1, "patience": None},
     4: {"token_dropout": 0.0, "consistency": 0.0, "embedding_decay": 0.0},
     5: {"rotary": False},
-    6: {"select_by": "bleu", "tune_search": False, "both_directions": False}
-    | {"mix_temperature": 1.0, "softmax_share": 1.0},
+    6: {
+        "select_by": "bleu",
+        "tune_search": False,
+        "both_directions": False,
+        "mix_temperature": 1.0,
+        "softmax_share": 1.0,
+    },
     7: {"realign": False},
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
@@ -59,9 +67,11 @@ def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
 def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a config.json, as the current version has it."""
     model, version = dict(stored), stored["format_version"]
-    sections = {"model": list(vars(ModelConfig())), "search": list(vars(SearchConfig()))}
-    sections["tokenizer"] = list(TEXT_SETTINGS)
-    for section, names in sections.items():
+    for section, names in (
+        ("tokenizer", TEXT_SETTINGS),
+        ("model", [setting.name for setting in fields(ModelConfig)]),
+        ("search", [setting.name for setting in fields(SearchConfig)]),
+    ):
         model[section] = {name: ABSENT[name] for name in names if name in ABSENT} | model[section]
     if version < 5:  # one direction, and no checksums
         direction = {name: model.pop(name) for name in ("src_lang", "tgt_lang")}

@@ -12,9 +12,9 @@ def check_model(config: ModelConfig) -> None:
         rule = f"--hidden-size {width} must be a multiple of twice --heads {heads}"
         raise SettingError(f"--rotary turns pairs of numbers, so {rule}.")
     if config.tie_classifier and tgt_size != width:
-        raise SettingError("This --tgt-embedding-size needs --no-tie-classifier.")
+        raise SettingError(f"A --tgt-embedding-size of {tgt_size} needs --no-tie-classifier.")
     if config.encoder_residual and src_size != width:
-        raise SettingError("This --src-embedding-size needs --no-encoder-residual.")
+        raise SettingError(f"A --src-embedding-size of {src_size} needs --no-encoder-residual.")
     if config.share_embeddings and src_size != tgt_size:
         raise SettingError("Embeddings of two sizes need --no-share-embeddings.")
     if config.encoder != "rnn" and not config.attends:

@@ -77,14 +77,10 @@ def on_rank_zero(work: Callable[[], Result]) -> Result:
 
 
 @contextmanager
-def held_by_rank_zero(context: AbstractContextManager[Any]) -> Iterator[None]:
+def held_by_rank_zero(context: AbstractContextManager[None]) -> Iterator[None]:
     """Enter a context on rank zero, and give every process its error if that fails."""
-
-    def enter() -> None:
-        held.enter_context(context)
-
     with ExitStack() as held:
-        on_rank_zero(enter)
+        on_rank_zero(lambda: held.enter_context(context))
         yield
 
 

@@ -39,9 +39,16 @@ class Parser(argparse.ArgumentParser):
     """Gives only the flags that are there."""
 
     def __init__(self, description: str | None, argv: Sequence[str]) -> None:
-        formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100)
-        super().__init__(usage="%(prog)s [FLAGS]", description=description, allow_abbrev=False)
-        self.formatter_class, self.argument_default, self.argv = formatter, argparse.SUPPRESS, argv
+        super().__init__(
+            usage="%(prog)s [FLAGS]",
+            description=description,
+            formatter_class=partial(
+                argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100
+            ),
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        self.argv = argv
 
     def add_fields(self, group: Any, section: Any, only: Names = None, shown: Names = None) -> None:
         """Add a flag for each field, or `only` for some. The help lists those that are `shown`."""

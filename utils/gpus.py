@@ -68,9 +68,11 @@ def remedy(gpu: Gpu) -> str:
             if build == f"cu{torch.version.cuda}".replace(".", ""):
                 return "The build fits, so check the driver's installation, or restart the machine."
             version = CU126_VERSION if build == "cu126" else torch.__version__.split("+")[0]
-            index = f"--index-url https://download.pytorch.org/whl/{build}"
-            command = f"pip install --force-reinstall torch=={version} {index}"
-            return f"This installs a build that can:\n  {command}"
+            return (
+                f"This installs a build that can:\n"
+                f"  pip install --force-reinstall torch=={version} "
+                f"--index-url https://download.pytorch.org/whl/{build}"
+            )
     if gpu.capability and gpu.capability < 5:
         return "No current build of torch supports so old a GPU."
     return "Update the NVIDIA driver to version 580 or later, and torch to its newest release."

@@ -66,10 +66,10 @@ def warn_of_corpus(config: CorpusConfig, corpus: Corpus) -> None:
         seen = SeenLines().with_splits([splits[other]])
         for name in names:
             if shared := sum(seen.rows(splits[name].sources, splits[name].targets)):
-                overlap = (
-                    f"{name} and {other} overlap in {shared:,} of {name}'s {len(splits[name]):,}"
+                log.warning(
+                    f"warning: {name} and {other} overlap in {shared:,} of {name}'s "
+                    f"{len(splits[name]):,} pairs, so its scores will be too high."
                 )
-                log.warning(f"warning: {overlap} pairs, so its scores will be too high.")
 
 
 def without_repeated_sets(parts: Iterable[Part]) -> Iterator[Part]:

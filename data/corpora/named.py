@@ -12,8 +12,12 @@ from utils.errors import DolmetschError
 from utils.languages import Direction, fitting_directions
 
 AMERICAS = ("aym", "bzd", "cni", "gn", "hch", "nah", "oto", "shp", "tar")
-MULTI30K_TESTS = {f"test{year}": f"test_{year}_flickr" for year in (2016, 2017)}
-MULTI30K_TESTS |= {"mscoco2017": "test_2017_mscoco", "test2018": "test_2018_flickr"}
+MULTI30K_TESTS = {
+    "test2016": "test_2016_flickr",
+    "test2017": "test_2017_flickr",
+    "mscoco2017": "test_2017_mscoco",
+    "test2018": "test_2018_flickr",
+}
 MULTI30K_LINES = (29_000, 1014, 1000, 461, 1071)  # in its splits
 
 

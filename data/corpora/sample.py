@@ -23,58 +23,91 @@ class Phrase(NamedTuple):
     en: str
 
 
-class Word(NamedTuple):
+class Noun(NamedTuple):
+    gender: str
     singular: Phrase
-    plural: Phrase  # of a verb, it is the infinitive too
-    gender: str = ""
+    plural: Phrase
 
 
-def phrases(text: str) -> list[Phrase]:
-    """Read a list such as "jung=young, alt=old"."""
-    return [Phrase(*entry.strip().split("=")) for entry in text.split(",")]
-
-
-def inflected(singulars: str, plurals: str, gender: str = "") -> list[Word]:
-    forms = zip(phrases(singulars), phrases(plurals), strict=True)
-    return [Word(singular, plural, gender) for singular, plural in forms]
+class Verb(NamedTuple):
+    singular: Phrase
+    plural: Phrase  # in both languages, the infinitive too
 
 
 BEINGS = [
-    *inflected("Mann=man, Hund=dog, Koch=cook", "Männer=men, Hunde=dogs, Köche=cooks", "m"),
-    *inflected("Lehrer=teacher", "Lehrer=teachers", "m"),
-    *inflected("Frau=woman, Katze=cat", "Frauen=women, Katzen=cats", "f"),
-    *inflected("Ärztin=doctor", "Ärztinnen=doctors", "f"),
-    *inflected("Kind=child, Mädchen=girl", "Kinder=children, Mädchen=girls", "n"),
-    *inflected("Pferd=horse", "Pferde=horses", "n"),
+    Noun("m", Phrase("Mann", "man"), Phrase("Männer", "men")),
+    Noun("m", Phrase("Hund", "dog"), Phrase("Hunde", "dogs")),
+    Noun("m", Phrase("Koch", "cook"), Phrase("Köche", "cooks")),
+    Noun("m", Phrase("Lehrer", "teacher"), Phrase("Lehrer", "teachers")),
+    Noun("f", Phrase("Frau", "woman"), Phrase("Frauen", "women")),
+    Noun("f", Phrase("Katze", "cat"), Phrase("Katzen", "cats")),
+    Noun("f", Phrase("Ärztin", "doctor"), Phrase("Ärztinnen", "doctors")),
+    Noun("n", Phrase("Kind", "child"), Phrase("Kinder", "children")),
+    Noun("n", Phrase("Mädchen", "girl"), Phrase("Mädchen", "girls")),
+    Noun("n", Phrase("Pferd", "horse"), Phrase("Pferde", "horses")),
 ]
 THINGS = [
-    *inflected("Ball=ball, Apfel=apple, Hut=hat", "Bälle=balls, Äpfel=apples, Hüte=hats", "m"),
-    *inflected("Blume=flower, Tasche=bag", "Blumen=flowers, Taschen=bags", "f"),
-    *inflected("Buch=book, Ei=egg", "Bücher=books, Eier=eggs", "n"),
+    Noun("m", Phrase("Ball", "ball"), Phrase("Bälle", "balls")),
+    Noun("m", Phrase("Apfel", "apple"), Phrase("Äpfel", "apples")),
+    Noun("m", Phrase("Hut", "hat"), Phrase("Hüte", "hats")),
+    Noun("f", Phrase("Blume", "flower"), Phrase("Blumen", "flowers")),
+    Noun("f", Phrase("Tasche", "bag"), Phrase("Taschen", "bags")),
+    Noun("n", Phrase("Buch", "book"), Phrase("Bücher", "books")),
+    Noun("n", Phrase("Ei", "egg"), Phrase("Eier", "eggs")),
 ]
-VERBS = inflected(
-    "sieht=sees, sucht=seeks, findet=finds, trägt=carries, kauft=buys, malt=paints, fängt=catches",
-    "sehen=see, suchen=seek, finden=find, tragen=carry, kaufen=buy, malen=paint, fangen=catch",
-)
-MODALS = inflected("will=wants to, kann=can", "wollen=want to, können=can")
-MODALS += inflected("muss=has to", "müssen=have to")
-ADJECTIVES = phrases("jung=young, alt=old, klein=small, groß=big, schön=beautiful, braun=brown")
-ADVERBS = phrases("heute=today, jetzt=now, draußen=outside")
-ADVERBS += phrases("im Park=in the park, am Strand=on the beach")
-NUMBERS = phrases("zwei=two, drei=three, vier=four")
+VERBS = [
+    Verb(Phrase("sieht", "sees"), Phrase("sehen", "see")),
+    Verb(Phrase("sucht", "seeks"), Phrase("suchen", "seek")),
+    Verb(Phrase("findet", "finds"), Phrase("finden", "find")),
+    Verb(Phrase("trägt", "carries"), Phrase("tragen", "carry")),
+    Verb(Phrase("kauft", "buys"), Phrase("kaufen", "buy")),
+    Verb(Phrase("malt", "paints"), Phrase("malen", "paint")),
+    Verb(Phrase("fängt", "catches"), Phrase("fangen", "catch")),
+]
+MODALS = [
+    Verb(Phrase("will", "wants to"), Phrase("wollen", "want to")),
+    Verb(Phrase("kann", "can"), Phrase("können", "can")),
+    Verb(Phrase("muss", "has to"), Phrase("müssen", "have to")),
+]
+ADJECTIVES = [
+    Phrase("jung", "young"),
+    Phrase("alt", "old"),
+    Phrase("klein", "small"),
+    Phrase("groß", "big"),
+    Phrase("schön", "beautiful"),
+    Phrase("braun", "brown"),
+]
+ADVERBS = [
+    Phrase("heute", "today"),
+    Phrase("jetzt", "now"),
+    Phrase("draußen", "outside"),
+    Phrase("im Park", "in the park"),
+    Phrase("am Strand", "on the beach"),
+]
+NUMBERS = [Phrase("zwei", "two"), Phrase("drei", "three"), Phrase("vier", "four")]
 NOTHING = Phrase("", "")
 
 # The German article and the adjective's ending. Only the masculine has its own accusative.
-DEFINITE = {"m": ("der", "e"), "f": ("die", "e"), "n": ("das", "e"), "plural": ("die", "en")}
-INDEFINITE = {"m": ("ein", "er"), "f": ("eine", "e"), "n": ("ein", "es")}
-DEFINITE["m accusative"], INDEFINITE["m accusative"] = ("den", "en"), ("einen", "en")
+DEFINITE = {
+    "m": ("der", "e"),
+    "m accusative": ("den", "en"),
+    "f": ("die", "e"),
+    "n": ("das", "e"),
+    "plural": ("die", "en"),
+}
+INDEFINITE = {
+    "m": ("ein", "er"),
+    "m accusative": ("einen", "en"),
+    "f": ("eine", "e"),
+    "n": ("ein", "es"),
+}
 
 
 def words(*parts: str) -> str:
     return " ".join(part for part in parts if part)
 
 
-def noun_phrase(rng: random.Random, noun: Word, plural: bool, accusative: bool) -> Phrase:
+def noun_phrase(rng: random.Random, noun: Noun, plural: bool, accusative: bool) -> Phrase:
     head = noun.plural if plural else noun.singular
     adjective = rng.choice(ADJECTIVES) if rng.random() < 0.4 else NOTHING
     english = words(adjective.en, head.en)
@@ -87,8 +120,8 @@ def noun_phrase(rng: random.Random, noun: Word, plural: bool, accusative: bool) 
     else:
         article, ending = INDEFINITE[form]
         determiner = Phrase(article, "an" if english[0] in "aeiou" else "a")
-    german = words(determiner.de, adjective.de and adjective.de + ending, head.de)
-    return Phrase(german, words(determiner.en, english))
+    inflected = adjective.de and adjective.de + ending
+    return Phrase(words(determiner.de, inflected, head.de), words(determiner.en, english))
 
 
 def clause(rng: random.Random, subordinate: bool) -> Phrase:

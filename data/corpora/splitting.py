@@ -41,4 +41,5 @@ def linked_groups(pairs: Split) -> NDArray[np.int64]:
         np.minimum.at(root, ends.max(0), ends.min(0))
         while (root != root[root]).any():
             root = root[root]
-    return np.asarray(root[sides[0]])
+    groups: NDArray[np.int64] = root[sides[0]]
+    return groups

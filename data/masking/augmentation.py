@@ -131,8 +131,11 @@ class Augmenter:
 
 def is_apart(phrase: Phrase, others: Sequence[Phrase]) -> bool:
     """Whether a phrase touches none of the others, and has a word between their sources."""
-    sides = (side for other in others for side in zip(phrase, other, (1, 0), strict=True))
-    return all(one[0] > other[1] + gap or other[0] > one[1] + gap for one, other, gap in sides)
+    return all(
+        start > other_end + gap or other_start > end + gap
+        for other in others
+        for (start, end), (other_start, other_end), gap in zip(phrase, other, (1, 0), strict=True)
+    )
 
 
 def aligned(pairs: Sequence[Pair]) -> Iterator[AlignedPair]:

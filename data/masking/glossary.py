@@ -68,7 +68,9 @@ class Glossary:
         for pair in pairs:
             source, target = map(normalize, pair)
             if not (source and target):
-                raise FaultyTerm(f"{name} has only one side of {source or target!r}; add both.")
+                raise FaultyTerm(
+                    f"{name} has only one side of {source or target!r}; add the other."
+                )
             if max(len(source), len(target)) > LONGEST_TERM:
                 cause = f"{name} has a term of over {LONGEST_TERM} characters, at {source[:30]!r}"
                 raise FaultyTerm(f"{cause}; shorten it.")

@@ -27,7 +27,7 @@ EDITED_SEARCH = "does not run the edited code in inference/search/"
 GPU_DRIVERS = Path("/dev/kfd"), Path("/dev/nvidiactl")  # of AMD and of NVIDIA, on Linux
 FILES = [Path(__file__).parent.parent / "search" / name for name in ("beam.py", "penalties.py")]
 # After a change that leaves the search's results as they are, enter the new `fingerprint()` here.
-STOCK = "342052ca1235682e"
+STOCK = "6f4df3e5d071c3fa"
 
 
 class Engines:

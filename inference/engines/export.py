@@ -40,7 +40,7 @@ def export_ctranslate2(
     require(is_empty, f"{out} is not an empty folder; export to a new one.")
     stored = read_model(model)
     if type(stored.network) is not StoredNetwork:
-        raise SettingError("A Hugging Face model is exported by ct2-transformers-converter.")
+        raise SettingError("To export a Hugging Face model, use ct2-transformers-converter.")
     if not stored.network.config.is_transformer:
         raise SettingError(f"CTranslate2 {ONLY_TRANSFORMERS}; choose another --model.")
     with tempfile.TemporaryDirectory() as draft:
@@ -161,7 +161,10 @@ def case_folding() -> bytes:
     characters = map(chr, range(sys.maxunicode + 1))
     rules = [(char, char.casefold()) for char in characters if char != char.casefold()]
     sentencepiece.set_min_log_level(2)
-    spaces: Any = {"add_dummy_prefix": True, "escape_whitespaces": True}
-    spaces["remove_extra_whitespaces"] = True
-    normalizer = sentencepiece.SentencePieceNormalizer(norm_map=rules, **spaces)
+    normalizer = sentencepiece.SentencePieceNormalizer(
+        norm_map=rules,
+        add_dummy_prefix=True,
+        escape_whitespaces=True,
+        remove_extra_whitespaces=True,
+    )
     return bytes(normalizer.serialized_model_proto())

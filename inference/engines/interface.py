@@ -1,16 +1,20 @@
 """What the Translator asks of an engine: a source's indices in, target tokens out."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from config import Engine, SearchConfig
+
+if TYPE_CHECKING:  # plain text needs no numpy, which takes a fifth of the start-up time
+    import numpy as np
+    from numpy.typing import NDArray
 
 MAX_BATCH_TOKENS = 20_000  # source tokens times beam size; it bounds a search's memory
 EDITED = "does not compute what the edited code in model/ does"
 ONLY_TRANSFORMERS = "runs only a Transformer encoder with a Transformer decoder"
 
-# A NumPy array, (target tokens and <EOS>, source indices). Plain text does not import NumPy.
-Attention = Any
 EncodedPair = tuple[list[int], list[int]]  # a source, and a target with its <BOS> and <EOS>
 
 
@@ -30,7 +34,7 @@ class Output(NamedTuple):
     tokens: list[str]  # without the <EOS>
     score: float
     is_cut_short: bool
-    attention: Attention | None = None  # a model may have none
+    attention: NDArray[np.float32] | None = None  # (tokens and <EOS>, source indices)
 
 
 Queries = Sequence[Query]

@@ -83,9 +83,13 @@ class HubText(ModelText):
     @staticmethod
     def of(vocabulary: HubVocabulary, config: dict[str, Any], saved: dict[str, Any]) -> "HubText":
         """Return the model's text handling, with any directions that `save` has returned."""
-        tokenizers = HubTokenizer(vocabulary, False), HubTokenizer(vocabulary, is_target=True)
         blank = HubPipeline(
-            *("", "", *tokenizers, vocabulary.vocab, vocabulary.vocab),
+            "",
+            "",
+            HubTokenizer(vocabulary, is_target=False),
+            HubTokenizer(vocabulary, is_target=True),
+            vocabulary.vocab,
+            vocabulary.vocab,
             lexicon=Lexicon(longest=LONGEST_SENTENCE),
             capitalizes=False,  # it has learned that by itself
             max_tokens=config.get("max_position_embeddings", TextPipeline.max_tokens),

@@ -166,5 +166,5 @@ def hypotheses(ended: Sequence[Ended], end_symbol: int) -> list[list[Hypothesis]
     order, beams = torch.cat([sentences for sentences, _, _ in ended]).argsort(), []
     for rows, row_scores in zip(tokens[order].tolist(), scores[order].tolist(), strict=True):
         filled = (pair for pair in zip(rows, row_scores, strict=True) if pair[1] > -math.inf)
-        beams.append([Hypothesis(row[1 : row.index(end_symbol, 1)], p) for row, p in filled])
+        beams.append([Hypothesis(row[1 : row.index(end_symbol, 1)], s) for row, s in filled])
     return beams

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from config import PAD, SearchConfig
 from data.batching import batch_bounds, pad
-from inference.engines.interface import Attention, EncodedPair
+from inference.engines.interface import EncodedPair
 from inference.search.beam import Searchable
 from inference.search.penalties import length_divisor, uncovered
 from utils.devices import batch_factor, in_fitting_parts, to_device
@@ -21,7 +23,7 @@ class ForcedScore(NamedTuple):
 
     score: float
     log_probabilities: list[float]
-    attention: Attention | None
+    attention: NDArray[np.float32] | None
 
 
 def force(

@@ -1,7 +1,5 @@
 """Greedy decoding from indices to indices, as the textbooks have it."""
 
-from typing import Any
-
 from torch import Tensor
 
 from config import BOS, EOS, PAD
@@ -24,10 +22,17 @@ def greedy_decode_batch(
 ) -> list[list[int]]:
     """Decode each row greedily and without dropout, up to twice its source's length."""
     src = src.to(model.classifier.weight.device)
-    limits, was_training = 2 * (src != PAD).sum(1), model.training
-    symbols: dict[str, Any] = {"start_symbol": start_symbol, "end_symbol": end_symbol}
+    was_training = model.training
     try:
-        beams = beam_search(model.eval(), src, 1, min_length=0, max_lengths=limits, **symbols)
+        beams = beam_search(
+            model.eval(),
+            src,
+            beam_size=1,
+            min_length=0,
+            max_lengths=2 * (src != PAD).sum(1),
+            start_symbol=start_symbol,
+            end_symbol=end_symbol,
+        )
     finally:
         model.train(was_training)
     return [best.indices for (best,) in beams]

@@ -4,7 +4,6 @@ import asyncio
 import hmac
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.middleware.cors import CORSMiddleware
@@ -163,8 +162,9 @@ def create_app(
     for path in ("/translate_file", "/suggest"):
         app.post(path, include_in_schema=False)(not_offered)
     app.mount("/page", StaticFiles(directory=PAGE))
-    allowed = {"allow_origins": list(origins), "allow_methods": ["*"], "allow_headers": ["*"]}
-    app.add_middleware(CORSMiddleware, **cast(Any, allowed))
+    app.add_middleware(
+        CORSMiddleware, allow_origins=list(origins), allow_methods=["*"], allow_headers=["*"]
+    )
     app.add_middleware(AccessCheck, origins=origins, hosts=hosts)
     for kind in (StarletteHTTPException, Exception):
         app.add_exception_handler(kind, as_error)

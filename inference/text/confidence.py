@@ -14,6 +14,7 @@ from inference.engines.interface import Output
 from inference.request import Translation
 from inference.text.candidates import Candidate, written_tokens
 from inference.text.preparation import Sentence
+from utils.language_id import can_identify, identify
 from utils.languages import UNSPACED, base_language, english_name, same_language
 
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
@@ -154,8 +155,6 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
     text = sentence.text
     if len(words.unknown) <= FOREIGN * words.total:
         return None
-    from utils.language_id import can_identify, identify  # it is slow to load
-
     guess = identify(sentence.plain.text, text.src_lang)
     if not guess or same_language(guess.language, text.src_lang):
         return None

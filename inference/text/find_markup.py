@@ -115,9 +115,11 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     rest = hidden(rest, halves)
     escapes = [match.span() for match in ESCAPE.finditer(rest)]
     rest = hidden(rest, escapes)
-    signs = outside(terms, find_accelerators(rest, text.lexicon))
-    addresses = outside(terms, address_spans(hidden(rest, signs)))
-    spans = sorted({*protected, *piles, *code, *in_links, *halves, *escapes, *signs, *addresses})
+    accelerators = outside(terms, find_accelerators(rest, text.lexicon))
+    addresses = outside(terms, address_spans(hidden(rest, accelerators)))
+    spans = sorted(
+        {*protected, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses}
+    )
 
     objects = {start: original[start:end] for start, end in spans}
     objects |= {start: request.text[start:end] for start, end in request.protected}
@@ -129,7 +131,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
         objects,
         dict(spans),
         {a[0]: b[0] for pair in pairs for a, b in (pair, pair[::-1])},
-        {start for start, _ in signs},
+        {start for start, _ in accelerators},
         {start for start, _ in [*blocks, *escapes]},
         any(DOUBLE_QUOTE.match(original, start) for (start, _), _ in pairs),
     )

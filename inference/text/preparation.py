@@ -216,8 +216,11 @@ class Splitter:
             warnings=[f"A number can be read in two ways: {number}." for number in ambiguous],
             target_lexicon=self.target_lexicon,
         )
-        shown = {at: given[at] for at in kept if kept[at].is_shown and OBJECT not in given[at]}
-        return sentence.read_with(list(map(shown.get, kept, self.text.stand_ins if kept else ())))
+        stand_ins = self.text.stand_ins[: len(kept)] if kept else []
+        for at, (span, original) in enumerate(given.items()):
+            if kept[span].is_shown and OBJECT not in original:
+                stand_ins[at] = original
+        return sentence.read_with(stand_ins)
 
     def sentence(self, plain: Traced, **fields: Any) -> Sentence:
         span, marks = self.extent(plain)

@@ -5,6 +5,7 @@ import re
 from data.masking.lexicon import COMMON, Lexicon
 from data.model_text import ModelText
 from data.pipeline import TextPipeline
+from utils.language_id import can_identify, identify
 from utils.languages import same_language
 
 LETTERS = re.compile(r"[^\W\d_]+")
@@ -31,8 +32,6 @@ def is_in_target_language(sentence: str, text: TextPipeline, target: Lexicon | N
         return 2 * for_target > len(words) and not any(3 * here < there for here, there in pairs)
     if 3 * sum(word in text.lexicon for word in words) > len(words):
         return False
-    from utils.language_id import can_identify, identify  # it is slow to load
-
     guess = identify(sentence, text.src_lang)
     is_sure = guess and guess.is_reliable and can_identify(text.src_lang)
     return bool(guess and is_sure and same_language(guess.language, text.tgt_lang))

@@ -176,7 +176,7 @@ def test_doubt_has_a_reason_and_a_copied_name_is_none(bundled):
 
 
 def test_plain_translating_identifies_no_language(bundled, monkeypatch):
-    monkeypatch.setattr("utils.language_id.identify", None)
+    monkeypatch.setattr("utils.language_id.identifier", None)
     assert bundled.translate("The children are playing.")
 
 

@@ -71,10 +71,14 @@ def can_replay(
     """Whether a run's steps are replayed. Loss scaling and packing both wait for the device."""
     is_whole_batch = config.accumulate == distributed.world_size() == 1
     is_our_model = isinstance(model.seq2seq, Seq2Seq)  # and not an open model
-    waits = dtype == torch.float16 or (
-        is_our_model and getattr(model.seq2seq.encoder, "packs", None)
+    return (
+        config.replay
+        and device.type == "cuda"
+        and dtype != torch.float16
+        and is_whole_batch
+        and is_our_model
+        and not getattr(model.seq2seq.encoder, "packs", False)
     )
-    return config.replay and device.type == "cuda" and is_whole_batch and is_our_model and not waits
 
 
 class Replay:

@@ -166,5 +166,7 @@ def resume_command(folder: RunFolder, **settings: int) -> str:
     if processes > 1 and os.environ.get("LOCAL_WORLD_SIZE") == str(processes):
         program = [sys.argv[0]] if is_file else ["--no-python", script.name]
         words = ["torchrun", f"--nproc-per-node={processes}", *program]
-    words += ["--resume", str(folder), *(w for n, v in settings.items() for w in (flag(n), str(v)))]
+    words += ["--resume", str(folder)]
+    for name, value in settings.items():
+        words += [flag(name), str(value)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

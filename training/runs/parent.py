@@ -31,7 +31,6 @@ from training.runs.validation import validate
 from training.settings.inherited import is_fine_tuning
 from utils.console import log
 from utils.languages import describe_directions
-from utils.run_folder import RunFolder
 
 LISTED = 40  # characters
 TARGET_TABLES = "seq2seq.decoder.embedding.weight", "classifier.weight", "classifier.bias"
@@ -44,8 +43,7 @@ class ParentModel:
         stored: TrainedModel[Any] = read_model(config.transfer.init_from)
         is_fine_tuned = is_fine_tuning(config.data.corpora, stored.text)
         self.record = Parent(stored.network.revision(), is_fine_tuned)
-        run = RunFolder.around(stored.network.folder)
-        self.seen_lines = SeenLines.load(run.seen_lines if run else None)
+        self.seen_lines = SeenLines.of_run_around(stored.network.folder)
         if isinstance(stored.text, HubText):
             stored = with_new_tokens(stored, stored.text, parts)
         self.model = with_weights(stored)

@@ -101,8 +101,9 @@ class Trials:
             self.known[key] = score, ratio
         return self.known[key]
 
-    def texts(self, model: TrainedModel, direction: Direction, split: Split) -> tuple[Any, Any]:
-        """Return the translations of a split, and its references."""
+    def texts(
+        self, model: TrainedModel, direction: Direction, split: Split
+    ) -> tuple[list[str], list[str]]:
         hypotheses = self.run.translator(model, direction).translate(split.sources)
         return hypotheses, list(map(normalize, split.targets))
 

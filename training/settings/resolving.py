@@ -25,8 +25,12 @@ SAMPLE_SETTINGS = {
 SAMPLE_SETTINGS_BY_PRESET: dict[str, dict[str, Any]] = {
     "best": {"encoder_layers": 2, "decoder_layers": 1},
     "classic-lstm": {"batch_size": 50, "hidden_size": 96},
-    "classic-transformer": {"encoder_layers": 2, "decoder_layers": 2}
-    | {"warmup_steps": 400, "epochs": 5},
+    "classic-transformer": {
+        "encoder_layers": 2,
+        "decoder_layers": 2,
+        "warmup_steps": 400,
+        "epochs": 5,
+    },
 }
 
 

@@ -102,8 +102,10 @@ def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> A
     """Return a csv.reader of these lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     ended = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
-    style: Any = {"quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, "strict": strict}
-    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, **style)
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(
+        ended, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
+    )
 
 
 def read_rows(path: Path, encoding: str, delimiter: str, quoted: bool) -> Iterator[Row]:

@@ -31,18 +31,18 @@ def read_xliff(file: PairFile) -> Iterator[Pair]:
     path, order_of, seen = file.path, cache(file.in_bilingual_file), set[Languages]()
     for number, unit in enumerate(read_units(path, file.encoding, "trans-unit", "unit"), 1):
         seen.add(langs := languages_of(unit))
-        order = order_of(*langs)
+        order, place = order_of(*langs), f"unit {number:,}"
         originals = {data.get("id"): data.text for data in unit.iterfind("{*}originalData/{*}data")}
         for _, source, target, state, *_ in segments_of(unit):
             sides = segment_text(source, originals), segment_text(target, originals)
-            faults = {
-                "in other languages": not order,
-                "marked as not to be translated": inherited(unit, "translate") == "no",
-                "untranslated": not sides[1].strip(),
-                "marked as unfinished, rejected or in need of review": state.startswith(UNFINISHED),
-            }
-            if reason := next(filter(faults.get, faults), None):
-                file.report.drop(reason, f"unit {number:,}")
+            if not order:
+                file.report.drop("in other languages", place)
+            elif inherited(unit, "translate") == "no":
+                file.report.drop("marked as not to be translated", place)
+            elif not sides[1].strip():
+                file.report.drop("untranslated", place)
+            elif state.startswith(UNFINISHED):
+                file.report.drop("marked as unfinished, rejected or in need of review", place)
             else:
                 yield sides[order[0]], sides[order[1]]
     if not seen:

@@ -35,9 +35,14 @@ def read_units(path: Path, encoding: str, *tags: str) -> Iterator[Element]:
     """Yield each element with one of these tags, and then free it, as a file can be very large."""
     from lxml import etree
 
-    options = {"encoding": "utf-8", "remove_comments": 1, "remove_pis": 1, "collect_ids": 0}
-    names = [f"{{*}}{tag}" for tag in tags]
-    parser = etree.XMLPullParser(tag=names, resolve_entities="internal", **options)
+    parser = etree.XMLPullParser(
+        tag=[f"{{*}}{tag}" for tag in tags],
+        encoding="utf-8",
+        resolve_entities="internal",
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
     count = unit_bytes = 0
     try:
         for block in utf8_blocks(path, encoding):
@@ -59,8 +64,10 @@ def read_units(path: Path, encoding: str, *tags: str) -> Iterator[Element]:
         parser.close()
     except etree.XMLSyntaxError as error:
         if "Excessive depth" in error.msg:
-            cause = f"Line {error.lineno:,} of {path} has tags nested deeper than the limit"
-            raise DolmetschError(f"{cause} of {MAX_DEPTH}; remove that unit.") from None
+            raise DolmetschError(
+                f"Line {error.lineno:,} of {path} has tags nested deeper than the limit of "
+                f"{MAX_DEPTH}; remove that unit."
+            ) from None
         raise DolmetschError(
             f"{path} is not well-formed XML ({error.msg}). Export it again or, if it declares "
             "the wrong encoding, name the right one, as in --encoding utf-8-sig."
