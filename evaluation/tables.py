@@ -42,7 +42,9 @@ def shared_notes(system: Scored) -> list[str]:
     if system.audit["seen"]:
         seen = f"{system.audit['seen']:,} of these lines were in a system's training data."
     is_clean = system.audit["seen"] == 0 and not system.audit.get("unknown_training")
-    return list(filter(None, ["" if is_clean else seen, system.note]))
+    form = "Some lines are not in Unicode's form NFC; --json has the scores after normalization."
+    notes = ["" if is_clean else seen, form if "normalized" in system.audit else "", system.note]
+    return list(filter(None, notes))
 
 
 def signatures(system: Scored) -> list[str]:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import secrets
 import shutil
 import stat
@@ -14,6 +13,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from config import require
+
+DRAFT_SUFFIX = ".dolmetsch.tmp"  # of a file that is being written, and of no file of a user's
 
 
 def cache_dir() -> Path:
@@ -39,7 +40,7 @@ def hash_lines(lines: Iterable[str]) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write by rename: a reader, or a crash, finds the old file or the new one, whole."""
-    draft = path.with_name(f"{path.name}.{secrets.randbits(48)}.tmp")
+    draft = path.with_name(f"{path.name}.{secrets.randbits(48)}{DRAFT_SUFFIX}")
     try:
         with draft.open("wb") as file:
             yield file
@@ -51,15 +52,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
-
-
-def remove_drafts(folder: Path, patterns: Iterable[str]) -> None:
-    """Remove what a killed process left while `replacing` files whose names match `patterns`."""
-    for pattern in patterns:
-        for draft in folder.glob(f"{pattern}.*.tmp"):
-            original = re.fullmatch(r"(.+)\.\d+\.tmp", draft.name)
-            if original and Path(original[1]).match(pattern):
-                draft.unlink()
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

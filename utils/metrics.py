@@ -80,7 +80,7 @@ def short_lines_note(tokenizer: str, hypotheses: Iterable[str], references: Iter
     tokenize = BLEU(tokenize=tokenizer).tokenizer
     for kind, lines in (("reference", references), ("translation", hypotheses)):
         if all(len(tokenize(line).split()) < 4 for line in lines):
-            return f"BLEU is 0 because no {kind} has four tokens; go by chrF."
+            return f"BLEU is 0 because no {kind} has four tokens; use chrF instead."
     return ""
 
 

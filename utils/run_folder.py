@@ -12,15 +12,11 @@ from typing import Self
 
 from utils.console import warn_once
 from utils.errors import DolmetschError
-from utils.files import cache_dir, remove_drafts
+from utils.files import DRAFT_SUFFIX, cache_dir
 from utils.languages import Direction
 
 NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524}  # the last is Linux's ENOTSUPP
 TEST_OUTPUTS = ("test.hyp", "test.*-*.hyp")
-MODEL_FILES = (
-    *("config.json", "model.safetensors", "sentencepiece.model", "shortlist.json"),
-    *("src_vocab.json", "tgt_vocab.json", "lexicon.json", "lexicon.*-*.json"),
-)
 
 
 @dataclass(frozen=True)
@@ -86,14 +82,15 @@ class RunFolder:
     def refuse_to_overwrite(self) -> None:
         if taken := [path for pattern in own_names() for path in self.path.glob(pattern)]:
             raise DolmetschError(
-                f"{self} already holds a run (it has {taken[0].name}), and is never overwritten. "
+                f"{self} already has a run (with {taken[0].name}), which is never overwritten. "
                 "Choose another --out, or continue it with --resume."
             )
 
     def remove_drafts(self) -> None:
-        remove_drafts(self.path, own_names())
-        for model in (self.model, self.next_model):
-            remove_drafts(model, MODEL_FILES)
+        """Remove the unfinished files that a killed process has left."""
+        for folder in (self.path, self.model, self.next_model):
+            for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
+                draft.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -92,14 +92,14 @@ def training_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> I
         pairs = realigned(pairs, config, report)
     yield from clean(pairs, config, report)
     if config.realign and is_bound:
-        report.notes += misaligned_lines(paths, config, "is taken")
+        report.notes += misaligned_lines(paths, config, "is used")
 
 
 def misaligned_lines(paths: list[Path], config: CorpusConfig, fate: str) -> list[str]:
     """Return the lines of a warning about pairs that look wrong, but are left as they are."""
     report = Report.on(paths)
     deque(realigned(raw_pairs(paths, config, report), config, report), 0)
-    warning = f"warning: {report.name} {fate} as it stands, but these lines look wrong:"
+    warning = f"warning: {report.name} {fate} as it is, but these lines look wrong:"
     return [*([warning] if report.shifts else []), *report.shifts, *report.describe_unrelated()]
 
 

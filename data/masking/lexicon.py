@@ -149,7 +149,8 @@ class Lexicon:
     def parts(self, word: str, whole: bool = True) -> list[str]:
         """Return the fewest known words that make up this one, if any (Koehn and Knight, 2003).
 
-        Unless `whole`, the word itself does not count as one.
+        With `whole`, the word itself counts, and so do parts that occur only inside compounds.
+        Without it, each part is a word that a model could read in place of the compound.
         """
         if len(word) > LONGEST_WORD:
             return []
@@ -159,7 +160,7 @@ class Lexicon:
             for end in range(start + SHORTEST_PART, len(word) + 1) if start in best else ():
                 is_piece = end - start < len(word)
                 part = word[start:end] if whole or is_piece else ""
-                is_new = is_piece and part not in self.spelling
+                is_new = whole and is_piece and part not in self.spelling
                 is_bound = is_new and self.is_bound_form(part, end == len(word))
                 if part := part.capitalize() if is_bound else self.spelling.get(part, ""):
                     parts = [*best[start], part]

@@ -28,7 +28,7 @@ def choose_format(path: Path | None, wanted: str, langs: Callable[[], list[str]]
         raise DolmetschError(
             f"{path} is a {suffix_of(path)} file, which cannot be translated into the same format. "
             "Convert it to HTML, Markdown, PO, XLIFF, SRT or plain text, or give --format text to "
-            "translate each of its lines as it stands."
+            "translate it line by line."
         )
     return format_of(path)
 

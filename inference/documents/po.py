@@ -3,15 +3,13 @@
 import gettext
 import re
 from collections import Counter
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polib
 import regex
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
-from data.corpora.readers.po import as_polib_comment
+from data.corpora.readers.po import parse_catalog
 from inference.documents.document import Document, Filled, plain_segment
 from inference.documents.formats import check_language
 from utils.errors import DolmetschError
@@ -28,25 +26,15 @@ WRAP = regex.compile(
 CREDITS = re.compile(r"translator[-_ ]credits|(NAME|EMAIL) OF TRANSLATORS")  # GNOME's and KDE's
 
 
-def load(content: str) -> polib.POFile:
-    def decode(match: re.Match[str]) -> str:
-        """Resolve the numeric escapes and \\a, whose backslash polib would double."""
-        if match[0][1] not in "01234567xa":
-            return match[0]
-        data = match[0].encode().decode("unicode_escape").encode("latin-1")
-        return str(polib.escape(data.decode()))
-
-    # Given a string, polib would open it if it named a file, and end lines at U+2028.
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "messages.po"
-        try:
-            lines = list(map(as_polib_comment, content.split("\n")))
-            lines = [line if line.startswith("#") else ESCAPE.sub(decode, line) for line in lines]
-            path.write_text("\n".join(lines), encoding="utf-8")
-            return polib.pofile(str(path), encoding="utf-8")
-        except (OSError, ValueError) as error:
-            cause = str(error).replace(f"{path} ", "")
-            raise DolmetschError(f"Cannot read the PO file: {cause}. Run msgfmt on it.") from None
+def decode_escapes(match: re.Match[str]) -> str:
+    """Resolve the numeric escapes and \\a, whose backslash polib would double."""
+    if match[0][1] not in "01234567xa":
+        return match[0]
+    try:
+        text = match[0].encode().decode("unicode_escape").encode("latin-1").decode()
+    except ValueError:
+        raise DolmetschError(f"The PO file's escape {match[0]} is not UTF-8; fix it.") from None
+    return str(polib.escape(text))
 
 
 def numbers_by_form(header: dict[str, str], tgt_lang: str) -> list[list[int]]:
@@ -95,7 +83,9 @@ def fill(filled: Filled) -> None:
 
 
 def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
-    catalogue, left = load(content), Counter[str]()
+    lines = content.split("\n")
+    decoded = (line if line[:1] == "#" else ESCAPE.sub(decode_escapes, line) for line in lines)
+    catalogue, left = parse_catalog(decoded, "The input"), Counter[str]()
     header = catalogue.metadata
     language = check_language("The PO file's Language", header.get("Language"), tgt_lang)
     header["Language"] = header.get("Language") or language.replace("-", "_")

@@ -85,22 +85,24 @@ class Engines:
 
     @cached_property
     def _exact(self) -> TorchEngine:
+        return self._open_torch("cpu")
+
+    def _open_torch(self, device: str, int8: bool = False) -> TorchEngine:
         from inference.engines.torch_engine import TorchEngine
 
-        return TorchEngine(self.models, "cpu")
+        return TorchEngine(self.models, device, self.sampling, int8)
 
     def _open_gpu(self) -> AnyEngine | None:
         """Open a GPU's engine, if torch finds a GPU."""
         self.may_move = False
         if "torch" not in sys.modules and not may_have_gpu():  # torch is slow to import
             return None
-        from inference.engines.torch_engine import TorchEngine
         from utils.devices import choose_device
 
         if choose_device("auto").type == "cpu":
             return None
         log.info("Translating on the GPU, with torch.")
-        return TorchEngine(self.models, "cuda", self.sampling)
+        return self._open_torch("cuda")
 
     def _open(self, search: SearchConfig, shortlist: bool) -> AnyEngine:
         reason = self._obstacle(search)
@@ -115,9 +117,7 @@ class Engines:
         require(self.engine != "ctranslate2", refusal)
         if reason in (EDITED, EDITED_SEARCH) and self.engine == "auto":
             log.warning(f"CTranslate2 {reason}, so torch is used.")
-        from inference.engines.torch_engine import TorchEngine
-
-        return TorchEngine(self.models, self.device, self.sampling, self._uses_int8())
+        return self._open_torch(self.device, self._uses_int8())
 
     def _obstacle(self, search: SearchConfig) -> str | None:
         """Return the reason why CTranslate2 does not apply, or None if it does."""

@@ -100,7 +100,7 @@ def report_shared(parent: ModelText, text: ModelText) -> None:
     shared = tokens & {*parent.src_vocab.itos, *parent.tgt_vocab.itos}
     log.info(
         f"The parent translates {describe_directions(parent.directions)}, so the "
-        f"vocabulary is learned anew. {len(shared):,} of {len(tokens):,} tokens keep their rows."
+        f"vocabulary is replaced. {len(shared):,} of {len(tokens):,} tokens keep their rows."
     )
 
 

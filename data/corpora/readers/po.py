@@ -2,8 +2,9 @@
 
 import gettext
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from data.corpora.corpus import Pair
@@ -17,7 +18,7 @@ COMMENT_MARK = re.compile(r"#(?:~\||[~|.:,=]|#*)")
 
 def read_messages(file: PairFile) -> Iterator[tuple[Pair, str]]:
     """Yield each approved pair with its msgctxt, which is empty if it has none."""
-    catalog, report = parse_catalog(file.path, file.encoding), file.report
+    catalog, report = read_catalog(file.path, file.encoding), file.report
     declared = (catalog.metadata.get(name, "") for name in ("X-Source-Language", "Language"))
     msgid_lang, msgstr_lang = (re.sub(r"[.@].*", "", code) for code in declared)  # de_DE.UTF-8
     if not (msgid_lang or msgstr_lang) and base_language(file.langs[1]) == "en":
@@ -46,23 +47,33 @@ def as_polib_comment(line: str) -> str:
     return f"{mark[0].replace('=', ',')} {line[mark.end() :].removeprefix(' ')}" if mark else line
 
 
-def parse_catalog(path: Path, encoding: str) -> Any:
+def read_catalog(path: Path, encoding: str) -> Any:
     import polib
 
     if encoding == "utf-8":  # the default, which leaves the choice to the file's header
         with open_bytes(path) as stream:
             encoding = polib.detect_encoding(stream.read(BLOCK_BYTES).decode("latin-1"))
-    # polib would end a line at U+2028 or a form feed too.
-    lines = [" ".join(line.splitlines()).strip() for line in stream_lines(path, encoding)]
-    lines = list(map(as_polib_comment, lines))
+    return parse_catalog(stream_lines(path, encoding), str(path))
+
+
+def parse_catalog(lines: Iterable[str], name: str) -> Any:
+    """Return polib's POFile for these lines."""
+    import polib
+
+    lines = [as_polib_comment(line.replace("\r", " ").strip()) for line in lines]
     for number, line in enumerate(lines, 1):
         if line and line[0] != "#" and line[-1] != '"':  # polib would drop its last character
             cause = f"line {number:,} must end with a quotation mark"
-            raise DolmetschError(f"{path} is not a valid PO file: {cause}.")
-    try:
-        return polib.pofile("\n".join(lines) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise DolmetschError(f"{path} is not a valid PO file ({error}); fix that line.") from None
+            raise DolmetschError(f"{name} is not a valid PO file: {cause}.")
+    # Given a string, polib would open it if it named a file, and end lines at U+2028.
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "messages.po"
+        path.write_text("\n".join(lines), encoding="utf-8")
+        try:
+            return polib.pofile(str(path), encoding="utf-8")
+        except (OSError, ValueError) as error:
+            cause = str(error).replace(f"{path} ", "")
+            raise DolmetschError(f"{name} is not a valid PO file: {cause}.") from None
 
 
 def plural_indices(plural_forms: str) -> tuple[int, int]:

@@ -68,7 +68,7 @@ def test_a_run_learns_from_the_mended_pairs(tmp_path):
 def test_a_given_validation_set_stays_whole_with_a_warning(tmp_path, caplog):
     corpus = load_corpus(CorpusConfig(str(write_folder(tmp_path, train=PAIRS[:9], dev=SHIFTED))))
     assert list(corpus.val.pairs()) == SHIFTED
-    assert "scored as it stands" in caplog.text and "line 102 to line 200" in caplog.text
+    assert "scored as it is" in caplog.text and "line 102 to line 200" in caplog.text
 
 
 def test_both_directions_and_any_block_size_give_the_same_pairs(monkeypatch):
@@ -161,7 +161,7 @@ def test_records_are_never_paired_anew_but_a_shift_is_named(tmp_path):
     pairs, report = read_training_pairs(
         write_records(tmp_path / "a.jsonl", shifted), max_ratio=99.0
     )
-    assert pairs == shifted and "taken as it stands" in report and "Shifted" in report
+    assert pairs == shifted and "used as it is" in report and "Shifted" in report
 
 
 def test_a_shift_too_long_to_mend_is_named_by_where_it_begins(tmp_path):

@@ -37,6 +37,13 @@ def test_a_compound_a_known_word_and_one_in_lower_case_are_no_names(word):
     assert not find_spans(f"Ein Hund sieht {word}.", LEXICON)
 
 
+def test_a_compound_is_split_into_words_and_not_into_parts_of_other_compounds():
+    lexicon = Lexicon(["Schnee", "Fall", "all", "Schneeflocken", "Locken"])  # not Schneef|all
+    assert lexicon.parts("Schneefall", whole=False) == ["Schnee", "Fall"]
+    lexicon = Lexicon(["Tier", "Tiers", "Statue", "Steinstatue", "Steins"])  # not Tiers|tatue
+    assert lexicon.parts("Tierstatue", whole=False) == ["Tier", "Statue"]
+
+
 @pytest.mark.parametrize("change", [str.upper, str.title, str])
 def test_the_usual_case_is_restored(change):
     text = "Da sieht ein Hund die Hundeleine auf der Straße."

@@ -595,3 +595,16 @@ def test_every_form_of_comment_that_msgfmt_takes_is_read_and_kept(comment, kept,
     assert kept in open_document(content, "po", "de", "en").render([])
     (tmp_path / "a.po").write_text(content, encoding="utf-8")
     assert ("cat", "Katze") in dict(read_entries(tmp_path / "a.po", "de", "en"))
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ('msgid "Hund\nmsgstr ""\n', "line 1 must end with a quotation mark"),
+        ('msgid "Katze"\nmsgstr "a cat\n', "line 2 must end with a quotation mark"),
+        ('msgid "B\\344r"\nmsgstr ""\n', "not UTF-8"),
+    ],
+)
+def test_a_catalogue_that_would_lose_text_is_refused(entry, cause):
+    with pytest.raises(DolmetschError, match=cause):
+        open_document(entry, "po", "de", "en")

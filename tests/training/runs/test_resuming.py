@@ -221,7 +221,7 @@ def test_changed_data_and_a_changed_model_are_refused_by_name(tmp_path):
 def test_resuming_removes_its_own_drafts_and_no_file_of_the_users(tmp_path):
     start_run(tiny_config("gru"), tmp_path)
     users = ["notes/thesis.2024.tmp", "thesis.2024.tmp", "model/a.1.tmp", "checkpoint.pt.old.1.tmp"]
-    drafts = ["checkpoint.pt.77.tmp", "model/model.safetensors.77.tmp"]
+    drafts = ["checkpoint.pt.77.dolmetsch.tmp", "model/model.safetensors.77.dolmetsch.tmp"]
     for name in users + drafts:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("text")
