@@ -38,7 +38,7 @@ def test_an_older_gpu_trains_in_fp16():
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "message"),
     [
-        ("model/layers.py", "arange(batch, device=inputs.device)", "arange(batch)", "same device"),
+        ("model/cells.py", "arange(batch, device=inputs.device)", "arange(batch)", "same device"),
         ("training/step.py", "total += loss.detach()", "total += loss.item()", "synchronizing"),
     ],
 )

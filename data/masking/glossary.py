@@ -13,7 +13,7 @@ from data.corpora.readers.table import TOO_WIDE, pairs_in_rows, table_rows
 from data.formats import CORPORA, TABLES, format_of
 from data.masking.lexicon import WORD, key
 from data.masking.placeholders import Span
-from data.text import normalize, read_lines
+from data.text import normalize
 from utils.console import log
 from utils.errors import DolmetschError
 
@@ -33,10 +33,9 @@ def words_of(text: str) -> list[tuple[str, Span]]:
 def read_terms(path: Path, config: CorpusConfig) -> list[Pair]:
     """Read the rows of a TSV or CSV file, without its comments."""
     file = PairFile(path, config, report := Report(str(path)))
-    lines = enumerate(read_lines(path, config.encoding), 1)
-    skipped = {number for number, line in lines if COMMENT.match(line)}
+    file.comment = COMMENT
     try:
-        rows, delimiter = table_rows(file, ".tsv" not in path.name.lower(), skipped)
+        rows, delimiter = table_rows(file, ".tsv" not in path.name.lower())
         # After a tab, a further cell is a note. After a comma, it may be the rest of a term.
         terms = list(pairs_in_rows(rows, file, "line", delimiter.strip("\t")))
     except WrongColumns as error:

@@ -1,12 +1,13 @@
 """A file of pairs, and which of its columns or keys hold the source and the target."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.formats import format_of
+from data.text import stream_lines
 from utils.errors import DolmetschError
 from utils.languages import Code, code_of_name, english_name, matching_codes, same_language
 
@@ -25,6 +26,8 @@ class WrongColumns(DolmetschError):
 class PairFile:
     """What a reader is given. It finds the two columns by --columns, or else by the languages."""
 
+    comment: re.Pattern[str] | None = None  # the lines that match it are read as empty
+
     def __init__(self, path: Path, config: CorpusConfig, report: Report) -> None:
         self.path, self.langs, self.encoding = path, config.direction, config.encoding
         self.report = report  # a reader counts the pairs that it drops here
@@ -32,6 +35,10 @@ class PairFile:
         self.given = [name.strip() for name in config.columns.split(",")] if config.columns else []
         is_numbered = self.given and all(name.isdecimal() and int(name) for name in self.given)
         self.numbers = [int(name) - 1 for name in self.given] if is_numbered else []
+
+    def lines(self) -> Iterator[str]:
+        lines, comment = stream_lines(self.path, self.encoding), self.comment
+        return ("" if comment.match(line) else line for line in lines) if comment else lines
 
     def in_header(self, row: Sequence[str]) -> list[int]:
         """The source's and the target's position, or nothing if this row is no header."""

@@ -2,15 +2,14 @@
 
 import csv
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from data.corpora.corpus import Pair
 from data.corpora.readers.pair_file import PairFile, WrongColumns
 from data.formats import format_of
-from data.text import MAX_LINE_CHARACTERS, stream_lines
+from data.text import MAX_LINE_CHARACTERS
 from utils.errors import DolmetschError
 
 HEAD = 100  # the rows that show a file's delimiter, header and width
@@ -26,10 +25,9 @@ def read_table(file: PairFile) -> Iterator[Pair]:
     yield from pairs_in_rows(rows, file, "line", "a comma or semicolon" if is_csv else "a tab")
 
 
-def table_rows(file: PairFile, is_csv: bool, skipped: Container[int] = ()) -> tuple[Rows, str]:
-    """Return a text file's rows, without the lines of these numbers, and its delimiter."""
-    numbered = enumerate(stream_lines(file.path, file.encoding), 1)
-    head = list(islice((line for number, line in numbered if number not in skipped), HEAD))
+def table_rows(file: PairFile, is_csv: bool) -> tuple[Rows, str]:
+    """Return a text file's rows, and its delimiter."""
+    head = list(islice(file.lines(), HEAD))
 
     def fit(delimiter: str) -> tuple[bool, int]:
         """The best delimiter reveals a header, or else gives the most rows the same width."""
@@ -38,9 +36,7 @@ def table_rows(file: PairFile, is_csv: bool, skipped: Container[int] = ()) -> tu
         return has_header, usual_width(rows)[1] if is_csv or delimiter == "\t" else 0
 
     delimiter = max("\t;,|", key=fit)
-    quoted = delimiter != "\t" or has_quoted_cells(file.path, file.encoding)
-    rows = read_rows(file.path, file.encoding, delimiter, quoted)
-    return (row for row in rows if row[0] not in skipped), delimiter
+    return read_rows(file, delimiter, delimiter != "\t" or has_quoted_cells(file)), delimiter
 
 
 def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -> Iterator[Pair]:
@@ -108,9 +104,9 @@ def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> A
     )
 
 
-def read_rows(path: Path, encoding: str, delimiter: str, quoted: bool) -> Iterator[Row]:
+def read_rows(file: PairFile, delimiter: str, quoted: bool) -> Rows:
     """Yield the rows that are not empty."""
-    reader, done = parse(stream_lines(path, encoding), delimiter, quoted, strict=True), 0
+    reader, done = parse(file.lines(), delimiter, quoted, strict=True), 0
     try:
         for cells in reader:
             done = reader.line_num
@@ -118,19 +114,19 @@ def read_rows(path: Path, encoding: str, delimiter: str, quoted: bool) -> Iterat
                 yield done, cells
     except csv.Error as error:
         raise DolmetschError(
-            f"Line {done + 1:,} of {path} has a stray quotation mark ({error}). A cell that begins "
-            "with one must end with one, and double those inside; or save the file as TSV."
+            f"Line {done + 1:,} of {file.path} has a stray quotation mark ({error}). A cell that "
+            "begins with one must end with one, and double those inside; or save the file as TSV."
         ) from None
 
 
-def has_quoted_cells(path: Path, encoding: str) -> bool:
+def has_quoted_cells(file: PairFile) -> bool:
     """Whether quotation marks around the cells of a TSV file are a spreadsheet's, and not text.
 
     A spreadsheet quotes all cells, or those with a mark or a line break, and often with a comma.
     """
     kinds: set[tuple[bool, bool]] = set()  # whether a cell is in quotes, and has a comma
     is_escaped = False
-    for line in stream_lines(path, encoding):
+    for line in file.lines():
         cells = [cell for cell in map(str.strip, line.split("\t")) if cell]
         kinds.update((cell[0] == '"', "," in cell) for cell in cells)
         is_escaped |= any(c[0] == '"' and ('""' in c[1:-1] or c.count('"') % 2) for c in cells)
@@ -140,11 +136,11 @@ def has_quoted_cells(path: Path, encoding: str) -> bool:
         return False
     # Marks that are text fail to parse, or pair up across lines and so join two rows into one.
     try:
-        rows = read_rows(path, encoding, "\t", quoted=True)
+        rows = read_rows(file, "\t", quoted=True)
         width = usual_width(cells for _, cells in islice(rows, HEAD))[0]
         return not any(
             len(cells) > width or any("\t" in cell for cell in cells)
-            for _, cells in read_rows(path, encoding, "\t", quoted=True)
+            for _, cells in read_rows(file, "\t", quoted=True)
             if any("\n" in cell for cell in cells)
         )
     except DolmetschError:

@@ -81,3 +81,11 @@ def test_a_faulty_file_is_refused(content, cause, tmp_path):
     (tmp_path / "a.csv").write_text(content)
     with pytest.raises(DolmetschError, match=cause):
         Glossary.read(tmp_path / "a.csv", "de", "en")
+
+
+@pytest.mark.parametrize("name", ["terms.tsv", "terms.csv"])
+def test_a_comment_changes_nothing_in_a_file_of_quoted_cells(name, tmp_path):
+    rows = ['"Hund"\t"pooch"', '# animals, in "quotes', '"Katze"\t"kitty"']
+    (tmp_path / name).write_text("\n".join(rows).replace("\t", "," if "csv" in name else "\t"))
+    glossary = Glossary.read(tmp_path / name, "de", "en")
+    assert [glossary.get("Hund"), glossary.get("Katze")] == ["pooch", "kitty"]
