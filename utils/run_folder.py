@@ -82,7 +82,7 @@ class RunFolder:
     def refuse_to_overwrite(self) -> None:
         if taken := [path for pattern in own_names() for path in self.path.glob(pattern)]:
             raise DolmetschError(
-                f"{self} already has a run (with {taken[0].name}), which is never overwritten. "
+                f"{self} already holds a run (it has {taken[0].name}), and is never overwritten. "
                 "Choose another --out, or continue it with --resume."
             )
 
