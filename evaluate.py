@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import Engine, require, switch
 from data.audit import SeenLines
-from data.corpora.checking import warn_if_prepared
+from data.corpora.other_toolkits import warn_if_prepared
 from evaluation.comparison import Comparison, compare, mean_of, metrics_for
 from evaluation.seeds import Groups, compare_groups, group_seeds, has_seeds, is_ranking
 from evaluation.systems import Selection, System

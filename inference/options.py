@@ -37,6 +37,7 @@ LINE_BY_LINE = "raw n_best json token_probabilities alignments plot_attention sc
 class TranslatorFlags(Section):
     """The flags that translate.py and serve.py share."""
 
+    model: tuple[str, ...] = ()  # each command describes it; it is here to come first in --help
     src_lang: str | None = None
     """The language to translate from, for a model that has several. The default is its first."""
     tgt_lang: str | None = None
@@ -71,7 +72,7 @@ class Arguments(TranslatorFlags):
     input: Path | None = None
     """A text file or a document, gzipped or not."""
     format: Literal["auto", "text", "html", "markdown", "po", "xliff", "srt"] = "auto"
-    """A document is translated into the same format. auto goes by the name of --input."""
+    """A document is translated into the same format. auto uses the suffix of --input."""
     output: Path | None = None
     """The file to write, instead of standard output."""
     model: tuple[str, ...] = option((), nargs=1, metavar="MODEL")

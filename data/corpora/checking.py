@@ -1,6 +1,5 @@
-"""Faults that no single pair shows: shifted lines, the wrong language, and pre-tokenized text."""
+"""Faults that no single pair shows: shifted lines, and text in the wrong language."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count, groupby, islice
 from pathlib import Path
@@ -12,7 +11,6 @@ from data.corpora.corpus import Pair, Split
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.sentence_alignment import align_sentences
 from data.text import normalize
-from utils.console import log
 from utils.language_id import can_identify, identify
 from utils.languages import base_language, english_name
 
@@ -21,15 +19,6 @@ OVERLAP = 200  # a block's last lines are aligned again, with the next
 # The sides look unrelated once their scores have fallen short of the first by the second in all.
 UNRELATED_FIT, UNRELATED_DEFICIT = -0.15, 40.0
 SAMPLES, SAMPLE_LINES, LEAST_CHARACTERS = 5, 40, 60
-# Signs that another toolkit has prepared a text, each with what it shows and how to undo it.
-SIGNS = {
-    r"\w@@(?: |$)": "has the @@ marks of BPE. Remove them with sed -E 's/@@( |$)//g'",
-    r"(?:^| )▁\w": "has the ▁ marks of SentencePiece. Decode it with spm_decode",
-    r" &(?:apos|quot|#91|#93|#124);| @-@ ": (
-        "is tokenized and escaped by Moses (&quot;, &apos;). Undo that with sacremoses detokenize"
-    ),
-}
-SIGN_LINES, SIGN_SHARE = 2000, 0.02  # in a smaller share of these lines, a sign is part of the text
 
 
 class Line(NamedTuple):
@@ -130,11 +119,3 @@ def refuse_swapped(pairs: Split, paths: list[Path], config: CorpusConfig) -> Non
         f"from {' to '.join(map(english_name, config.direction))}. {remedy}, "
         "or set --src-lang and --tgt-lang. --no-realign uses the pairs as they are.",
     )
-
-
-def warn_if_prepared(name: str, *sides: Collection[str]) -> None:
-    lines = [line for side in sides for line in islice(side, 0, None, len(side) // SIGN_LINES + 1)]
-    for sign, advice in SIGNS.items():
-        if sum(1 for line in lines if re.search(sign, line)) > SIGN_SHARE * len(lines):
-            effect = "Scores on such text cannot be compared with scores on plain text."
-            log.warning(f"warning: {name} {advice}. {effect}")

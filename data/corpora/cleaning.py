@@ -9,14 +9,11 @@ from typing import Self
 
 from config import CorpusConfig
 from data.corpora.corpus import Pair
+from data.corpora.other_toolkits import METADATA
 from data.text import normalize
 
 RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # NUL and lone surrogates, which JSON can hold
-# The lines of IWSLT's train.tags files that describe a talk.
-METADATA = re.compile(
-    r"<(url|keywords|speaker|talkid|title|description|reviewer|translator)\b[^>]*>.*</\1>"
-)
 
 
 @dataclass

@@ -10,9 +10,9 @@ import numpy as np
 
 from config import CorpusConfig, DataConfig, require
 from data.audit import SeenLines
-from data.corpora.checking import warn_if_prepared
 from data.corpora.corpus import NO_PAIRS, TOO_SMALL, Corpus, CorpusSize, Lines, Split, concatenate
 from data.corpora.named import NAMED_CORPORA
+from data.corpora.other_toolkits import warn_if_prepared
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
 from utils.console import log
