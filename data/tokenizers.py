@@ -15,7 +15,7 @@ from typing import Any, Protocol, Self
 import regex
 import sentencepiece
 
-from config import SPECIALS, UNK
+from config import BOS, EOS, PAD, SPECIALS, UNK
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
 from utils.errors import DolmetschError
@@ -117,12 +117,14 @@ class PlainWordTokenizer:
         tokens = text.split()
         # Moses spaces brackets correctly, so they stand in for the curly quotation marks.
         brackets = self.quotes_as_brackets(tokens)
-        marks = list[str]()
-        for token, bracket in zip(tokens, brackets, strict=True):
-            marks += re.findall("[()]", token) if token == bracket else [token]
+        marks = (
+            mark
+            for token, bracket in zip(tokens, brackets, strict=True)
+            for mark in (re.findall("[()]", token) if token == bracket else [token])
+        )
         moses = self.korean_moses if HANGUL.search(text) else self.moses
         joined = UNSPACED_GAP.sub("", moses.detokenize(brackets, unescape=False))
-        return re.sub("[()]", lambda _: marks.pop(0), joined)
+        return re.sub("[()]", lambda _: next(marks), joined)
 
     def quotes_as_brackets(self, tokens: Sequence[str]) -> list[str]:
         result, awaited = [], [""]
@@ -190,13 +192,15 @@ class SubwordTokenizer:
     ) -> Self:
         """Learn at most `vocab_size` pieces. Each of `symbols` is one, and part of no other."""
         escaped = (normalize(line).replace(BLANK, ESCAPE) for line in lines)
-        starts = ((line, at) for line in escaped for at in range(0, len(line), LONGEST_LINE))
-        proto, specials = io.BytesIO(), dict[str, Any]()
-        for index, token in enumerate(SPECIALS):  # pad_id=0, pad_piece="<PAD>", and so on
-            specials |= {f"{token[1:-1].lower()}_id": index, f"{token[1:-1].lower()}_piece": token}
+        stretches = (
+            line[start : start + LONGEST_LINE]
+            for line in escaped
+            for start in range(0, len(line), LONGEST_LINE)
+        )
+        proto = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=(line[at : at + LONGEST_LINE] for line, at in starts),
+                sentence_iterator=stretches,
                 model_writer=proto,
                 model_type="bpe" if merge else "char",
                 vocab_size=vocab_size,
@@ -206,7 +210,14 @@ class SubwordTokenizer:
                 user_defined_symbols=list(symbols),
                 normalization_rule_name="identity",
                 minloglevel=2,
-                **specials,
+                pad_id=PAD,
+                unk_id=UNK,
+                bos_id=BOS,
+                eos_id=EOS,
+                pad_piece=SPECIALS[PAD],
+                unk_piece=SPECIALS[UNK],
+                bos_piece=SPECIALS[BOS],
+                eos_piece=SPECIALS[EOS],
             )
         except (RuntimeError, ValueError) as error:
             raise DolmetschError(

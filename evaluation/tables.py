@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from data.audit import TITLES, describe_form, describe_seen, title
+from data.audit import describe_form, describe_seen, title
 from evaluation.comparison import FEWEST_SENTENCES, LEVEL, Comparison, Scored, verdicts
 from evaluation.seeds import Groups, has_seeds, is_ranking
 
@@ -48,7 +48,7 @@ def shared_notes(system: Scored) -> list[str]:
 
 
 def signatures(system: Scored) -> list[str]:
-    return [f"{TITLES[metric]}: {score.signature}" for metric, score in system.estimates.items()]
+    return [f"{title(metric)}: {score.signature}" for metric, score in system.estimates.items()]
 
 
 def comparison_table(scores: Comparison, groups: Groups) -> Table:

@@ -30,7 +30,15 @@ from utils.plots import picture_format
 from utils.run_folder import RunFolder
 
 MODEL_SUFFIXES = (".json", ".safetensors", ".model")
-LINE_BY_LINE = "raw n_best json token_probabilities alignments plot_attention score"
+LINE_BY_LINE = (
+    "raw",
+    "n_best",
+    "json",
+    "token_probabilities",
+    "alignments",
+    "plot_attention",
+    "score",
+)
 
 
 @dataclass(frozen=True)
@@ -151,7 +159,7 @@ class Arguments(TranslatorFlags):
                 require(not getattr(self, name), f"--score searches nothing; drop {flag(name)}.")
             require(self.engine != "ctranslate2", "--score needs --engine torch.")
         if (kind := self.input_format) != "text":
-            for name in LINE_BY_LINE.split():
+            for name in LINE_BY_LINE:
                 if getattr(self, name) != getattr(Arguments, name):
                     cause = f"{flag(name)} is for lines of text, and the input is read as {kind}"
                     raise SettingError(f"{cause}; drop {flag(name)}, or give --format text.")

@@ -13,6 +13,7 @@ from inference.text.confidence import CUT_OFF
 from inference.text.find_markup import hidden
 
 MOST_NUMBERS = 20  # of doubtful lines that are named
+JSON_FIELDS = ("text", "score", "confidence", "doubtful", "warnings")
 
 Found = Sequence[Translation] | Sequence[Inspection]
 
@@ -37,8 +38,8 @@ def as_text_cell(text: str) -> str:
 def as_json(source: str, results: Found, probabilities: bool, alignments: bool) -> str:
     result: dict[str, Any] = {"source": source, "translations": []}
     for hypothesis in results:
-        details = ("text", "score", "confidence", "doubtful", "warnings")
-        entry = {name: getattr(translation_of(hypothesis), name) for name in details}
+        translation = translation_of(hypothesis)
+        entry = {name: getattr(translation, name) for name in JSON_FIELDS}
         if probabilities and isinstance(hypothesis, Inspection):
             steps = hypothesis.sentences
             entry["tokens"] = [token for step in steps for token in step.tokens]
@@ -54,6 +55,11 @@ def score_as_json(source: str, target: str, score: PairScore) -> str:
     return json.dumps({"source": source, "target": target} | score._asdict(), ensure_ascii=False)
 
 
+def first_words(segment: Request) -> str:
+    text = hidden(segment.text, segment.protected).replace(OBJECT, "")
+    return repr(" ".join(text.split())[:30])
+
+
 class Doubts:
     """Counts the doubtful translations of an input of any size, and names the first."""
 
@@ -66,8 +72,7 @@ class Doubts:
         self.count += translation.doubtful
         self.cut_off += CUT_OFF in translation.warnings
         if translation.doubtful and len(self.names) < MOST_NUMBERS:
-            text = hidden(segment.text, segment.protected).replace(OBJECT, "") if segment else ""
-            self.names.append(repr(" ".join(text.split())[:30]) if segment else str(self.total))
+            self.names.append(first_words(segment) if segment else str(self.total))
 
     def summary(self, unit: str) -> str:
         more = f" and {self.count - len(self.names):,} more" if self.count > MOST_NUMBERS else ""

@@ -135,11 +135,12 @@ def read_entries(path: Path, src: str, tgt: str, encoding: str = "utf-8") -> Ite
         else:
             entries = ((pair, "") for pair in raw_pairs(paths, config, report))
         for pair, context in entries:
-            if all(map(normalize, pair)) and not NOT_TEXT.search("".join(pair)):
+            if not all(map(normalize, pair)):
+                report.drop("with an empty side", quote(*pair))
+            elif NOT_TEXT.search("".join(pair)):
+                report.drop("not text", quote(*pair))
+            else:
                 report.kept += 1
                 yield pair, context
-            else:
-                is_empty = not all(map(normalize, pair))
-                report.drop("with an empty side" if is_empty else "not text", quote(*pair))
     if report.dropped:
         log.info(report.describe())

@@ -90,7 +90,7 @@ def with_doubt(whole: Translation, chosen: list[Candidate], search: SearchConfig
             left += words.untranslated
             reasons += faults(candidate)
             if sentence.is_in_target_language:
-                confidence = UNTRANSLATED  # it is in the target language
+                confidence = UNTRANSLATED
             elif language := other_language(sentence, words):
                 confidence = min(confidence, UNTRANSLATED)
                 seen, expected = english_name(language), english_name(sentence.text.src_lang)

@@ -116,8 +116,11 @@ def prepare_raw(request: Request, text: TextPipeline) -> Prepared:
     markup, sentences = Markup(Traced.given(request.text)), []
     for line in regex.finditer(r"[^\n]+", request.text):
         if tokens := tokenize(line[0], text):
-            sentence = Sentence(text, markup, line.span(), markup.text.cut(*line.span()))
-            sentences.append(replace(sentence, masked=line[0].strip(), tokens=tokens, is_raw=True))
+            span, masked = line.span(), line[0].strip()
+            plain = markup.text.cut(*span)
+            sentences.append(
+                Sentence(text, markup, span, plain, masked=masked, tokens=tokens, is_raw=True)
+            )
     return with_frames(request, markup, sentences)
 
 
@@ -148,8 +151,10 @@ class Splitter:
     memory: TranslationMemory
     target_lexicon: Lexicon | None  # a model of both directions has one
 
-    def prepare(self) -> Prepared:
+    def __post_init__(self) -> None:
         self.markup = find_markup(self.request, self.text, self.glossary)
+
+    def prepare(self) -> Prepared:
         return with_frames(self.request, self.markup, list(self.sentences()))
 
     def sentences(self) -> Iterator[Sentence]:

@@ -30,7 +30,10 @@ BEFORE_ORDINAL = regex.compile(r"(?ri)(?:^|\b(?:ab|bis|seit|als|und|oder|pro)|[,
 WORD_AT_END = regex.compile(r"(?r)\b\p{L}{1,9}\.")
 WINDOW = 5000  # characters that the sentence splitter gets at a time
 # Where an overlong sentence is cut, best first: after a clause, a word, or any character.
-BREAKS = r"[,;:.!?…–—] |[,、;:]", " ", rf"[{UNSPACED}]\p{{M}}*", r"(?s).\p{M}*"
+BREAKS = [
+    regex.compile(pattern)
+    for pattern in (r"[,;:.!?…–—] |[,、;:]", " ", rf"[{UNSPACED}]\p{{M}}*", r"(?s).\p{M}*")
+]
 
 Piece = tuple[Span, list[Span]]  # of a sentence, and the masked spans that lie in it
 
@@ -103,7 +106,7 @@ def middle(sentence: str, span: Span, masked: Sequence[Span]) -> int | None:
     inside = {at for first, last in masked for at in range(first + 1, last)} | {end}
     for margin, patterns in (((end - start) / 5, BREAKS[:-1]), (0, BREAKS)):
         for pattern in patterns:
-            ends = (match.end() for match in regex.compile(pattern).finditer(sentence, start, end))
+            ends = (match.end() for match in pattern.finditer(sentence, start, end))
             cuts = [at for at in ends if start + margin <= at <= end - margin and at not in inside]
             if cuts:
                 return min(cuts, key=lambda at: abs(at - (start + end) / 2))
