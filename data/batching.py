@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,21 +13,12 @@ from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
 from config import PAD
+from data.batch import Batch
 
 Indices = Sequence[int] | NDArray[np.int32]
 Rows = NDArray[np.int64]
 Bounds = tuple[int, int]  # the first row of a batch, and the one after its last
 EpochRows = Callable[[int], Rows]  # the pairs that an epoch has, by its number
-
-
-class Batch(NamedTuple):
-    src: Tensor  # (batch, src_len)
-    tgt: Tensor  # (batch, tgt_len + 1), from <BOS> to <EOS>
-
-    @property
-    def tokens(self) -> int:
-        """The number of target tokens that are predicted. The batch must be on the CPU."""
-        return int((self.tgt[:, 1:].numpy() != PAD).sum())
 
 
 class Sentences:
@@ -73,7 +63,7 @@ class EncodedPairs(Dataset[tuple[Indices, Indices]]):
 
     def __getitems__(self, rows: Sequence[int]) -> Batch:
         """Gather a batch. A DataLoader prefers this method to one row at a time."""
-        return Batch(self.src.padded(rows), self.tgt.padded(rows))
+        return Batch.of(self.src.padded(rows), self.tgt.padded(rows))
 
     @property
     def widths(self) -> NDArray[np.int32]:

@@ -7,13 +7,13 @@ from functools import partial
 from importlib.metadata import version
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch.utils.data import DataLoader
 
 from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, DataConfig
 from data import batching
-from data.batching import Batch, EncodedPairs, Indices, Sentences
+from data.batching import EncodedPairs, Indices, Sentences
 from data.corpora.corpus import NO_PAIRS, Corpus, Split
 from data.corpora.mixing import Part, load_parts, sampling_rates
 from data.learning import SAMPLE_PAIRS, Tokenized, as_read, learn_text, with_length_ratios
@@ -34,6 +34,11 @@ class Encoded(NamedTuple):
     src: Iterator[list[int]]
     tgt: Iterator[list[int]]
     size: int
+
+
+def as_gathered(batch: Any) -> Any:
+    """Collate nothing, since `EncodedPairs` gathers a whole `Batch` at once."""
+    return batch
 
 
 class CorpusLoader:
@@ -151,9 +156,9 @@ class CorpusLoader:
         size = size or self.config.batch
         if self.config.batch_size:
             order = None if seed is None else batching.Shuffled(rows, seed, first_epoch)
-            return DataLoader(pairs, size, sampler=order, collate_fn=Batch._make)
+            return DataLoader(pairs, size, sampler=order, collate_fn=as_gathered)
         buckets = batching.LengthBuckets(pairs, rows, size, seed, first_epoch)
-        return DataLoader(pairs, batch_sampler=buckets, collate_fn=Batch._make)
+        return DataLoader(pairs, batch_sampler=buckets, collate_fn=as_gathered)
 
     def count_shapes(self) -> int:
         """Count the different shapes among the first training batches."""

@@ -17,7 +17,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from config import PAD
-from data.batching import Batch
+from data.batch import Batch
 from utils.console import log
 from utils.devices import to_device
 from utils.errors import DolmetschError
@@ -124,8 +124,8 @@ def copy_from_rank_zero(tensors: Iterable[Tensor]) -> None:
 def rows_of_this_process(batch: Batch) -> Batch:
     """Return this process's share of a batch. A single process gets all of it."""
     if rank() >= len(batch.src):  # with no row left, a process still needs gradients to send
-        return Batch(batch.src[:1], torch.full_like(batch.tgt[:1], PAD))
-    return Batch(*(side[rank() :: world_size()].contiguous() for side in batch))
+        return Batch.of(batch.src[:1], torch.full_like(batch.tgt[:1], PAD))
+    return batch.select(slice(rank(), None, world_size()))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from config import BOS, EOS, PAD, PRESETS, SPECIALS, UNK
 from data import Corpus, LoadEnglishGermanDataset, Split, load_sample
-from data.batching import Batch
+from data.batch import Batch
 from inference import greedy_decode, load_model
 from model import Seq2Seq, TranslationModel
 from model.positions import add_positions
@@ -113,7 +113,7 @@ def test_the_loss_is_summed_and_divided_by_sentences_or_tokens(preset, divisor):
     config = PRESETS[preset].updated(clip_norm=0, label_smoothing=0).training
     model, plain = (random_model(preset, dropout=0) for _ in range(2))
     trainer = Trainer(model, config, CPU, torch.float32)
-    logged = describe_batch(trainer, Batch(SRC, TGT), trainer.step((SRC, TGT), 0.0)[0])
+    logged = describe_batch(trainer, Batch.of(SRC, TGT), trainer.step((SRC, TGT), 0.0)[0])
     logits, labels = plain(SRC, TGT[:, :-1]), TGT[:, 1:]
     loss = nn.functional.cross_entropy(logits.mT, labels, ignore_index=PAD, reduction="sum")
     (loss / divisor).backward()

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from config import TrainingConfig
-from data.batching import Batch
+from data.batch import Batch
 from model import Seq2Seq, TranslationModel
 from training import distributed
 from training.fast.shapes import Shape, pad_to_shape

@@ -3,11 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import torch
-from torch.nn.functional import pad
-
-from config import PAD
-from data.batching import Batch
+from data.batch import Batch
 
 Shape = tuple[int, int]  # rows, and the width of both sides
 
@@ -44,6 +40,4 @@ def pad_to_shape(batch: Batch, shapes: list[Shape]) -> Batch:
     needed = max(src_len, tgt_len)
     fitting = ((rows, width) for rows, width in shapes if rows >= size and width >= needed)
     rows, width = next(fitting, (1 << (size - 1).bit_length(), 1 << (needed - 1).bit_length()))
-    # A row that only fills up repeats a source, so that attention has something to weigh.
-    src = pad(batch.src, (0, width - src_len), value=PAD)[torch.arange(rows) % size]
-    return Batch(src, pad(batch.tgt, (0, width - tgt_len, 0, rows - size), value=PAD))
+    return batch.padded(rows, width)

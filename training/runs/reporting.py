@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from config import PAD, UNK
 from data.audit import BLEU_AND_CHRF, TITLES, describe_form, describe_seen, title
-from data.batching import Batch
+from data.batch import Batch
 from training import distributed
 from training.runs.checkpoint import Progress, Row
 from training.runs.run import Run

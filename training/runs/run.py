@@ -15,7 +15,7 @@ import torch
 from config import Config, SearchConfig
 from data import CorpusLoader
 from data.audit import SeenLines, title
-from data.batching import Batch
+from data.batch import Batch
 from data.corpora.named import NAMED_CORPORA
 from inference import TrainedModel, Translator, save_model
 from inference.engines.torch_engine import TorchEngine

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from config import PAD, TrainingConfig
 from data import CorpusLoader
-from data.batching import Batch
+from data.batch import Batch
 from training import Trainer
 from training.fast.shapes import LARGEST, pad_to_shape, plan_shapes
 
@@ -37,7 +37,7 @@ def test_no_shape_is_much_larger_than_a_batch():
 
 
 def test_padding_changes_neither_the_loss_nor_the_gradients(architecture):
-    batch, results = Batch(random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)), []
+    batch, results = Batch.of(random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)), []
     for given in (batch, pad_to_shape(batch, [(5, 12)])):
         model = random_model(architecture, dropout=0.0)
         trainer = Trainer(model, TrainingConfig(), torch.device("cpu"), torch.float32)
