@@ -23,6 +23,7 @@ SAMPLES, SAMPLE_LINES, LEAST_CHARACTERS = 5, 40, 60
 
 class Line(NamedTuple):
     row: int
+    line: int  # among the file's pairs
     place: str  # in the user's file
     text: str
     fit: float = 0.0  # how well it goes with its partner
@@ -36,7 +37,8 @@ def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> It
     src, tgt = config.direction
 
     def as_match(row: int, pair: Pair) -> Match:
-        lines = (Line(row, report.place or f"pair {row:,}", normalize(text)) for text in pair)
+        place = report.place or f"pair {row:,}"
+        lines = (Line(row, report.line, place, normalize(text)) for text in pair)
         return dict(zip(config.direction, lines, strict=True))
 
     def kind(match: Match) -> int | str:
@@ -50,9 +52,10 @@ def realigned(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> It
         for last in stretch:
             first = first or last
             if len(last) == 2:
+                report.line = last[src].line
                 yield last[src].text, last[tgt].text
             elif src in last:
-                report.drop("without a partner", last[src].place)
+                report.discard("without a partner", last[src].place)
         if shift:
             spans = [
                 f"{lang} at {' to '.join(dict.fromkeys([first[lang].place, last[lang].place]))}"

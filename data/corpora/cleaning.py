@@ -28,12 +28,20 @@ class Report:
     shifts: list[str] = field(default_factory=list)  # the stretches that were realigned
     unrelated_from: str = ""  # the place from which the sides seem not to translate each other
     place: str = ""  # of the pair that was read last, if its file has lines or rows
+    read: int = 0  # the pairs that the reader has met, with those that it has dropped
+    line: int = 0  # the position among those of the pair that was passed on last
 
     @classmethod
     def on(cls, paths: Iterable[Path]) -> Self:
         return cls(" and ".join(path.name for path in paths))
 
     def drop(self, reason: str, which: str) -> None:
+        """Count a pair that a reader leaves out. It keeps its position among the file's pairs."""
+        self.read += 1
+        self.discard(reason, which)
+
+    def discard(self, reason: str, which: str) -> None:
+        """Count a pair that is left out after reading, or a row that is no pair."""
         self.dropped[reason] += 1
         self.first_dropped.setdefault(reason, which)
 
@@ -56,7 +64,7 @@ def clean(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> Iterat
     for pair in pairs:
         source, target = map(normalize, pair)
         if reason := reason_to_drop(source, target, config):
-            report.drop(reason, quote(source, target))
+            report.discard(reason, quote(source, target))
             continue
         if not report.kept:  # so that a reversed direction is seen at once
             langs = f"{config.src_lang} → {config.tgt_lang}"

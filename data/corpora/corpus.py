@@ -2,11 +2,14 @@
 
 import random
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from data.text import normalize, read_lines, stream_lines
 from utils.errors import DolmetschError
@@ -46,6 +49,7 @@ class Split:
 
     sources: Collection[str]
     targets: Collection[str]
+    kept_lines: NDArray[np.int32] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def read(cls, src_path: Path, tgt_path: Path) -> Self:
@@ -58,7 +62,9 @@ class Split:
 
     @classmethod
     def streamed(cls, src_path: Path, tgt_path: Path, count: int) -> Self:
-        return cls(*(Lines(partial(stream_lines, path), count) for path in (src_path, tgt_path)))
+        sources = Lines(partial(stream_lines, src_path), count)
+        targets = Lines(partial(stream_lines, tgt_path), count)
+        return cls(sources, targets)
 
     @classmethod
     def of(cls, pairs: Iterable[Pair]) -> Self:
@@ -72,10 +78,20 @@ class Split:
     def sides(self) -> tuple[Collection[str], Collection[str]]:
         return self.sources, self.targets
 
+    @property
+    def lines(self) -> NDArray[np.int32]:
+        """Each pair's position in its file, counted from 0 before any pair was dropped."""
+        return np.arange(len(self), dtype=np.int32) if self.kept_lines is None else self.kept_lines
+
     def where(self, keep: Sequence[object]) -> Self:
-        """The pairs whose entry in `keep` is true."""
-        count = sum(map(bool, keep))
-        return type(self)(*(Lines(partial(compress, side, keep), count) for side in self.sides))
+        """Return the pairs whose entry in `keep` is true."""
+        lines = self.lines[np.fromiter(keep, bool)]
+        sources = Lines(partial(compress, self.sources, keep), len(lines))
+        targets = Lines(partial(compress, self.targets, keep), len(lines))
+        return type(self)(sources, targets, lines)
+
+    def reversed(self) -> Self:
+        return type(self)(self.targets, self.sources, self.kept_lines)
 
     def pairs(self) -> Iterator[Pair]:
         return zip(self.sources, self.targets, strict=True)
@@ -123,9 +139,10 @@ def write_pairs(pairs: Iterable[Pair], src_path: Path, tgt_path: Path) -> int:
 
 def concatenate(splits: Iterable[Split]) -> Split:
     splits = list(splits)
-    sources, targets = [split.sources for split in splits], [split.targets for split in splits]
     count = sum(map(len, splits))
-    return Split(*(Lines(partial(chain.from_iterable, side), count) for side in (sources, targets)))
+    sources = Lines(partial(chain.from_iterable, [split.sources for split in splits]), count)
+    targets = Lines(partial(chain.from_iterable, [split.targets for split in splits]), count)
+    return Split(sources, targets)
 
 
 @dataclass(frozen=True)
@@ -145,7 +162,7 @@ class Corpus:
         return replace(self, **changed, blind_test=() if name == "test" else self.blind_test)
 
     def reversed(self) -> "Corpus":
-        train, val, test = (Split(split.targets, split.sources) for split in self.splits().values())
+        train, val, test = (split.reversed() for split in self.splits().values())
         return Corpus(train, val, test, checksum=f"reversed {self.digest()}")
 
     def digest(self) -> str:

@@ -1,9 +1,13 @@
 """A corpus from a file or a folder. Its pairs are cleaned and split once, and then cached."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from config import CORPUS_PATHS, CorpusConfig
 from data.corpora.checking import refuse_swapped
@@ -66,7 +70,14 @@ def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -
 def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: Path) -> None:
     """Fill `folder` with train and, if it `sets_aside`, val; and with a report."""
     report = Report.on(paths)
-    write_split(folder, "train", training_pairs(paths, config, report))
+    kept_lines = array("i")
+
+    def pairs() -> Iterator[Pair]:
+        for pair in training_pairs(paths, config, report):
+            kept_lines.append(report.line)
+            yield pair
+
+    write_split(folder, "train", pairs(), kept_lines)
     if not report.kept:
         raise DolmetschError(f"There is no pair to train on. {report.describe()}")
     refuse_swapped(stored_split(folder, "train"), paths, config)
@@ -76,7 +87,8 @@ def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: P
         everything = stored_split(folder, "all")
         aside = choose_validation(everything, "split_by_sources" in config.early_rules)
         for split, chosen in (("train", ~aside), ("val", aside)):
-            write_split(folder, split, everything.where(chosen.tolist()).pairs())
+            part = everything.where(chosen.tolist())
+            write_split(folder, split, part.pairs(), part.lines)
         for path in drafts:
             path.unlink()
         counts = f"{aside.sum():,} set aside for validation, {(~aside).sum():,} to train on."
@@ -84,11 +96,12 @@ def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: P
     write_json(folder / REPORT_FILE, "\n".join(lines))
 
 
-def write_split(folder: Path, split: str, pairs: Iterable[Pair]) -> None:
-    count = write_pairs(pairs, folder / f"{split}.src", folder / f"{split}.tgt")
-    write_json(folder / f"{split}.count", count)
+def write_split(folder: Path, split: str, pairs: Iterable[Pair], lines: ArrayLike) -> None:
+    write_pairs(pairs, folder / f"{split}.src", folder / f"{split}.tgt")
+    np.asarray(lines, np.int32).tofile(folder / f"{split}.lines")
 
 
 def stored_split(folder: Path, split: str) -> Split:
-    count = read_json(folder / f"{split}.count")
-    return Split.streamed(folder / f"{split}.src", folder / f"{split}.tgt", count)
+    lines = np.fromfile(folder / f"{split}.lines", np.int32)
+    pairs = Split.streamed(folder / f"{split}.src", folder / f"{split}.tgt", len(lines))
+    return replace(pairs, kept_lines=lines)

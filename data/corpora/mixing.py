@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,19 +21,24 @@ from utils.errors import DolmetschError
 from utils.languages import Direction
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """One corpus in one direction."""
 
     config: CorpusConfig
     corpus: Corpus
     is_synthetic: bool = False  # a model wrote one side
+    corpus_index: int = 0  # among the run's corpora
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.config, self.corpus, self.is_synthetic))
 
     @property
     def direction(self) -> Direction:
         return self.config.direction
 
     def reversed(self) -> "Part":
-        return Part(self.config.reversed(), self.corpus.reversed(), self.is_synthetic)
+        return replace(self, config=self.config.reversed(), corpus=self.corpus.reversed())
 
 
 Parts = Sequence[Part]
@@ -40,8 +46,10 @@ Parts = Sequence[Part]
 
 def load_parts(config: DataConfig) -> list[Part]:
     """Load each corpus, followed by its reverse if that is wanted."""
-    parts = [Part(corpus, load_corpus(corpus)) for corpus in config.corpora]
-    for corpus_config, corpus, _ in parts:
+    parts = []
+    for index, corpus_config in enumerate(config.corpora):
+        corpus = load_corpus(corpus_config)
+        parts.append(Part(corpus_config, corpus, corpus_index=index))
         name, lang = corpus_config.data, corpus_config.src_lang
         if not corpus.train:
             raise DolmetschError(f"{name} has no train.{lang} or train.tsv; add one.")
@@ -78,7 +86,7 @@ def without_repeated_sets(parts: Iterable[Part]) -> Iterator[Part]:
     for part in parts:
         for split, name in (("val", part.config.val_data), ("test", part.config.test_data)):
             if name and (split, name, part.direction) in taken:
-                part = part._replace(corpus=part.corpus.with_split(split, NO_PAIRS, f"no {split}"))
+                part = replace(part, corpus=part.corpus.with_split(split, NO_PAIRS, f"no {split}"))
             taken.add((split, name, part.direction))
         yield part
 
@@ -101,7 +109,7 @@ def without_held_out(part: Part, others: Sequence[Part]) -> Part:
         "left out, since another corpus validates or tests on one of their sides."
     )
     change = f"less {[row for row, is_kept in enumerate(keep) if not is_kept]}"
-    return part._replace(corpus=part.corpus.with_split("train", train.where(keep), change))
+    return replace(part, corpus=part.corpus.with_split("train", train.where(keep), change))
 
 
 def without_stock_names(part: Part) -> Part:
@@ -109,9 +117,10 @@ def without_stock_names(part: Part) -> Part:
     names, train = part.config.stock_names, part.corpus.train
     if not names:
         return part
-    sides = (partial(with_other_names, train, names, side) for side in (0, 1))
-    varied = Split(*(Lines(side, len(train)) for side in sides))
-    return part._replace(corpus=part.corpus.with_split("train", varied, f"without {names}"))
+    sources = Lines(partial(with_other_names, train, names, 0), len(train))
+    targets = Lines(partial(with_other_names, train, names, 1), len(train))
+    varied = Split(sources, targets, train.lines)
+    return replace(part, corpus=part.corpus.with_split("train", varied, f"without {names}"))
 
 
 def by_direction(parts: Iterable[Part], split: str) -> dict[Direction, Split]:

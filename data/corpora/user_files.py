@@ -3,8 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from config import CORPUS_PATHS, CorpusConfig
 from data.corpora import folders
@@ -75,12 +78,17 @@ def corpus_files(config: CorpusConfig) -> Iterator[Path]:
             yield from [path] if path.is_file() else folders.find_pair(path, config.direction)
 
 
-def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterable[Pair]:
+def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
     """Read one split's pairs as they are written."""
     if len(paths) == 1:
-        return READERS[format_of(paths[0])](PairFile(paths[0], config, report))
-    encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
-    return folders.read_parallel(paths[0], paths[1], encoding, report)
+        pairs = READERS[format_of(paths[0])](PairFile(paths[0], config, report))
+    else:
+        encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
+        pairs = folders.read_parallel(paths[0], paths[1], encoding, report)
+    for pair in pairs:
+        report.line = report.read
+        report.read += 1
+        yield pair
 
 
 def training_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
@@ -105,20 +113,23 @@ def misaligned_lines(paths: list[Path], config: CorpusConfig, fate: str) -> list
 
 def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
     """Read a validation or test set whole and as it is written, so that its score is the file's."""
-    report, pairs = Report.on(paths), []
+    report = Report.on(paths)
+    pairs = []
+    lines = []
     for number, (source, target) in enumerate(raw_pairs(paths, config, report), 1):
         if NOT_TEXT.search(source + target):
             raise DolmetschError(f"Pair {number:,} of {report.name} is not text; fix or remove it.")
         if config.data in NAMED_CORPORA and not normalize(target):  # AmericasNLP's protocol
-            report.drop("without a reference", f"line {number:,}")
+            report.discard("without a reference", f"line {number:,}")
         else:
             pairs.append((" ".join(source.split()), " ".join(target.split())))
+            lines.append(report.line)
     report.kept = len(pairs)
     log.info(report.describe())
     refuse_swapped(Split.of(pairs), paths, config)
     if config.realign and (warning := misaligned_lines(paths, config, "is scored")):
         log.warning("\n  ".join(warning))
-    return Split.of(pairs)
+    return replace(Split.of(pairs), kept_lines=np.array(lines, np.int32))
 
 
 def read_entries(path: Path, src: str, tgt: str, encoding: str = "utf-8") -> Iterator[Entry]:

@@ -42,10 +42,13 @@ def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
     """Return a part for each real one whose direction the teacher has."""
     teacher, device = str(config.transfer.teacher), config.training.device
     text, made = read_model(teacher).text, []
-    for settings, corpus, _ in (part for part in real if text.offered(*part.direction)):
-        name, weight = f"{teacher} on {settings.data}", settings.weight or 1.0
-        train = translated(teacher, corpus.train.sources, settings, device)
-        made.append(Part(replace(settings, data=name, weight=weight), train, is_synthetic=True))
+    for part in real:
+        if not text.offered(*part.direction):
+            continue
+        corpus = translated(teacher, part.corpus.train.sources, part.config, device)
+        name = f"{teacher} on {part.config.data}"
+        settings = replace(part.config, data=name, weight=part.config.weight or 1.0)
+        made.append(replace(part, config=settings, corpus=corpus, is_synthetic=True))
     cause = f"--teacher {teacher} does not translate {' to '.join(real[0].direction)}"
     require(made, f"{cause}; choose a teacher of that direction.")
     return made

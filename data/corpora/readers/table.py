@@ -55,7 +55,7 @@ def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -
         if not file.numbers and (file.given or is_header):
             raise file.missing_error(first, " If that row is a pair, add --no-header.")
         if is_header and head[1:]:
-            report.drop("taken for a header (--no-header keeps it)", f"{place} {number}")
+            report.discard("taken for a header (--no-header keeps it)", f"{place} {number}")
             head.remove((number, first))
         margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
         margin = min(margin, max(width - 2, 0))  # the empty columns to the left of the table
@@ -64,7 +64,7 @@ def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -
         header, width = head[top][1], len(head[top][1])
         source, target = file.in_header(header)
         for number, _ in head[:top]:
-            report.drop("above the header", f"{place} {number}")
+            report.discard("above the header", f"{place} {number}")
         del head[: top + 1]
     if not separator:  # a sheet's rows end at their last filled cell
         width = max([width, *(len(cells) for _, cells in head)])
