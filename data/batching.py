@@ -3,6 +3,7 @@
 import sys
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -51,9 +52,14 @@ class Sentences:
         return torch.from_numpy(indices.astype(np.int64))
 
 
+@dataclass(frozen=True)
 class EncodedPairs(Dataset[tuple[Indices, Indices]]):
-    def __init__(self, src: Sentences, tgt: Sentences) -> None:
-        self.src, self.tgt = src, tgt
+    """A split's pairs as indices, with the `lines` and `corpora` of a `Batch`."""
+
+    src: Sentences
+    tgt: Sentences
+    lines: NDArray[np.int32]
+    corpora: NDArray[np.int32]
 
     def __len__(self) -> int:
         return len(self.src.lengths)
@@ -63,7 +69,12 @@ class EncodedPairs(Dataset[tuple[Indices, Indices]]):
 
     def __getitems__(self, rows: Sequence[int]) -> Batch:
         """Gather a batch. A DataLoader prefers this method to one row at a time."""
-        return Batch.of(self.src.padded(rows), self.tgt.padded(rows))
+        return Batch(
+            src=self.src.padded(rows),
+            tgt=self.tgt.padded(rows),
+            lines=torch.from_numpy(self.lines[rows]).long(),
+            corpora=torch.from_numpy(self.corpora[rows]).long(),
+        )
 
     @property
     def widths(self) -> NDArray[np.int32]:

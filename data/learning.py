@@ -1,27 +1,26 @@
 """Learning a ModelText from training pairs: vocabularies, lexicons and tags."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
 from config import SPECIALS, DataConfig
-from data.batching import EncodedPairs
+from data.batching import Sentences
 from data.corpora.corpus import NO_PAIRS, Split, concatenate
-from data.corpora.mixing import Parts, by_direction, sampling_rates
+from data.corpora.mixing import Part, Parts, by_direction, sampling_rates
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.model_text import ModelText, new_pipeline
 from data.pipeline import SPARE_TOKENS, TEXT_SETTINGS, TextPipeline, fold_case, source_specials
-from data.tokenizers import SubwordTokenizer
+from data.tokenizers import TokenFile, Tokenizer, tokenizer_class
 from data.vocab import Vocab, frequent_tokens
 from utils.console import log
 from utils.languages import Direction
 
 SAMPLE_PAIRS = 200_000  # more would make better subwords only at a great cost in memory
-FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
-CHARACTERS_PER_PIECE = 100
 LENGTH_MARGIN = 1.5  # a new sentence may be more uneven than any in the corpus
 MAX_WORDS = 50_000  # --min-freq alone would give a large corpus more than the memory can hold
 FINE_TUNING_LONG_EXAMPLES = 500  # a few gentle epochs teach a model little of a new length
@@ -30,40 +29,60 @@ Tokenized = tuple[Iterable[list[str]], Iterable[list[str]]]  # sources and targe
 
 
 def learn_text(
-    config: DataConfig, parts: Parts, parent: ModelText | None, words: list[Tokenized]
-) -> ModelText:
-    """Learn the text handling anew, or extend a `parent` that can be fine-tuned on these parts.
+    config: DataConfig, parts: Parts, scratch: Path
+) -> tuple[ModelText, list[Tokenized]]:
+    """Learn a new model's tokenizer, vocabularies and lexicons.
 
-    For new vocabularies of words, `words` has the training pairs of each part.
+    Words must be tokenized to be counted. They are kept in `scratch` and returned for each part,
+    so that encoding need not tokenize them again.
     """
-    trains = by_direction(parts, "train")
-    if parent:
-        tuned = [extended(parent, direction, train) for direction, train in trains.items()]
-        kept = (pipeline for pipeline in parent.pipelines if pipeline.direction not in trains)
-        text = replace(parent, pipelines=(*tuned, *kept))
+    tokenizer = tokenizer_class(config.tokens).from_corpus(config, sample_lines(config, parts))
+    words = []
+    if tokenizer.is_word_level:
+        words = [tokenize_part(config, tokenizer, part, scratch) for part in parts]
+        vocabs = learn_words(config, words)
     else:
-        text = ModelText(tuple(new_directions(config, parts, words)))
+        vocabs = [Vocab.from_tokens(tokenizer.pieces())] * 2
 
-    # A direction is translated with the tags of its first corpus.
-    default_tags = {part.direction: text.tags_for(part.config) for part in reversed(parts)}
+    settings = {name: getattr(config, name) for name in TEXT_SETTINGS}
+    trains = dict.fromkeys((part.direction for part in parts), NO_PAIRS)
+    trains |= by_direction(parts, "train")
+    pipelines = []
+    for direction, train in trains.items():
+        pipeline = replace(
+            new_pipeline(direction, tokenizer, vocabs, settings),
+            lexicon=Lexicon.learn(train.normalized()),
+            capitalizes=capitalizes(train, unless_shown=False),
+        )
+        pipelines.append(pipeline)
+    return with_tags(ModelText(tuple(pipelines)), parts), words
+
+
+def extend_text(parent: ModelText, parts: Parts) -> ModelText:
+    """Extend the text handling of a model that is fine-tuned on these parts."""
+    trains = by_direction(parts, "train")
+    tuned = [extended(parent, direction, train) for direction, train in trains.items()]
+    kept = [pipeline for pipeline in parent.pipelines if pipeline.direction not in trains]
+    return with_tags(replace(parent, pipelines=(*tuned, *kept)), parts)
+
+
+def with_tags(text: ModelText, parts: Parts) -> ModelText:
+    """Add the parts' tags to the vocabulary. A direction gets the tags of its first corpus."""
     tags = dict.fromkeys(tag for part in parts for tag in text.tags_for(part.config))
-    vocab = Vocab.from_tokens([*text.src_vocab.itos, *(t for t in tags if t not in text.src_vocab)])
-    tgt_vocab = text.tgt_vocab if text.default.tokens == "words" else vocab
-    text = text.with_each(lambda p: replace(p, src_vocab=vocab, tgt_vocab=tgt_vocab))
+    new_tags = [tag for tag in tags if tag not in text.src_vocab]
+    src_vocab = Vocab.from_tokens([*text.src_vocab.itos, *new_tags])
+    tgt_vocab = text.tgt_vocab if text.default.is_word_level else src_vocab
+    default_tags = {part.direction: text.tags_for(part.config) for part in reversed(parts)}
+    text = text.with_each(lambda p: replace(p, src_vocab=src_vocab, tgt_vocab=tgt_vocab))
     return text.with_each(lambda p: replace(p, tags=default_tags.get(p.direction, p.tags)))
 
 
-def new_directions(config: DataConfig, parts: Parts, words: list[Tokenized]) -> list[TextPipeline]:
-    subwords = None if config.tokens == "words" else learn_subwords(config, parts)
-    vocabs = [Vocab.from_tokens(subwords.pieces())] * 2 if subwords else learn_words(config, words)
-    settings = {name: getattr(config, name) for name in TEXT_SETTINGS}
-    trains = dict.fromkeys((part.direction for part in parts), NO_PAIRS)
-    pipelines = []
-    for direction, train in (trains | by_direction(parts, "train")).items():
-        pipeline = new_pipeline(direction, subwords, vocabs, settings)
-        lexicon, is_capitalized = Lexicon.learn(train.normalized()), capitalizes(train, False)
-        pipelines.append(replace(pipeline, lexicon=lexicon, capitalizes=is_capitalized))
-    return pipelines
+def tokenize_part(config: DataConfig, tokenizer: Tokenizer, part: Part, scratch: Path) -> Tokenized:
+    src_tokenizer, tgt_tokenizer = map(tokenizer.for_language, part.direction)
+    train = part.corpus.train
+    sources = TokenFile(scratch, map(src_tokenizer, as_read(train.sources, config)))
+    targets = TokenFile(scratch, map(tgt_tokenizer, train.targets))
+    return sources, targets
 
 
 def extended(parent: ModelText, direction: Direction, train: Split) -> TextPipeline:
@@ -82,10 +101,10 @@ def capitalizes(train: Split, unless_shown: bool) -> bool:
 
 
 def with_length_ratios(
-    text: ModelText, parts: Parts, sizes: list[int], pairs: EncodedPairs
+    text: ModelText, parts: Parts, sizes: list[int], src: Sentences, tgt: Sentences
 ) -> ModelText:
     """Let each direction's length limit hold nearly all of its training targets, with a margin."""
-    needed = (pairs.tgt.lengths - SPARE_TOKENS) / pairs.src.lengths
+    needed = (tgt.lengths - SPARE_TOKENS) / src.lengths
     ratios = {pipeline.direction: pipeline.length_ratio for pipeline in text.pipelines}
     for part, rows in zip(parts, np.split(needed, np.cumsum(sizes)), strict=False):
         if len(rows):
@@ -114,20 +133,13 @@ def learn_words(config: DataConfig, parts: Sequence[Tokenized]) -> list[Vocab]:
     return vocabs
 
 
-def learn_subwords(config: DataConfig, parts: Parts) -> SubwordTokenizer:
-    """Learn from a sample in which a corpus that is drawn less counts less."""
+def sample_lines(config: DataConfig, parts: Parts) -> Iterator[str]:
+    """Yield both sides of a sample of the pairs. A corpus that is drawn less counts less."""
     rates = sampling_rates(parts, config.mix_temperature)
-    trains = [part.corpus.train for part in parts]
-    sizes = (round(len(train) * min(rate, 1)) for train, rate in zip(trains, rates, strict=True))
-    sample = concatenate(map(Split.sample, trains, sizes)).sample(SAMPLE_PAIRS)
-    lines, size = [*as_read(sample.sources, config), *sample.targets], config.vocab_size
-    alphabet = len(set(chain.from_iterable(lines)))
-    symbols = PLACEHOLDERS if config.augment else ""
-    if config.tokens == "chars":
-        return SubwordTokenizer.learn(lines, FIXED_PIECES + 2 * alphabet, symbols, merge=False)
-    if alphabet > size / 2:
-        log.info(f"The corpus has {alphabet:,} characters, which come on top of --vocab-size.")
-        size += alphabet
-    # A small corpus would get a piece for each word or clause that it has once.
-    size = min(size, FIXED_PIECES + alphabet + sum(map(len, lines)) // CHARACTERS_PER_PIECE)
-    return SubwordTokenizer.learn(lines, size, symbols)
+    samples = []
+    for part, rate in zip(parts, rates, strict=True):
+        train = part.corpus.train
+        samples.append(train.sample(round(len(train) * min(rate, 1))))
+    sample = concatenate(samples).sample(SAMPLE_PAIRS)
+    yield from as_read(sample.sources, config)
+    yield from sample.targets

@@ -1,44 +1,35 @@
 """The loader class: from a corpus to cached vocabularies and batches."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from torch.utils.data import DataLoader
 
 from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, DataConfig
-from data import batching
-from data.batching import EncodedPairs, Indices, Sentences
-from data.corpora.corpus import NO_PAIRS, Corpus, Split
+from data.batch import NO_LINE
+from data.batching import EncodedPairs, Indices, LengthBuckets, Sentences, Shuffled, draw_rows
+from data.corpora.corpus import Corpus
 from data.corpora.mixing import Part, load_parts, sampling_rates
-from data.learning import SAMPLE_PAIRS, Tokenized, as_read, learn_text, with_length_ratios
-from data.masking.augmentation import augment
+from data.encoding import encode_parts
+from data.learning import SAMPLE_PAIRS
 from data.model_text import ModelText, load_text
 from data.text import TEXT_CODE
-from data.tokenizers import TokenFile, word_tokenizer
 from utils.cache import cached_folder, code_digest
 from utils.console import log
 from utils.files import cache_dir, hash_json, read_json, write_json
 
 SUMMARY_FILE = "text.json"
+# The cache's key has every setting but these, so that a new setting cannot be forgotten.
+NOT_IN_CACHE_KEY = (*CORPUS_PATHS, "corpora", "batch_tokens", "batch_size")
+COUNTED_BATCHES = 999
 
 Batches = DataLoader[tuple[Indices, Indices]]
-
-
-class Encoded(NamedTuple):
-    src: Iterator[list[int]]
-    tgt: Iterator[list[int]]
-    size: int
-
-
-def as_gathered(batch: Any) -> Any:
-    """Collate nothing, since `EncodedPairs` gathers a whole `Batch` at once."""
-    return batch
 
 
 class CorpusLoader:
@@ -47,11 +38,13 @@ class CorpusLoader:
     By default it loads the corpora that `config` names. You can pass one `corpus` or several
     `parts` instead. To keep the vocabularies of a trained model, pass its `text`.
 
-    A batch is `(src, tgt)`. The settings decide whether a source is reversed, tagged and ended
-    with <EOS>. A target always begins with <BOS> and ends with <EOS>.
+    A `Batch` unpacks as `src, tgt`. The settings decide whether a source is reversed, tagged and
+    ended with <EOS>. A target always begins with <BOS> and ends with <EOS>.
     """
 
-    TGT_PAD_IDX, TGT_BOS_IDX, TGT_EOS_IDX = PAD, BOS, EOS
+    TGT_PAD_IDX = PAD
+    TGT_BOS_IDX = BOS
+    TGT_EOS_IDX = EOS
 
     def __init__(
         self,
@@ -62,87 +55,68 @@ class CorpusLoader:
         seed: int = 1,
         text: ModelText | None = None,
     ) -> None:
-        self.config, self.seed = config, seed
-        self.parts = [Part(config.corpora[0], corpus)] if corpus else parts or load_parts(config)
+        self.config = config
+        self.seed = seed
+
+        # Read the pairs. A part is one corpus in one direction.
+        if corpus:
+            parts = [Part(config.corpora[0], corpus)]
+        self.parts = parts or load_parts(config)
         self.corpus = self.parts[0].corpus
         self.rates = sampling_rates(self.parts, config.mix_temperature)
+
+        # Learn the vocabularies and encode the pairs, unless the cache has them already.
         digests = [part.corpus.digest() for part in self.parts]
         key = self._cache_key(digests, text)
-        self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._preprocess, text))
+        self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._prepare, text))
+
         summary = read_json(self.folder / SUMMARY_FILE)
-        self.text = (text.reopen if text else load_text)(self.folder, summary)
-        self.sizes = summary["sizes"]
-        default = self.text.default
-        self.tokenizer = {"src": default.src_tokenizer, "tgt": default.tgt_tokenizer}
-        self.src_vocab, self.tgt_vocab = self.text.src_vocab, self.text.tgt_vocab
+        self.sizes: dict[str, list[int]] = summary["sizes"]  # of each split, for each part
+        self.text = text.reopen(self.folder, summary) if text else load_text(self.folder, summary)
+        self.src_vocab = self.text.src_vocab
+        self.tgt_vocab = self.text.tgt_vocab
+        self.tokenizer = {
+            "src": self.text.default.src_tokenizer,
+            "tgt": self.text.default.tgt_tokenizer,
+        }
         # A resumed run must find the text and the vocabularies unchanged.
         self.digest = hash_json([*digests, self.src_vocab.itos, self.tgt_vocab.itos])
 
-    def _cache_key(self, digests: list[str], inherited: ModelText | None) -> object:
-        # The key has every setting but these, so that a new setting cannot be forgotten.
-        paths_and_batches = *CORPUS_PATHS, "corpora", "batch_tokens", "batch_size"
-        configs = [self.config, *(part.config for part in self.parts)]
-        settings = [asdict(config) | dict.fromkeys(paths_and_batches) for config in configs]
-        library = "spacy" if self.config.tokens == "words" else "sentencepiece"
-        kept = inherited and (
-            inherited.src_vocab.itos,
-            inherited.tgt_vocab.itos,
-            [(p.direction, p.tags, p.capitalizes, p.length_ratio) for p in inherited.pipelines],
-            [asdict(p.lexicon) for p in inherited.pipelines],
-        )
-        return code_digest(*TEXT_CODE), version(library), digests, settings, kept
-
-    def _preprocess(self, inherited: ModelText | None, folder: Path) -> None:
+    def _prepare(self, parent: ModelText | None, folder: Path) -> None:
+        """Fill a new folder of the cache."""
         count = sum(len(part.corpus.train) for part in self.parts)
         log.info(f"Tokenizing {count:,} training pairs into {self.config.tokens}.")
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            is_new_words = self.config.tokens == "words" and not inherited
-            words = [self._words(part, Path(scratch)) for part in self.parts if is_new_words]
-            text = learn_text(self.config, self.parts, inherited, words)
-            for name in ("val", "test", "train"):
-                with_words = zip_longest(self.parts, words if name == "train" else [])
-                parts = [self._encoded(name, text, part, tokens) for part, tokens in with_words]
-                Sentences.write(folder / f"{name}.src", chain(*(part.src for part in parts)))
-                Sentences.write(folder / f"{name}.tgt", chain(*(part.tgt for part in parts)))
-        sizes = [part.size for part in parts]
-        train = EncodedPairs(Sentences(folder / "train.src"), Sentences(folder / "train.tgt"))
-        text = with_length_ratios(text, self.parts, sizes, train)
-        del train  # Windows cannot rename a folder while one of its files is mapped
-        write_json(folder / SUMMARY_FILE, text.save(folder) | {"sizes": sizes})
+        summary = encode_parts(self.config, self.parts, parent, folder)
+        write_json(folder / SUMMARY_FILE, summary)
 
-    def _words(self, part: Part, scratch: Path) -> Tokenized:
-        """Split a part's training pairs into words with spaCy, once for counting and encoding."""
-        src, tgt = (word_tokenizer(lang, self.config.join_marks) for lang in part.direction)
-        sources, targets = part.corpus.train.sides
-        return (
-            TokenFile(scratch, map(src, as_read(sources, self.config))),
-            TokenFile(scratch, map(tgt, targets)),
-        )
-
-    def _encoded(self, name: str, text: ModelText, part: Part, words: Tokenized | None) -> Encoded:
-        """Encode one split of a part, with the extra pairs of --augment."""
-        pipeline = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
-
-        def tokenized(split: Split) -> Tokenized:
-            sources, targets = split.sides
-            return map(pipeline.source_tokens, sources), map(pipeline.tgt_tokenizer, targets)
-
-        split, extra = part.corpus.splits()[name], NO_PAIRS
-        if name == "train" and not part.is_synthetic:
-            extra = augment(split, pipeline.lexicon, self.config.augment)
-        sources, targets = map(chain, words or tokenized(split), tokenized(extra))
-        encoded = map(pipeline.encode_source, sources), map(pipeline.encode_target, targets)
-        return Encoded(*encoded, len(split) + len(extra))
+    def _cache_key(self, digests: list[str], parent: ModelText | None) -> object:
+        """Return everything on which the vocabularies and the indices depend."""
+        configs = [self.config, *(part.config for part in self.parts)]
+        return {
+            "text": digests,
+            "settings": [asdict(config) | dict.fromkeys(NOT_IN_CACHE_KEY) for config in configs],
+            "parent": parent and parent.digest(),
+            "code": code_digest(*TEXT_CODE),
+            "libraries": [version("spacy"), version("sentencepiece")],
+        }
 
     def pairs(self, split: str) -> EncodedPairs:
-        src, tgt = (Sentences(self.folder / f"{split}.{side}") for side in ("src", "tgt"))
-        return EncodedPairs(src, tgt)
-
-    def token_pairs(self) -> list[tuple[list[str], list[str]]]:
-        """Return the training pairs as tokens. A very large corpus is sampled evenly."""
-        pairs, src, tgt = self.pairs("train"), self.src_vocab.itos, self.tgt_vocab.itos
-        rows = (pairs[row] for row in range(0, len(pairs), len(pairs) // SAMPLE_PAIRS + 1))
-        return [([src[i] for i in s], [tgt[i] for i in t[1:-1]]) for s, t in rows]
+        """Return the pairs of "train", "val" or "test" as indices. The parts lie end to end."""
+        lines = []
+        corpora = []
+        for part, size in zip(self.parts, self.sizes[split], strict=True):
+            part_lines = np.full(size, NO_LINE, np.int32)
+            if not part.is_synthetic:
+                real = part.corpus.splits()[split]
+                part_lines[: len(real)] = real.lines  # the pairs of --augment follow these
+            lines.append(part_lines)
+            corpora.append(np.full(size, part.corpus_index, np.int32))
+        return EncodedPairs(
+            src=Sentences(self.folder / f"{split}.src"),
+            tgt=Sentences(self.folder / f"{split}.tgt"),
+            lines=np.concatenate(lines),
+            corpora=np.concatenate(corpora),
+        )
 
     def batches(self, split: str, first_epoch: int = 0, *, size: int | None = None) -> Batches:
         """Return the batches of "train", "val" or "test".
@@ -150,28 +124,52 @@ class CorpusLoader:
         Training batches are shuffled on each pass. The other splits are sorted by length, unless
         batches are counted in sentences. `size` overrides the batch size of the settings.
         """
-        pairs, seed = self.pairs(split), self.seed if split == "train" else None
-        sizes, rates = ([len(pairs)], [1.0]) if seed is None else (self.sizes, self.rates)
-        rows = partial(batching.draw_rows, pairs.widths, sizes, rates, self.seed)
+        pairs = self.pairs(split)
         size = size or self.config.batch
+        is_train = split == "train"
+        seed = self.seed if is_train else None
+        rates = self.rates if is_train else [1.0] * len(self.parts)
+        epoch_rows = partial(draw_rows, pairs.widths, self.sizes[split], rates, self.seed)
+
         if self.config.batch_size:
-            order = None if seed is None else batching.Shuffled(rows, seed, first_epoch)
-            return DataLoader(pairs, size, sampler=order, collate_fn=as_gathered)
-        buckets = batching.LengthBuckets(pairs, rows, size, seed, first_epoch)
+            sampler = Shuffled(epoch_rows, self.seed, first_epoch) if is_train else None
+            return DataLoader(pairs, size, sampler=sampler, collate_fn=as_gathered)
+        buckets = LengthBuckets(pairs, epoch_rows, size, seed, first_epoch)
         return DataLoader(pairs, batch_sampler=buckets, collate_fn=as_gathered)
-
-    def count_shapes(self) -> int:
-        """Count the different shapes among the first training batches."""
-        return len({(src.shape, tgt.shape) for src, tgt in islice(self.batches("train"), 999)})
-
-    def batch_shapes(self, size: int) -> list[tuple[int, int]]:
-        """Return the rows and the width of each training batch of the first epoch."""
-        widths, sampler = self.pairs("train").widths, self.batches("train", size=size).batch_sampler
-        return [(len(rows), int(widths[rows].max())) for rows in sampler or ()]
 
     def load_train_val_test_data(self, is_train: bool = True) -> tuple[Batches, Batches] | Batches:
         """Return the training and validation batches or, if not `is_train`, the test batches."""
-        return (self.batches("train"), self.batches("val")) if is_train else self.batches("test")
+        if is_train:
+            return self.batches("train"), self.batches("val")
+        return self.batches("test")
+
+    def token_pairs(self) -> list[tuple[list[str], list[str]]]:
+        """Return the training pairs as tokens. A very large corpus is sampled evenly."""
+        pairs = self.pairs("train")
+        stride = len(pairs) // SAMPLE_PAIRS + 1
+        token_pairs = []
+        for row in range(0, len(pairs), stride):
+            src, tgt = pairs[row]
+            source = [self.src_vocab.itos[index] for index in src]
+            target = [self.tgt_vocab.itos[index] for index in tgt[1:-1]]
+            token_pairs.append((source, target))
+        return token_pairs
+
+    def count_shapes(self) -> int:
+        """Count the different shapes among the first training batches."""
+        batches = islice(self.batches("train"), COUNTED_BATCHES)
+        return len({(src.shape, tgt.shape) for src, tgt in batches})
+
+    def batch_shapes(self, size: int) -> list[tuple[int, int]]:
+        """Return the rows and the width of each training batch of the first epoch."""
+        widths = self.pairs("train").widths
+        sampler = self.batches("train", size=size).batch_sampler
+        return [(len(rows), int(widths[rows].max())) for rows in sampler or ()]
+
+
+def as_gathered(batch: Any) -> Any:
+    """Collate nothing, since `EncodedPairs` gathers a whole `Batch` at once."""
+    return batch
 
 
 class LoadEnglishGermanDataset(CorpusLoader):

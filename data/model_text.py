@@ -8,13 +8,13 @@ from typing import Any, Self
 from config import CorpusConfig
 from data.masking.lexicon import Lexicon
 from data.pipeline import TextPipeline
-from data.tokenizers import SubwordTokenizer, Tokenizer, word_tokenizer
+from data.tokenizers import SUBWORD_FILE as SUBWORD_FILE
+from data.tokenizers import Tokenizer, tokenizer_class
 from data.vocab import Vocab
 from utils.errors import DolmetschError
-from utils.files import read_json, write_atomically, write_json
+from utils.files import hash_json, read_json, write_json
 from utils.languages import Code, Direction, describe_directions, fitting_directions
 
-SUBWORD_FILE = "sentencepiece.model"
 VOCAB_FILES = ("src_vocab.json", "tgt_vocab.json")
 
 
@@ -69,22 +69,32 @@ class ModelText:
             tags.append(f"<2{corpus.tgt_lang}>")
         return tuple(dict.fromkeys(tags))
 
+    def digest(self) -> str:
+        """Hash what has been learned: the vocabularies, and each direction's tags and lexicon."""
+        directions = [
+            (p.direction, p.tags, p.capitalizes, p.length_ratio, asdict(p.lexicon))
+            for p in self.pipelines
+        ]
+        return hash_json([self.src_vocab.itos, self.tgt_vocab.itos, directions])
+
     def save(self, folder: Path) -> dict[str, Any]:
-        """Write the vocabularies and lexicons, and return the rest for a JSON file."""
-        added_tokens, directions = [], list[dict[str, Any]]()
-        if isinstance(subwords := self.default.src_tokenizer, SubwordTokenizer):
-            write_atomically(folder / SUBWORD_FILE, subwords.proto)
-            added_tokens = self.src_vocab.itos[len(subwords.processor) :]
-        else:
+        """Write the tokenizer, vocabularies and lexicons, and return the rest for a JSON file."""
+        tokenizer = self.default.src_tokenizer
+        tokenizer.save(folder)
+        added_tokens = []
+        if tokenizer.is_word_level:
             for name, vocab in zip(VOCAB_FILES, (self.src_vocab, self.tgt_vocab), strict=True):
                 write_json(folder / name, vocab.itos)
+        else:
+            added_tokens = self.src_vocab.itos[len(tokenizer.pieces()) :]
+        directions: list[dict[str, Any]] = []
         for pipeline in self.pipelines:
             name = f"lexicon.{'-'.join(pipeline.direction)}.json" if directions else "lexicon.json"
             write_json(folder / name, asdict(pipeline.lexicon), compact=True)
             stored = ("src_lang", "tgt_lang", "tags", "capitalizes", "length_ratio")
             directions.append({key: getattr(pipeline, key) for key in stored} | {"lexicon": name})
-        tokenizer = self.default.settings()
-        return {"directions": directions, "tokenizer": tokenizer, "added_tokens": added_tokens}
+        settings = self.default.settings()
+        return {"directions": directions, "tokenizer": settings, "added_tokens": added_tokens}
 
     def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "ModelText":
         """Open what one with these tokenizers has saved."""
@@ -95,23 +105,36 @@ def load_text(
     folder: Path, stored: Mapping[str, Any], read_lexicon: Callable[[Path], Any] = read_json
 ) -> ModelText:
     """Open what `ModelText.save` wrote, given what it returned."""
-    subwords, settings, pipelines = None, stored["tokenizer"], []
-    if settings["tokens"] == "words":
+    settings = stored["tokenizer"]
+    tokenizer = tokenizer_class(settings["tokens"]).load(folder, stored)
+    if tokenizer.is_word_level:
         vocabs = [Vocab.from_tokens(read_json(folder / name)) for name in VOCAB_FILES]
     else:
-        subwords = SubwordTokenizer((folder / SUBWORD_FILE).read_bytes())
-        vocabs = [Vocab.from_tokens([*subwords.pieces(), *stored["added_tokens"]])] * 2
+        vocabs = [Vocab.from_tokens([*tokenizer.pieces(), *stored["added_tokens"]])] * 2
+    pipelines = []
     for entry in stored["directions"]:
-        pipeline = new_pipeline((entry["src_lang"], entry["tgt_lang"]), subwords, vocabs, settings)
-        lexicon, tags = Lexicon(**read_lexicon(folder / entry["lexicon"])), tuple(entry["tags"])
-        pipelines.append(replace(pipeline, **entry | {"lexicon": lexicon, "tags": tags}))
+        direction = entry["src_lang"], entry["tgt_lang"]
+        pipeline = new_pipeline(direction, tokenizer, vocabs, settings)
+        lexicon = Lexicon(**read_lexicon(folder / entry["lexicon"]))
+        learned = entry | {"lexicon": lexicon, "tags": tuple(entry["tags"])}
+        pipelines.append(replace(pipeline, **learned))
     return ModelText(tuple(pipelines))
 
 
 def new_pipeline(
-    langs: Direction, subwords: Tokenizer | None, vocabs: Sequence[Vocab], settings: dict[str, Any]
+    direction: Direction, tokenizer: Tokenizer, vocabs: Sequence[Vocab], settings: dict[str, Any]
 ) -> TextPipeline:
-    """Return a direction's pipeline for these TEXT_SETTINGS. Without `subwords`, it reads words."""
-    src, tgt = (subwords or word_tokenizer(lang, settings["join_marks"]) for lang in langs)
-    reading = {name: settings[name] for name in settings.keys() - {"tokens", "join_marks"}}
-    return TextPipeline(*langs, src, tgt, vocabs[0], vocabs[1], **reading)
+    """Return a direction's pipeline for these TEXT_SETTINGS."""
+    src_lang, tgt_lang = direction
+    src_vocab, tgt_vocab = vocabs
+    return TextPipeline(
+        src_lang,
+        tgt_lang,
+        src_tokenizer=tokenizer.for_language(src_lang),
+        tgt_tokenizer=tokenizer.for_language(tgt_lang),
+        src_vocab=src_vocab,
+        tgt_vocab=tgt_vocab,
+        src_inverse=settings["src_inverse"],
+        src_eos=settings["src_eos"],
+        src_fold_case=settings["src_fold_case"],
+    )

@@ -9,7 +9,7 @@ from config import BOS, EOS, SPECIALS, UNK
 from data.masking.lexicon import Lexicon
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
-from data.tokenizers import PlainWordTokenizer, SubwordTokenizer, Tokenizer
+from data.tokenizers import PlainWordTokenizer, Tokenizer
 from data.vocab import Vocab
 from utils.languages import Direction
 
@@ -50,23 +50,30 @@ class TextPipeline:
     @property
     def banned(self) -> list[int]:
         """The indices that a search must not write. Subwords can spell anything."""
-        return [] if self.tokens == "words" else [UNK]
+        return [] if self.is_word_level else [UNK]
 
     def length_limit(self, source_indices: int) -> int:
         """Return the most tokens of a translation. Characters vary more than words or subwords."""
-        ratio = max(self.length_ratio, LEAST_RATIO * (2 if self.tokens == "chars" else 1))
+        ratio = max(self.length_ratio, LEAST_RATIO * (2 if self.is_character_level else 1))
         return min(math.ceil(ratio * source_indices) + SPARE_TOKENS, self.max_tokens - 2)
 
     @property
     def phrase_tokens(self) -> int:
         """The fewest tokens that a search can forbid to recur, and still write any sentence."""
-        return 12 if self.tokens == "chars" else 3
+        return 12 if self.is_character_level else 3
 
     @property
     def tokens(self) -> str:
-        if not isinstance(self.src_tokenizer, SubwordTokenizer):
-            return "words"
-        return "subwords" if self.src_tokenizer.has_merges else "chars"
+        return getattr(self.src_tokenizer, "kind", "words")
+
+    @property
+    def is_word_level(self) -> bool:
+        """Whether a rare word is <UNK>. Otherwise it is spelled, in one shared vocabulary."""
+        return self.src_tokenizer.is_word_level
+
+    @property
+    def is_character_level(self) -> bool:
+        return self.src_tokenizer.is_character_level
 
     @property
     def join_marks(self) -> bool:
@@ -91,12 +98,12 @@ class TextPipeline:
 
         A word model that has not learned them reads one as an unknown word, and copies it.
         """
-        is_readable = self.tokens == "words" or self.has_placeholders
+        is_readable = self.is_word_level or self.has_placeholders
         return [placeholder if is_readable else "" for placeholder in PLACEHOLDERS]
 
     def unseen_characters(self, text: str) -> set[str]:
         """The characters that subwords would spell in bytes, to which training gave no meaning."""
-        if self.tokens == "words":
+        if self.is_word_level:
             return set()
         others = {char for char in set(text) if char != " " and char not in self.src_vocab}
         return {char for char in others if not set(char.casefold()) <= self.lexicon.characters}

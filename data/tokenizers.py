@@ -1,24 +1,28 @@
 """Text to tokens and back.
 
+To add a kind, subclass `Tokenizer`, list it in `TOKENIZERS`, and add its name to --tokens.
 Except for PlainWordTokenizer, detokenize(tokenize(text)) == normalize(text).
 """
 
 import io
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import regex
 import sentencepiece
 
-from config import BOS, EOS, PAD, SPECIALS, UNK
+from config import BOS, EOS, PAD, SPECIALS, UNK, DataConfig, SettingError
 from data.masking.placeholders import PLACEHOLDERS
 from data.text import normalize
+from utils.console import log
 from utils.errors import DolmetschError
+from utils.files import write_atomically
 from utils.languages import UNSPACED, UNSPACED_CHARACTER, base_language, subtags
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
@@ -29,6 +33,9 @@ ESCAPE = "\x1f"
 # spaCy needs a further package for each of these. Its presence must not change a model's tokens.
 NEEDS_A_SEGMENTER = ("ja", "ko", "th", "vi")
 REMEMBERED_CHUNKS = 100_000
+SUBWORD_FILE = "sentencepiece.model"
+FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
+CHARACTERS_PER_PIECE = 100
 LONGEST_LINE = 1000  # characters; SentencePiece skips a line of over 4,192 bytes
 # Each opening quotation mark, with those that close it in one language or another.
 QUOTES = {"„": "“”", "‚": "‘’", "“": "”", "‘": "’", "«": "»", "»": "«", "‹": "›", "›": "‹"}
@@ -37,10 +44,49 @@ HANGUL = regex.compile(r"\p{Hangul}")
 UNSPACED_GAP = regex.compile(rf"(?<=[{UNSPACED}]\p{{M}}*) (?=[{UNSPACED}])")
 
 
-class Tokenizer(Protocol):
+class Tokenizer(ABC):
+    """Splits text into tokens, and joins them again.
+
+    With the defaults, a tokenizer learns and stores nothing, and each side gets a vocabulary of the
+    corpus's frequent tokens. One that has its own vocabulary sets `is_word_level` to False, and
+    lists it in `pieces`.
+    """
+
+    kind: str  # its value of --tokens
+    is_word_level = True  # a rare word becomes <UNK>, instead of being spelled in smaller tokens
+    files: tuple[str, ...] = ()  # the names of the files that `save` writes
+
+    @abstractmethod
     def __call__(self, text: str) -> list[str]: ...
 
+    @abstractmethod
     def detokenize(self, tokens: Sequence[str]) -> str: ...
+
+    @classmethod
+    def from_corpus(cls, config: DataConfig, lines: Iterable[str]) -> "Tokenizer":
+        """Make the tokenizer of a new model. `lines` is a sample of all its training text."""
+        return cls()
+
+    @classmethod
+    def load(cls, folder: Path, stored: Mapping[str, Any]) -> "Tokenizer":
+        """Open what `save` wrote. `stored` is the model's description of its text."""
+        return cls()
+
+    def save(self, folder: Path) -> None:  # noqa: B027
+        """Write what the tokenizer has learned into `files`."""
+
+    def for_language(self, lang: str) -> "Tokenizer":
+        """Return the tokenizer for one of the model's languages."""
+        return self
+
+    def pieces(self) -> list[str]:
+        """Return the vocabulary that both sides share, with the specials first."""
+        raise NotImplementedError("A tokenizer that is not word-level must list its pieces.")
+
+    @property
+    def is_character_level(self) -> bool:
+        """Whether each token is a character or a byte, which makes sentences far longer."""
+        return False
 
 
 @cache  # making one takes most of a second
@@ -55,9 +101,11 @@ def spacy_tokenizer(lang: str) -> Any:
         return spacy.blank("xx").tokenizer
 
 
-def word_tokenizer(lang: str, join_marks: bool) -> Tokenizer:
-    """Return the tokenizer of a language's words, as spaCy splits them."""
-    return WordTokenizer(lang) if join_marks else PlainWordTokenizer(lang)
+@cache
+def moses_detokenizer(lang: str) -> Any:
+    from sacremoses import MosesDetokenizer
+
+    return MosesDetokenizer(lang)
 
 
 def split_words(lang: str, text: str) -> list[tuple[str, bool]]:
@@ -92,22 +140,46 @@ def by_chunks(lang: str, split: Callable[[str], list[str]]) -> Callable[[str], l
     return tokenize
 
 
-class PlainWordTokenizer:
+class SpacyTokenizer(Tokenizer):
+    """Words, by spaCy's rules for one language."""
+
+    kind = "words"
+
+    def __init__(self, lang: str = "xx") -> None:
+        self.lang = lang
+        self.tokenize = by_chunks(lang, self.split)
+
+    def __call__(self, text: str) -> list[str]:
+        return self.tokenize(text)
+
+    @abstractmethod
+    def split(self, text: str) -> list[str]:
+        """Tokenize a normalized text."""
+
+    @classmethod
+    def from_corpus(cls, config: DataConfig, lines: Iterable[str]) -> Tokenizer:
+        return WordTokenizer() if config.join_marks else PlainWordTokenizer()
+
+    @classmethod
+    def load(cls, folder: Path, stored: Mapping[str, Any]) -> Tokenizer:
+        return WordTokenizer() if stored["tokenizer"]["join_marks"] else PlainWordTokenizer()
+
+    def for_language(self, lang: str) -> Self:
+        return type(self)(lang)
+
+
+class PlainWordTokenizer(SpacyTokenizer):
     """spaCy's words as they are: `a t-shirt.` is `a t - shirt .`
 
     Where the blanks were is lost, so Moses' rules for the language guess it.
     """
 
-    def __init__(self, lang: str) -> None:
-        from sacremoses import MosesDetokenizer
+    def split(self, text: str) -> list[str]:
+        return [word for word, _ in split_words(self.lang, text)]
 
-        self.split = by_chunks(lang, lambda text: [word for word, _ in split_words(lang, text)])
-        self.moses = MosesDetokenizer(base_language(lang))
-        self.korean_moses = MosesDetokenizer("ko")  # any other removes the blanks between Hangul
-        self.splits_hyphens = "-" in self("t-shirt")
-
-    def __call__(self, text: str) -> list[str]:
-        return self.split(text)
+    @cached_property
+    def splits_hyphens(self) -> bool:
+        return "-" in self("t-shirt")
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         # Moses itself splits neither at a hyphen nor before n't, so it would not join there.
@@ -122,14 +194,15 @@ class PlainWordTokenizer:
             for token, bracket in zip(tokens, brackets, strict=True)
             for mark in (re.findall("[()]", token) if token == bracket else [token])
         )
-        moses = self.korean_moses if HANGUL.search(text) else self.moses
+        # The rules of any other language would remove the blanks between Hangul.
+        moses = moses_detokenizer("ko" if HANGUL.search(text) else base_language(self.lang))
         joined = UNSPACED_GAP.sub("", moses.detokenize(brackets, unescape=False))
         return re.sub("[()]", lambda _: next(marks), joined)
 
     def quotes_as_brackets(self, tokens: Sequence[str]) -> list[str]:
         result, awaited = [], [""]
         for token in tokens:
-            if self.moses.lang == "fr" and token in ("«", "»"):  # which French sets apart
+            if base_language(self.lang) == "fr" and token in ("«", "»"):  # which French sets apart
                 result.append(token)
             elif len(token) == 1 and token in awaited[-1]:
                 result.append(")")
@@ -142,20 +215,14 @@ class PlainWordTokenizer:
         return result
 
 
-class WordTokenizer:
+class WordTokenizer(SpacyTokenizer):
     """spaCy's words, marked where they touch each other: `a t-shirt.` is `a t ￭-￭ shirt ￭.`
 
     The model learns the marks with the words, so detokenizing needs no rules for any language.
     They go on the punctuation where there is any, which keeps a word one vocabulary entry.
     """
 
-    def __init__(self, lang: str) -> None:
-        self.lang, self.split = lang, by_chunks(lang, self.marked_words)
-
-    def __call__(self, text: str) -> list[str]:
-        return self.split(text)
-
-    def marked_words(self, text: str) -> list[str]:
+    def split(self, text: str) -> list[str]:
         words = split_words(self.lang, text)
         tokens = [word.replace(JOINER, ESCAPE) for word, _ in words]
         for index, ((left, blank), (right, _)) in enumerate(pairwise(words)):
@@ -175,11 +242,16 @@ def is_wordlike(char: str) -> bool:
     return char.isalnum() or char in PLACEHOLDERS
 
 
-class SubwordTokenizer:
-    """Byte-pair encoding (Sennrich et al., 2016), by SentencePiece; without merges, characters.
+class SubwordTokenizer(Tokenizer):
+    """Byte-pair encoding (Sennrich et al., 2016), by SentencePiece.
 
     A character that training never saw is spelled in bytes, so no token is unknown.
     """
+
+    kind = "subwords"
+    is_word_level = False
+    files = (SUBWORD_FILE,)
+    algorithm = "bpe"  # SentencePiece's model_type
 
     def __init__(self, proto: bytes) -> None:
         self.proto = proto  # the content of a SentencePiece .model file
@@ -187,9 +259,31 @@ class SubwordTokenizer:
         self.processor.load_from_serialized_proto(proto)
 
     @classmethod
-    def learn(
-        cls, lines: Iterable[str], vocab_size: int, symbols: str = "", *, merge: bool = True
-    ) -> Self:
+    def from_corpus(cls, config: DataConfig, lines: Iterable[str]) -> Self:
+        lines = list(lines)
+        symbols = PLACEHOLDERS if config.augment else ""
+        return cls.learn(lines, cls.size_for(lines, config.vocab_size), symbols)
+
+    @staticmethod
+    def size_for(lines: list[str], vocab_size: int) -> int:
+        """Fit the size of the vocabulary to the text's alphabet and length."""
+        alphabet = count_characters(lines)
+        if alphabet > vocab_size / 2:
+            log.info(f"The corpus has {alphabet:,} characters, which come on top of --vocab-size.")
+            vocab_size += alphabet
+        # A small corpus would get a piece for each word or clause that it has once.
+        merges = sum(map(len, lines)) // CHARACTERS_PER_PIECE
+        return min(vocab_size, FIXED_PIECES + alphabet + merges)
+
+    @classmethod
+    def load(cls, folder: Path, stored: Mapping[str, Any]) -> Self:
+        return cls((folder / SUBWORD_FILE).read_bytes())
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / SUBWORD_FILE, self.proto)
+
+    @classmethod
+    def learn(cls, lines: Iterable[str], vocab_size: int, symbols: str = "") -> Self:
         """Learn at most `vocab_size` pieces. Each of `symbols` is one, and part of no other."""
         escaped = (normalize(line).replace(BLANK, ESCAPE) for line in lines)
         stretches = (
@@ -202,7 +296,7 @@ class SubwordTokenizer:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=stretches,
                 model_writer=proto,
-                model_type="bpe" if merge else "char",
+                model_type=cls.algorithm,
                 vocab_size=vocab_size,
                 hard_vocab_limit=False,  # a small corpus may have fewer pieces to give
                 character_coverage=1.0,
@@ -230,8 +324,8 @@ class SubwordTokenizer:
         return [self.processor.id_to_piece(index) for index in range(len(self.processor))]
 
     @cached_property
-    def has_merges(self) -> bool:
-        return any(len(piece) > 1 and not re.fullmatch("<.*>", piece) for piece in self.pieces())
+    def is_character_level(self) -> bool:
+        return all(len(piece) == 1 or re.fullmatch("<.*>", piece) for piece in self.pieces())
 
     def __call__(self, text: str) -> list[str]:
         return list(self.processor.encode(normalize(text).replace(BLANK, ESCAPE), out_type=str))
@@ -240,6 +334,33 @@ class SubwordTokenizer:
         pieces = [token for token in tokens if self.processor.piece_to_id(token) != UNK]  # no tags
         # A model can spell any byte, a line feed too, so its output is normalised as well.
         return normalize(self.processor.decode_pieces(pieces).replace(ESCAPE, BLANK))
+
+
+class CharacterTokenizer(SubwordTokenizer):
+    """Each character is a token. It is SentencePiece without any merge."""
+
+    kind = "chars"
+    algorithm = "char"
+
+    @staticmethod
+    def size_for(lines: list[str], vocab_size: int) -> int:
+        return FIXED_PIECES + 2 * count_characters(lines)  # with room for what normalizing makes
+
+
+def count_characters(lines: Iterable[str]) -> int:
+    """Count the different characters."""
+    return len(set(chain.from_iterable(lines)))
+
+
+TOKENIZERS: tuple[type[Tokenizer], ...] = (SpacyTokenizer, SubwordTokenizer, CharacterTokenizer)
+
+
+def tokenizer_class(kind: str) -> type[Tokenizer]:
+    """Return the class for a value of --tokens."""
+    for tokenizer in TOKENIZERS:
+        if tokenizer.kind == kind:
+            return tokenizer
+    raise SettingError(f"--tokens {kind} has no tokenizer; add one to data/tokenizers.py.")
 
 
 class TokenFile:

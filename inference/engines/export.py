@@ -16,9 +16,8 @@ from torch import Tensor, nn
 
 from config import BOS, EOS, PAD, SPECIALS, UNK, SettingError, require
 from data.batching import pad
-from data.model_text import SUBWORD_FILE
 from data.pipeline import TextPipeline, indices
-from data.tokenizers import SubwordTokenizer
+from data.tokenizers import SUBWORD_FILE
 from inference.engines.interface import EDITED, ONLY_TRANSFORMERS
 from inference.folder import read_model
 from inference.trained import StoredNetwork, TrainedModel
@@ -61,9 +60,11 @@ def convert(trained: TrainedModel, out: Path, shortlist: bool) -> bool:
             return False
     except (AttributeError, TypeError, ValueError, RuntimeError):  # it has other parts or shapes
         return False
-    if isinstance(tokenizer := trained.text.default.src_tokenizer, SubwordTokenizer):
-        folding = case_folding() if trained.text.default.src_fold_case else b""
-        (out / SUBWORD_FILE).write_bytes(tokenizer.proto + folding)
+    text = trained.text.default
+    text.src_tokenizer.save(out)
+    if text.src_fold_case and SUBWORD_FILE in text.src_tokenizer.files:
+        with (out / SUBWORD_FILE).open("ab") as file:
+            file.write(case_folding())
     if shortlist and trained.shortlist:
         rows = (f"{source}\t{' '.join(targets)}\n" for source, targets in trained.shortlist.items())
         (out / "vmap.txt").write_bytes("".join(rows).encode())

@@ -37,10 +37,6 @@ class HubPipeline(StandInPipeline):
     languages: Languages
 
     @property
-    def tokens(self) -> str:
-        return "chars" if self.languages.family.reads_bytes else "subwords"
-
-    @property
     def banned(self) -> list[int]:
         return []
 

@@ -8,6 +8,7 @@ from threading import Lock
 
 from config import SPECIALS, UNK
 from data.text import normalize
+from data.tokenizers import Tokenizer
 from data.vocab import Vocab
 from inference.hub.files import Family, require_extra
 
@@ -39,11 +40,15 @@ class HubVocabulary:
         self.token_of = dict(zip(self.ids[::-1], tokens[::-1], strict=True))
 
 
-class HubTokenizer:
+class HubTokenizer(Tokenizer):
     """One side's Tokenizer. Only Marian tokenizes its two sides differently."""
 
+    is_word_level = False
+
     def __init__(self, vocabulary: HubVocabulary, is_target: bool) -> None:
-        self.vocabulary, self.replaced = vocabulary, dict[int, str]()
+        self.vocabulary = vocabulary
+        self.kind = "chars" if self.is_character_level else "subwords"
+        self.replaced: dict[int, str] = {}
         self.side = "text_target" if is_target and not vocabulary.family.tags_both else "text"
         lacking = (m for m, plain in PLAIN_MARKS.items() if self.lacks(m) and not self.lacks(plain))
         self.replaced = {ord(mark): PLAIN_MARKS[mark] for mark in lacking}
@@ -54,6 +59,10 @@ class HubTokenizer:
         with vocabulary.lock:
             ids = vocabulary.tokenizer(**{self.side: text}, **options)["input_ids"]
         return [vocabulary.token_of.get(n, SPECIALS[UNK]) for n in ids]
+
+    @property
+    def is_character_level(self) -> bool:
+        return self.vocabulary.family.reads_bytes
 
     def prefix(self, text: str) -> tuple[str, ...]:
         """The tokens of a text that goes before a sentence. In bytes, the last is the blank."""

@@ -1,0 +1,47 @@
+"""A tokenizer owns its kind, its saving and its loading."""
+
+from typing import get_args, get_type_hints
+
+import pytest
+
+from config import DataConfig, SettingError
+from data import CorpusLoader, tokenizers
+from data.model_text import load_text
+
+
+def with_tokens(kind):
+    config = DataConfig(data="sample")
+    vars(config)["tokens"] = kind  # as if config.py listed it
+    return config
+
+
+@pytest.mark.parametrize("kind", get_args(get_type_hints(DataConfig)["tokens"]))
+def test_each_kind_is_loaded_as_it_was_saved(kind, tmp_path):
+    text = CorpusLoader(with_tokens(kind)).text
+    loaded = load_text(tmp_path, text.save(tmp_path))
+    assert loaded.default.tokens == kind
+    assert loaded.digest() == text.digest()
+    assert loaded.default.source_tokens("Ein Hündchen.") == text.default.source_tokens(
+        "Ein Hündchen."
+    )
+
+
+def test_a_kind_without_a_tokenizer_is_refused():
+    with pytest.raises(SettingError, match="--tokens morphs has no tokenizer"):
+        CorpusLoader(with_tokens("morphs"))
+
+
+def test_a_new_kind_needs_only_its_class(monkeypatch):
+    class BlankTokenizer(tokenizers.Tokenizer):
+        kind = "blanks"
+
+        def __call__(self, text):
+            return text.split()
+
+        def detokenize(self, tokens):
+            return " ".join(tokens)
+
+    monkeypatch.setattr(tokenizers, "TOKENIZERS", (BlankTokenizer,))
+    text = CorpusLoader(with_tokens("blanks")).text.default
+    assert text.tokens == "blanks"
+    assert any(token.endswith(".") and len(token) > 1 for token in text.tgt_vocab.itos)
