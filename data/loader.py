@@ -66,8 +66,8 @@ class CorpusLoader:
         self.rates = sampling_rates(self.parts, config.mix_temperature)
 
         # Learn the vocabularies and encode the pairs, unless the cache has them already.
-        digests = [part.corpus.digest() for part in self.parts]
-        key = self._cache_key(digests, text)
+        fingerprints = [part.corpus.fingerprint() for part in self.parts]
+        key = self._cache_key(fingerprints, text)
         self.folder = cached_folder(cache_dir() / "corpora", key, partial(self._prepare, text))
 
         summary = read_json(self.folder / SUMMARY_FILE)
@@ -80,7 +80,7 @@ class CorpusLoader:
             "tgt": self.text.default.tgt_tokenizer,
         }
         # A resumed run must find the text and the vocabularies unchanged.
-        self.digest = hash_json([*digests, self.src_vocab.itos, self.tgt_vocab.itos])
+        self.digest = hash_json([*fingerprints, self.src_vocab.itos, self.tgt_vocab.itos])
 
     def _prepare(self, parent: ModelText | None, folder: Path) -> None:
         """Fill a new folder of the cache."""
@@ -89,11 +89,11 @@ class CorpusLoader:
         summary = encode_parts(self.config, self.parts, parent, folder)
         write_json(folder / SUMMARY_FILE, summary)
 
-    def _cache_key(self, digests: list[str], parent: ModelText | None) -> object:
+    def _cache_key(self, fingerprints: list[str], parent: ModelText | None) -> object:
         """Return everything on which the vocabularies and the indices depend."""
         configs = [self.config, *(part.config for part in self.parts)]
         return {
-            "text": digests,
+            "text": fingerprints,
             "settings": [asdict(config) | dict.fromkeys(NOT_IN_CACHE_KEY) for config in configs],
             "parent": parent and parent.digest(),
             "code": code_digest(*TEXT_CODE),

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data.text import normalize, read_lines, stream_lines
+from utils.cache import MANIFEST
 from utils.errors import DolmetschError
-from utils.files import hash_json, hash_lines
+from utils.files import hash_json, hash_lines, read_json
 
 Pair = tuple[str, str]  # a sentence and its translation
 
@@ -27,6 +28,7 @@ class Lines(Collection[str]):
 
     produce: Callable[[], Iterator[str]]
     count: int
+    checksum: str | None = None  # of the normalized lines, if it is known without reading them
 
     def __len__(self) -> int:
         return self.count
@@ -36,6 +38,12 @@ class Lines(Collection[str]):
 
     def __contains__(self, line: object) -> bool:
         return any(line == stored for stored in self)
+
+
+def known_checksums(folder: Path) -> dict[str, str]:
+    """Return the checksums of a cached folder's files, or none while it is being built."""
+    manifest = folder / MANIFEST
+    return dict(read_json(manifest)) if manifest.exists() else {}
 
 
 def unequal_files(src: Path | str, sources: int, tgt: Path | str, targets: int) -> DolmetschError:
@@ -61,9 +69,11 @@ class Split:
         return cls(sources, targets)
 
     @classmethod
-    def streamed(cls, src_path: Path, tgt_path: Path, count: int) -> Self:
-        sources = Lines(partial(stream_lines, src_path), count)
-        targets = Lines(partial(stream_lines, tgt_path), count)
+    def cached(cls, src_path: Path, tgt_path: Path, count: int) -> Self:
+        """Stream two files of normalized lines from a folder of the cache."""
+        checksums = known_checksums(src_path.parent)
+        sources = Lines(partial(stream_lines, src_path), count, checksums.get(src_path.name))
+        targets = Lines(partial(stream_lines, tgt_path), count, checksums.get(tgt_path.name))
         return cls(sources, targets)
 
     @classmethod
@@ -100,7 +110,11 @@ class Split:
         return ((normalize(source), normalize(target)) for source, target in self.pairs())
 
     def checksums(self) -> list[str]:
-        return [hash_lines(map(normalize, side)) for side in self.sides]
+        """Hash each side's normalized lines."""
+        return [
+            getattr(side, "checksum", None) or hash_lines(map(normalize, side))
+            for side in self.sides
+        ]
 
     def sample(self, count: int) -> Self:
         """Draw at most this many pairs, in order. The seed is fixed."""
@@ -150,22 +164,29 @@ class Corpus:
     train: Split
     val: Split
     test: Split  # may be empty
-    checksum: str | None = None  # the digest, if it is known without reading the text
+    checksum: str | None = None  # the fingerprint, if it is known without reading the text
     blind_test: Collection[str] = ()  # test sources without references; `test` is then empty
 
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "val": self.val, "test": self.test}
 
     def with_split(self, name: str, split: Split, change: str) -> "Corpus":
-        """The corpus with other pairs in one split. `change` tells its checksum from this one's."""
-        changed: dict[str, Any] = {name: split, "checksum": f"{self.digest()} {change}"}
+        """Return the corpus with other pairs in one split. `change` goes into its fingerprint."""
+        changed: dict[str, Any] = {name: split, "checksum": f"{self.fingerprint()} {change}"}
         return replace(self, **changed, blind_test=() if name == "test" else self.blind_test)
 
     def reversed(self) -> "Corpus":
         train, val, test = (split.reversed() for split in self.splits().values())
-        return Corpus(train, val, test, checksum=f"reversed {self.digest()}")
+        return Corpus(train, val, test, checksum=f"reversed {self.fingerprint()}")
 
     def digest(self) -> str:
-        """A hash of the text of the three splits."""
+        """Hash the content of the three splits, whatever files or objects they came from."""
+        return hash_json([split.checksums() for split in self.splits().values()])
+
+    def fingerprint(self) -> str:
+        """Identify the text together with the way in which it was derived. Checkpoints store this.
+
+        Unlike `digest`, it needs no pass over a corpus that was filtered or renamed.
+        """
         splits = self.splits().values()
         return self.checksum or hash_json([([*s.sources], [*s.targets]) for s in splits])

@@ -19,12 +19,11 @@ from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.splitting import choose_validation
 from data.corpora.user_files import find_files, read_whole, training_pairs
 from data.text import TEXT_CODE, normalize, read_lines
-from utils.cache import MANIFEST, cached_folder, code_digest
+from utils.cache import cached_folder, code_digest
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import cache_dir, hash_json, read_json, sha256, write_json
 
-SIDES = ("src", "tgt")
 REPORT_FILE = "report.json"
 
 
@@ -43,20 +42,19 @@ def load_files(config: CorpusConfig) -> Corpus:
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
         if "clean_validation" in config.early_rules and not is_named:
             splits["val"] = Split.of(clean(splits["val"].pairs(), config, Report("val")))
-        sums = {name: split.checksums() for name, split in ({"train": NO_PAIRS} | splits).items()}
         if "train" in files:
             sets_aside = not (splits["val"] or config.val_data)
             folder = prepared_folder(files["train"], config, sets_aside)
             log.info(read_json(folder / REPORT_FILE))
             for name in ("train", "val") if sets_aside else ("train",):
                 splits[name] = stored_split(folder, name)
-                sums[name] = [read_json(folder / MANIFEST)[f"{name}.{side}"] for side in SIDES]
     blind = []
     for path in files.get(BLIND_TEST, ()):
         blind = list(map(normalize, read_lines(path, config.encoding)))
         log.info(f"{path.name}: {len(blind):,} lines without references, so without a score.")
-    digest = hash_json([pair for split in SPLITS for pair in sums[split]])
-    return Corpus(splits.get("train", NO_PAIRS), splits["val"], splits["test"], digest, blind)
+    train, val, test = (splits.get(name, NO_PAIRS) for name in SPLITS)
+    fingerprint = hash_json([*train.checksums(), *val.checksums(), *test.checksums()])
+    return Corpus(train, val, test, fingerprint, blind)
 
 
 def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -> Path:
@@ -103,5 +101,5 @@ def write_split(folder: Path, split: str, pairs: Iterable[Pair], lines: ArrayLik
 
 def stored_split(folder: Path, split: str) -> Split:
     lines = np.fromfile(folder / f"{split}.lines", np.int32)
-    pairs = Split.streamed(folder / f"{split}.src", folder / f"{split}.tgt", len(lines))
+    pairs = Split.cached(folder / f"{split}.src", folder / f"{split}.tgt", len(lines))
     return replace(pairs, kept_lines=lines)

@@ -8,6 +8,7 @@ from helpers import write_lines, write_pairs
 from config import EOS, CorpusConfig, DataConfig
 from data import CorpusLoader, load_sample
 from data.corpora.mixing import Part, load_parts
+from data.corpora.sources import load_corpus
 
 PAIRS = list(dict(load_sample().train.pairs()).items())[:600]
 
@@ -66,3 +67,13 @@ def test_a_test_set_has_its_lines_and_a_synthetic_pair_has_none():
     loader = CorpusLoader(config, parts=[real, Part(real.config, real.corpus, is_synthetic=True)])
     size = len(real.corpus.test)
     assert loader.pairs("test").lines.tolist() == [*range(size), *[-1] * size]
+
+
+def test_the_digest_depends_on_the_content_alone(tmp_path):
+    sample = load_sample()
+    for name, split in sample.splits().items():
+        write_pairs(tmp_path / f"{name}.tsv", split.pairs())
+    folder = load_corpus(CorpusConfig(str(tmp_path)))
+    paths = [str(tmp_path / f"{name}.tsv") for name in ("train", "val", "test")]
+    assert load_corpus(CorpusConfig(*paths)).digest() == folder.digest() == sample.digest()
+    assert folder.reversed().digest() == load_sample("en", "de").digest() != sample.digest()

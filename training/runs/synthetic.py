@@ -131,5 +131,5 @@ def translated(
     folder = cached_folder(cache_dir() / "corpora", key, build)
     count = read_json(folder / "count.json")
     log.info(f"{count:,} of {model}'s {len(sources):,} translations pass cleaning; see {folder}.")
-    train = Split.streamed(folder / "src", folder / "tgt", count)
+    train = Split.cached(folder / "src", folder / "tgt", count)
     return Corpus(train, NO_PAIRS, NO_PAIRS, checksum=sha256(folder / MANIFEST))
