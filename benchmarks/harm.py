@@ -42,8 +42,11 @@ def rules_of(
     if prepared.markup.objects:
         yield "markup and quotation marks"
     for sentence, candidate in zip(prepared.sentences, chosen, strict=True):
-        for text in sentence.given:
-            yield "masked number" if any(map(str.isdigit, text)) else "masked name or sign"
+        for span, text in zip(sentence.kept, sentence.given, strict=True):
+            if span in sentence.terms:
+                yield "quotation in the target language"
+            else:
+                yield "masked number" if any(map(str.isdigit, text)) else "masked name or sign"
         if not sentence.tokens:
             yield "copied"
         elif list(sentence.tokens) != sentence.text.source_tokens(sentence.as_read):

@@ -1,5 +1,6 @@
 """Which language a text is in, by py3langid (Lui and Baldwin, 2012), which knows about 140."""
 
+import math
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from utils.languages import base_language, same_language
 LONGEST_SAMPLE = 10_000  # characters
 FAINT, RELIABLE = 0.1, 0.5  # probabilities; above the second, about 1 sentence in 1,000 is wrong
 CLOSE_CALL = 0.2  # of the likeliest language's probability
+TINY = 1e-30  # a probability may be rounded to 0
 
 
 class Guess(NamedTuple):
@@ -36,6 +38,18 @@ def identify(text: str, expected: str | None = None) -> Guess | None:
     return Guess(base_language(code), share, share > RELIABLE)
 
 
-@cache
+def log_odds(text: str, lang: str, other: str) -> float:
+    """Return how much likelier a text is to be in `lang` than in `other`, as a logarithm."""
+    shares = dict(identifier().rank(text[:LONGEST_SAMPLE]))
+    first, second = (sum(shares[label] for label in labels_of(code)) for code in (lang, other))
+    return math.log((first + TINY) / (second + TINY))
+
+
 def can_identify(lang: str) -> bool:
-    return any(same_language(code, lang) for code in identifier().labels)
+    return bool(labels_of(lang))
+
+
+@cache
+def labels_of(lang: str) -> list[str]:
+    """Return the identifier's codes for a language."""
+    return [label for label in identifier().labels if same_language(label, lang)]

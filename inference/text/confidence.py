@@ -84,14 +84,15 @@ def with_doubt(whole: Translation, chosen: list[Candidate], search: SearchConfig
     total, size, left, reasons = 0.0, 0, list[str](), list[str]()
     for candidate in chosen:
         sentence, confidence = candidate.sentence, 1.0
-        if not sentence.approved:
+        if sentence.is_in_target_language:
+            confidence = UNTRANSLATED
+            reasons += faults(candidate)
+        elif not sentence.approved:
             words = Words.of(candidate)
             confidence = sentence_confidence(candidate, words, search)
             left += words.untranslated
             reasons += faults(candidate)
-            if sentence.is_in_target_language:
-                confidence = UNTRANSLATED
-            elif language := other_language(sentence, words):
+            if language := other_language(sentence, words):
                 confidence = min(confidence, UNTRANSLATED)
                 seen, expected = english_name(language), english_name(sentence.text.src_lang)
                 cause = f"the text looks like {seen}, not {expected}"

@@ -7,7 +7,7 @@ Each of them becomes one OBJECT character, so that no later step can look inside
 Code then passes through the model as a placeholder. Marks are taken out, and put back afterwards.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -143,8 +143,10 @@ def check_protected(request: Request) -> None:
         raise ValueError("a request's protected spans must be in its text, in order and not empty")
 
 
-def hidden(text: str, spans: Iterable[Span]) -> str:
+def hidden(text: str, spans: Sequence[Span]) -> str:
     """Overwrite these spans with OBJECT, keeping the text's length."""
+    if not spans:
+        return text
     characters = list(text)
     for start, end in spans:
         characters[start:end] = OBJECT * (end - start)

@@ -11,6 +11,7 @@ from data.masking.names import find_names
 from data.masking.numbers import SYMBOL, Numbers, find_numbers, find_unit_words
 from data.masking.placeholders import PLACEHOLDER, PLACEHOLDERS, Span, find_spans, mask
 from data.pipeline import TextPipeline
+from inference.text.find_markup import hidden
 from inference.text.unknown_names import is_after_article
 
 DIGIT = regex.compile(r"[\d\p{Sc}]")  # or a currency
@@ -30,13 +31,21 @@ class Kept(NamedTuple):
     restored: str  # what it is in the translation
     is_shown: bool = False  # the model first reads it as it is, and not as a placeholder
     is_ambiguous: bool = False  # a number that can be read in two ways
+    is_term: bool = False  # a glossary's term, or a quotation in the target language
 
 
 def kept_spans(
-    sentence: str, text: TextPipeline, glossary: Glossary, target: Lexicon | None = None
+    sentence: str,
+    text: TextPipeline,
+    glossary: Glossary,
+    target: Lexicon | None = None,
+    quoted: Sequence[Span] = (),
 ) -> dict[Span, Kept]:
-    """Return all that must arrive, in order. `target` is the target language's lexicon, if any."""
-    terms = set(glossary.find(sentence))
+    """Return all that must arrive, in order.
+
+    `target` is the target language's lexicon, if any, and `quoted` is text in that language.
+    """
+    terms = {*glossary.find(hidden(sentence, quoted)), *quoted}
     names = set(find_names(sentence, text.src_lang, text.lexicon))
     spells = text.tokens != "words" and text.has_placeholders
     (numbers, ambiguous), shown, symbols = Numbers({}, set()), {}, []
@@ -59,7 +68,7 @@ def kept_spans(
     for span in find_spans(sentence, text.lexicon, unseen, terms, [*names, *numbers, *symbols]):
         original, restored = sentence[slice(*span)], "".join(localized[slice(*span)])
         if span in terms:
-            spans[span] = Kept(glossary.get(original) or original)
+            spans[span] = Kept(glossary.get(original) or original, is_term=True)
         elif any(span[0] <= start < span[1] for start, _ in ambiguous):
             spans[span] = Kept(restored, is_ambiguous=True)
         elif spells and SPELLED_NAME.fullmatch(original) and unseen.isdisjoint(original):

@@ -17,12 +17,17 @@ from data.masking.placeholders import OBJECT, PLACEHOLDERS, Span, mask
 from data.pipeline import TextPipeline
 from inference.plain import tokenize
 from inference.request import Request
-from inference.text.find_markup import Markup, find_markup
+from inference.text.find_markup import Markup, find_markup, hidden
 from inference.text.masked_sentence import Kept, kept_spans, readable_tokens
 from inference.text.sentence_splitting import masked_length, pieces, split_sentences
 from inference.text.traced import Traced
 from inference.text.translation_memory import TranslationMemory
-from inference.text.wrong_language import is_in_target_language
+from inference.text.wrong_language import (
+    SURE_IF_QUOTED,
+    are_in_target_language,
+    quotations,
+    target_odds,
+)
 from utils.errors import DolmetschError
 
 LINE = regex.compile(r"\S(?:[^\n]*\S)?")
@@ -54,7 +59,7 @@ class Sentence:
     masked: str = ""  # `plain`, with a placeholder for each of `kept`
     kept: Sequence[Span] = ()  # in `plain`
     restored: Sequence[Traced] = ()  # what each becomes: itself, a number, or a glossary's term
-    terms: Sequence[Span] = ()  # those of `kept` that are a glossary's
+    terms: Sequence[Span] = ()  # those of `kept` that are a glossary's, or quoted and copied
     stand_ins: Sequence[str] = ()  # what the model reads for each
     tokens: Sequence[str] = ()  # none if it has no words, or an approved translation
     approved: Traced | None = None
@@ -168,10 +173,7 @@ class Splitter:
                 yield approved
                 continue
             for cell in self.cells(line):
-                plain = self.cleaned(cell)
-                language = self.text.src_lang, self.text.lexicon
-                for span in split_sentences(plain.text, *language, self.glossary):
-                    yield from self.masked(plain.cut(*span))
+                yield from self.split(self.cleaned(cell))
 
     def cells(self, line: Traced) -> Iterator[Traced]:
         start = 0
@@ -194,20 +196,40 @@ class Splitter:
             cell = cell.replaced((*m.span(), unicodedata.normalize("NFC", m[0])) for m in matches)
         return cell
 
-    def masked(self, plain: Traced) -> Iterator[Sentence]:
+    def split(self, cell: Traced) -> Iterator[Sentence]:
+        """Divide a cleaned cell into sentences. Those that need no model are left whole."""
+        spans = split_sentences(cell.text, self.text.src_lang, self.text.lexicon, self.glossary)
+        parts = [cell.cut(*span) for span in spans]
+        quoted = [self.quoted_in_target_language(part) for part in parts]
+        unquoted = (hidden(part.text, spans) for part, spans in zip(parts, quoted, strict=True))
+        are_target = are_in_target_language([self.odds(words) for words in unquoted])
+        for plain, copied, is_target in zip(parts, quoted, are_target, strict=True):
+            if self.memory and (approved := self.approved_sentence(plain)):
+                yield approved
+            elif is_target:
+                yield self.sentence(plain, masked=plain.text, is_in_target_language=True)
+            else:
+                yield from self.masked(plain, copied)
+
+    def odds(self, words: str) -> float:
+        return target_odds(words, self.text, self.target_lexicon)
+
+    def quoted_in_target_language(self, plain: Traced) -> list[Span]:
+        if not self.markup.partners:
+            return []
+        _, marks = self.extent(plain)
+        spans = quotations(plain, marks, self.markup)
+        return [span for span in spans if self.odds(plain.text[slice(*span)]) > SURE_IF_QUOTED]
+
+    def masked(self, plain: Traced, quoted: Sequence[Span]) -> Iterator[Sentence]:
         """Mask a sentence, and cut it into pieces if it is too long for the model."""
-        if self.memory and (approved := self.approved_sentence(plain)):
-            yield approved
-        elif is_in_target_language(plain.text, self.text, self.target_lexicon):
-            yield self.sentence(plain, masked=plain.text, is_in_target_language=True)
-        else:
-            kept = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon)
-            longest, whole = self.text.lexicon.longest, (0, len(plain.text))
-            if masked_length(len(plain.text), list(kept)) > longest:
-                longest //= 2  # at its limit a model leaves things out, so pieces stay far below
-            for (start, end), spans in pieces(plain.text, whole, list(kept), longest):
-                inside = {(a - start, b - start): kept[a, b] for a, b in spans}
-                yield self.masked_piece(plain.cut(start, end), inside)
+        kept = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon, quoted)
+        longest, whole = self.text.lexicon.longest, (0, len(plain.text))
+        if masked_length(len(plain.text), list(kept)) > longest:
+            longest //= 2  # at its limit a model leaves things out, so pieces stay far below
+        for (start, end), spans in pieces(plain.text, whole, list(kept), longest):
+            inside = {(a - start, b - start): kept[a, b] for a, b in spans}
+            yield self.masked_piece(plain.cut(start, end), inside)
 
     def masked_piece(self, piece: Traced, kept: dict[Span, Kept]) -> Sentence:
         given = {span: piece.text[slice(*span)] for span in kept}
@@ -217,7 +239,7 @@ class Splitter:
             masked=mask(piece.text, list(kept)),
             kept=list(kept),
             restored=[piece.cut(a, b).replaced([(0, b - a, kept[a, b].restored)]) for a, b in kept],
-            terms=[span for span in kept if self.glossary.get(given[span])],
+            terms=[span for span in kept if kept[span].is_term],
             warnings=[f"A number can be read in two ways: {number}." for number in ambiguous],
             target_lexicon=self.target_lexicon,
         )

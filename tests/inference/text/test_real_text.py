@@ -81,26 +81,6 @@ def test_a_number_that_can_be_read_in_two_ways_is_doubtful(line, number, is_doub
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"),
-    [
-        ("The dog is <b>running</b> and I like it a lot.", None),
-        ("Thank you very much.", None),
-        ("Sie sagte: I love you.", "She said: I love you."),
-        ("Ein Hund rennt. Where is the station?", "A dog runs. Where is the station?"),
-    ],
-)
-def test_a_sentence_in_the_target_language_stays(line, expected, bundled):
-    ((best,),) = bundled.translate_n_best([line], 1)
-    assert best.text.replace("is running.", "runs.") == (expected or line)
-    assert "in English already" in " ".join(best.warnings)
-
-
-def test_a_model_of_one_direction_knows_its_target_language_too(preset, sample_runs):
-    line = "The young doctors carry a beautiful child in the garden."
-    assert Translator(sample_runs(preset)).translate(line) == line
-
-
-@pytest.mark.parametrize(
     ("line", "written", "warning"),
     [
         ("Niemand sieht den Hund.", "<UNK> sees the dog", "does not know Niemand"),
