@@ -6,6 +6,7 @@ German 1.234,5 is English 1,234.5, and 3 Billionen is 3 trillion.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,16 +23,24 @@ OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 IP_ADDRESS = regex.compile(rf"{OCTET}(?:\.{OCTET}){{3}}")
 WORD_BEFORE = regex.compile(r"(?r)(\p{L}{1,40})\.? ?")
 VERSION = regex.compile(r"(?i)\w*versi[oó]\w*|v|ver|release|build|rev|section|chapter|figure")
-AMOUNT, AMBIGUOUS, LABEL = range(3)
-CURRENCY_BEFORE = regex.compile(r"(?r)(?:\p{Sc}|\b[A-Z]{3}|\bRs\.?) ?")
+CURRENCY_BEFORE = regex.compile(r"(?r)(?:\p{Sc}|\b([A-Z]{3})|\bRs\.?) ?")
+# What makes a number a part of a code. A word and its punctuation do not: ca.1.500 lacks a blank.
+CODE_BEFORE = regex.compile(r"(?r)[\w#]|§ ?|\p{L}[-/=&]|(?:\b\p{L}|\d)[.:]")
+CODE_AFTER = regex.compile(r":\d|[-_.]?\p{L}+\d")
 TIME_OR_PHONE = regex.compile(r"(?:[1-9]|[01]\d|2[0-3])\.[0-5]\d|\d{3}\.\d{4}")
-THOUSANDS = regex.compile(r"[1-9]\d{0,2}\.\d{3}")
+# With the other separators, such a number has a value that is a thousand times as large or small.
+THOUSANDS = regex.compile(r"(?<!\d)\d{1,3}[.,]\d{3}(?!\d)")
 IN_A_LIST = regex.compile(r",? (?:(?:and|or|to) )?|[-–/]")  # what parts 3.8, 3.9 and 3.10
+UNIT = (
+    r"(?:km/h|m/s|mph|[kcmµn]?m[²³23]?|[km]?g|ml|[kKMGT]i?B|[kMG]?Hz|[kMG]?Wh?|ms|px|°[CF])"
+    r"(?![\w'’+-])"
+)
+UNIT_AFTER = regex.compile(rf" ?(?:{UNIT}|[\p{{Sc}}%‰°]|[x×] ?\d)")
+TIMES_BEFORE = regex.compile(r"(?r)\d[x×]")  # in 1,5x2,5m
 # What belongs to a number, and is the same in all languages: a currency, a sign or a unit's symbol.
 SYMBOL = regex.compile(
     r"(?:\b[A-Z]{1,3})?\p{Sc}|\bRs\.?(?= ?\d)|(?<![^\s(])[-+−±.](?=\p{Sc}?\d)|(?<=\d ?)°"
-    r"|(?<=\d )(?:km/h|m/s|mph|[kcmµn]?m[²³]?|[km]?g|ml|[kKMGT]i?B|[kMG]?Hz|[kMG]?Wh?|ms|px|°[CF])"
-    r"(?![\w'’+-])"
+    rf"|(?<=\d ){UNIT}"
 )
 TIME = regex.compile(  # in English
     r"(?i)(?<![\w.,:])(1[0-2]|0?[1-9])(?:[.:]([0-5]\d))? ?([ap])\.?m\b(?:(?<=\.m)\.(?=.))?"
@@ -44,6 +53,13 @@ LENGTHS = "mile", "kilometer", "meter", "foot", "inch"
 Match = regex.Match[str]
 
 
+class Kind(Enum):
+    AMOUNT = auto()  # it gets the target language's separators
+    AMBIGUOUS = auto()  # an amount, or else a time or a version: Python 3.10
+    IN_CODE = auto()  # it stays as it is, though it may be an amount: XK-1.500
+    LABEL = auto()  # it stays as it is: version 2.5
+
+
 class Numbers(NamedTuple):
     localized: dict[Span, str]  # those that the target language writes differently, as it does
     ambiguous: set[Span]
@@ -53,7 +69,8 @@ def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> N
     """Give each number the target language's form. A language without locale data changes nothing.
 
     A number that may also be a time or a version stays as it is, unless the target language would
-    then read another value: English 2.500 is two and a half, but German 2.500 is 2,500.
+    then read another value: English 2.500 is two and a half, but German 2.500 is 2,500. A
+    number within a code is never changed, and counts as ambiguous if it has that form.
     """
     numbers = Numbers(dict(times(text, tgt_lang)) if base_language(src_lang) == "en" else {}, set())
     if not regex.search(r"\d[.,'’ ]\d|\.\d|\d[.,][-–]", text):
@@ -62,12 +79,13 @@ def find_numbers(text: str, src_lang: str, tgt_lang: str, lexicon: Lexicon) -> N
     if source and target and source != target:
         table = str.maketrans(dict.fromkeys(f" '’{source[1]}", target[1]) | {source[0]: target[0]})
         clock = {start for start, _ in numbers.localized}
-        for match, is_ambiguous in quantities(text, source, lexicon):
+        for match, kind in quantities(text, source, lexicon):
             if match.start() in clock:
                 continue
-            if is_ambiguous:
+            is_misread = THOUSANDS.search(match[0])  # if it is left as it is
+            if kind is Kind.AMBIGUOUS or (kind is Kind.IN_CODE and is_misread):
                 numbers.ambiguous.add(match.span())
-            if not is_ambiguous or THOUSANDS.fullmatch(match[0]):
+            if kind is Kind.AMOUNT or (kind is Kind.AMBIGUOUS and is_misread):
                 number = match[0].rstrip(".,-–").translate(table)
                 numbers.localized[match.span()] = "0" * match[0].startswith(".") + number
     return numbers
@@ -136,39 +154,52 @@ def unit_words(lang: str) -> dict[str | int, list[str]]:
     return {unit: words for unit, words in groups.items() if len(words) == 2}
 
 
-def quantities(text: str, symbols: str, lexicon: Lexicon) -> Iterator[tuple[Match, bool]]:
-    """Find well-formed numbers outside of addresses and codes, and say which are ambiguous."""
+def quantities(text: str, symbols: str, lexicon: Lexicon) -> Iterator[tuple[Match, Kind]]:
+    """Find the numbers that are written with a language's separators, whatever they touch."""
     decimal = regex.escape(symbols[0])
     group = " " if symbols[1].isspace() else "['’]" if symbols[1] in "'’" else f"[{symbols[1]}]"
     fraction = rf"{decimal}(?:\d++|[-–]{{1,2}}(?!\w))"  # 12,- is a round price
     number = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})++(?:{fraction})?|\d++{fraction}"
     number += r"|(?<![^\s(\p{Sc}])\.\d++" if symbols[0] == "." else ""
-    alone = rf"(?<![\w#§]|\w[.,:]|\p{{L}}[-/]|§ )(?:{number})(?![.,:]?\d|[-_.]?\p{{L}}+\d)"
-    last_end, last_kind = 0, AMOUNT
-    for match in regex.finditer(alone, text):
-        after = match.end() + text.startswith(" ", match.end())
-        if IP_ADDRESS.fullmatch(match[0]):
-            continue
-        if SYMBOL.match(text, after) or PERCENT.match(text, after):
-            kind = AMOUNT
-        elif last_kind != AMOUNT and IN_A_LIST.fullmatch(text, last_end, match.start()):
+    several = r"(?P<several>\d++(?:[.,]\d++){2,}+)"  # a date, a version or a list without blanks
+    last_end, last_kind = 0, Kind.AMOUNT
+    for match in regex.finditer(rf"(?<!\d[.,]?)(?:(?:{number})(?![.,]?\d)|{several})", text):
+        if match["several"] or IP_ADDRESS.fullmatch(match[0]):
+            kind = Kind.IN_CODE if "," in match[0] else Kind.LABEL
+        elif is_measured(match):
+            kind = Kind.AMOUNT
+        elif last_kind is not Kind.AMOUNT and IN_A_LIST.fullmatch(text, last_end, match.start()):
             kind = last_kind
         else:
             kind = kind_of(match, symbols[0], lexicon)
         last_end, last_kind = match.end(), kind
-        if kind != LABEL:
-            yield match, kind == AMBIGUOUS
+        yield match, kind
 
 
-def kind_of(number: Match, decimal: str, lexicon: Lexicon) -> int:
-    """Tell a label (version 2.5) from an amount, or say that it may be either (Python 3.10)."""
-    text, start = number.string, number.start()
-    if not regex.fullmatch(r"[\d.]+", number[0]) or CURRENCY_BEFORE.match(text, 0, start):
-        return AMOUNT
+def is_measured(number: Match) -> bool:
+    """Whether a number has a currency, a unit or a factor beside it."""
+    from babel.numbers import is_currency
+
+    text, (start, end) = number.string, number.span()
+    currency = CURRENCY_BEFORE.match(text, 0, start)
+    if currency and (not currency[1] or is_currency(currency[1])):
+        return True
+    if TIMES_BEFORE.match(text, 0, start):
+        return True
+    return bool(UNIT_AFTER.match(text, end)) and not CODE_BEFORE.match(text, 0, start)
+
+
+def kind_of(number: Match, decimal: str, lexicon: Lexicon) -> Kind:
+    """Tell what a number without a unit is, by its neighbours."""
+    text, (start, end) = number.string, number.span()
     before = WORD_BEFORE.match(text, 0, start)
-    if before and VERSION.fullmatch(before[1]):
-        return LABEL
+    has_only_points = regex.fullmatch(r"[\d.]+", number[0])
+    if has_only_points and before and VERSION.fullmatch(before[1]):
+        return Kind.LABEL
+    if CODE_BEFORE.match(text, 0, start) or CODE_AFTER.match(text, end):
+        return Kind.IN_CODE
+    if decimal != "." or not has_only_points:
+        return Kind.AMOUNT
     is_capital = before and not before[1].islower() and (before.start() or lexicon.words)
     is_after_name = before and is_capital and not lexicon.is_lower(before[1])
-    is_ambiguous = decimal == "." and (is_after_name or TIME_OR_PHONE.fullmatch(number[0]))
-    return AMBIGUOUS if is_ambiguous else AMOUNT
+    return Kind.AMBIGUOUS if is_after_name or TIME_OR_PHONE.fullmatch(number[0]) else Kind.AMOUNT

@@ -30,6 +30,8 @@ CODE = regex.compile(
     | \[ [^\s\[\]|]{{1,80}}+ \| [^\s\[\]]{{1,80}}+ \] | {MARKUP.pattern} )""",
     regex.VERBOSE,
 )
+# It looks like an identifier, but its number needs the same care as any other: ~1.500, Preis=1.500
+QUANTITY = regex.compile(r"[\p{L}\d.,]*+[=~&]\d++(?:[.,]\d++)++\p{L}*+\d?")
 GENDER_GAP = regex.compile(r"(?<=\p{Lu}\p{Ll}{2,40})[_*:](?=in(?:nen)?\b)")  # Lehrer_innen
 LINK = regex.compile(
     r"(!?\[)[^\[\]\n]{0,1000}+(?:\[[^\[\]\n]{0,1000}+\][^\[\]\n]{0,1000}+)?"
@@ -117,6 +119,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     rest = hidden(rest, escapes)
     accelerators = outside(terms, find_accelerators(rest, text.lexicon))
     addresses = outside(terms, address_spans(hidden(rest, accelerators)))
+    addresses = [span for span in addresses if not QUANTITY.fullmatch(rest, *span)]
     spans = sorted(
         {*protected, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses}
     )

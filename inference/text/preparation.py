@@ -84,6 +84,12 @@ class Sentence:
         return [around for around, given in pairs if OBJECT in given and around[0] + around[2]]
 
     @property
+    def rewritten(self) -> list[str]:
+        """The placeholders of what changes on its way, as an amount does, and so is no code."""
+        copies = zip(PLACEHOLDERS, self.given, self.restored, strict=False)
+        return [placeholder for placeholder, given, restored in copies if given != restored.text]
+
+    @property
     def as_read(self) -> str:
         """The masked sentence, with its stand-ins."""
         stand_ins = dict(zip(map(ord, PLACEHOLDERS), self.stand_ins, strict=False))
@@ -97,6 +103,8 @@ class Sentence:
         read = self.masked.removesuffix(":")  # after which a model would go on writing
         for before, placeholder, after in self.touching if self.kept else ():
             read = read.replace(placeholder, " " * len(before) + placeholder + " " * len(after))
+        for placeholder in self.rewritten:  # the model knows "ca. ①" better than "ca.①"
+            read = regex.sub(rf"(?<=\p{{L}}[.,:])(?={placeholder})", " ", read)
         if lowers_first and self.text.lexicon.is_lower(read.partition(" ")[0]):
             read = read[0].lower() + read[1:]
         has_words = any(map(str.isalpha, read))

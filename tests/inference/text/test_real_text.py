@@ -203,6 +203,13 @@ def test_where_sentences_end(line, count, bundled):
         ("en de", "at 7.45 pm, 12 a.m. or 12:30PM", "at 19:45, 0:00 or 12:30"),
         ("en de", "from 8 to 10.30 pm", None),
         ("de en", "um 5 am Tor für 8,– oder 1.200,-", "um 5 am Tor für 8 oder 1,200"),
+        (
+            "de en",
+            "ca.1.500 Preis:1.500 ja,2,5 EUR1.500 CHF1.250,50 1.500m2 1,5x2,5m",
+            "ca.1,500 Preis:1,500 ja,2.5 EUR1,500 CHF1,250.50 1,500m2 1.5x2.5m",
+        ),
+        ("en de", "approx.1,500 USD1,500.50 1,000m2", "approx.1.500 USD1.500,50 1.000m2"),
+        ("en de", "use TLS 1.3, USB3.0, python3.11 or gcc-4.8", None),
         ("es hch", "1.500 y 3,5", None),
     ],
 )
@@ -212,6 +219,25 @@ def test_numbers_keep_their_value(langs, source, expected):
     for (start, end), number in sorted(found.localized.items(), reverse=True):
         written[start:end] = number
     assert "".join(written) == (expected or source)
+
+
+@pytest.mark.parametrize(
+    ("typed", "written", "is_marked"),
+    [
+        ("ca.1.500", "about 1,500", False),
+        ("~1.500", "~1,500", False),
+        ("EUR1.500", "EUR1,500", False),
+        ("v1.500", "v1.500", False),
+        ("XK1.500B2", "XK1.500B2", True),
+        ("XK-1.500", "XK-1.500", True),
+        ("netto=1.500", "netto=1.500", True),
+        ("1.500,2.500", "1.500,2.500", True),
+    ],
+)
+def test_a_number_that_touches_letters_is_converted_or_marked(typed, written, is_marked, bundled):
+    ((best,),) = bundled.translate_n_best([f"Das Haus kostet {typed} Euro."], 1)
+    assert written in best.text
+    assert ("two ways" in " ".join(best.warnings)) == is_marked
 
 
 def test_a_number_is_written_in_the_targets_way_but_not_inside_code(bundled):
