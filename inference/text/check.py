@@ -21,6 +21,7 @@ WORD = regex.compile(r"\p{L}\p{M}*\p{L}|\p{Lo}|\b[\p{Lu}a]\b")  # unlike the s o
 LETTERS = regex.compile(r"\p{Han}|[\p{L}\p{M}]+")
 WORD_END = regex.compile(rf"[\w{PLACEHOLDERS}](?![\w'’-])|\p{{Han}}")
 RUNS_ON = regex.compile(r"(?<=\p{L})\p{L}|(?<=\d[.,:]?)\d|(?<=\d)[.,:]\d")  # in a word or number
+EMOJI = regex.compile(r"(?V1)(?: ?(?:(?=[\p{Extended_Pictographic}\p{RI}--©®™])\X|[:;]-?[()DP]))++")
 NAMES = "Tom", "Anna", "Peter", "Maria", "David", "Laura", "Paul", "Lisa"  # which any model copies
 SHORT = 0.6  # with a smaller share of its source's length, a translation has probably lost words
 SWALLOWED = 0.75  # of the words of a brief sentence, where a placeholder often takes one along
@@ -53,6 +54,13 @@ def retries_for(sentence: Sentence, has_wider_beam: bool) -> Iterator[Sentence]:
     for stand_ins in dict.fromkeys(map(tuple, (hidden, named, absent))):
         if stand_ins != tuple(sentence.stand_ins):
             yield sentence.read_with(stand_ins, lowers_first=stand_ins == tuple(named))
+
+
+def without_emoji(sentence: Sentence) -> Sentence | None:
+    """Return the sentence as it is read without its emoji, if the model has read any."""
+    copies = zip(sentence.stand_ins, sentence.arriving, strict=True)
+    stand_ins = ["" if EMOJI.fullmatch(text) else stand_in for stand_in, text in copies]
+    return None if stand_ins == list(sentence.stand_ins) else sentence.read_with(stand_ins)
 
 
 def is_costly(sentence: Sentence) -> bool:
@@ -167,8 +175,10 @@ def mend(translation: str, sentence: Sentence) -> tuple[str, list[str]]:
     for placeholder in missing:
         translation = insert(placeholder, translation, source)
         # One that the model never read has a sure place only before all the words, or after them.
+        # An emoji's exact place does not matter.
         is_inner = all(any(map(str.isalpha, side)) for side in source.split(placeholder))
-        if is_inner or sentence.stand_ins[PLACEHOLDERS.index(placeholder)]:
+        at = PLACEHOLDERS.index(placeholder)
+        if sentence.stand_ins[at] or (is_inner and not EMOJI.fullmatch(sentence.arriving[at])):
             guessed.append(placeholder)
     ordered = in_format_order(translation, sentence)
     guessed += [new for old, new in zip(translation, ordered, strict=True) if old != new][:1]

@@ -10,9 +10,11 @@ from inference.engines.interface import Query
 from inference.inspection import with_probabilities
 from inference.plain import PlainTranslator, make_query
 from inference.text.candidates import Beams, Candidate, as_candidates, copied, needs_alignment
-from inference.text.check import LOOPS, is_costly, retries_for
+from inference.text.check import LOOPS, is_costly, retries_for, without_emoji
 from inference.text.loops import repeats_itself
 from inference.text.preparation import Sentence
+
+WORD_BONUS = 0.3  # in mean log-probability
 
 Sentences = Sequence[Sentence]
 
@@ -32,7 +34,7 @@ class SentenceSearch:
         beams = self.searched(sentences, is_first=True)
         if self.mbr or not self.engines.sampling:  # samples are given as they were drawn
             beams = self.with_retries(sentences, beams if self.mbr else self.without_loops(beams))
-            beams = [ranked(beam, self.n_best) for beam in beams]
+            beams = self.with_emoji_unread([ranked(beam, self.n_best) for beam in beams])
         engine = self.engines.on_gpu or self.engines.first
         if any(needs_alignment(candidate, finds_left_out) for beam in beams for candidate in beam):
             from inference.text.restore_markup import aligned  # it loads numpy
@@ -81,6 +83,22 @@ class SentenceSearch:
                 beams[row] = beam if retries[row] is sentences[row] else improved(beams[row], beam)
         return beams
 
+    def with_emoji_unread(self, beams: Beams) -> Beams:
+        """Search a sentence without its emoji too, and take the better reading.
+
+        A model takes each placeholder for a word, and may drop a real word to make room for it.
+        That suits the emoji in "Ich esse 🍕.", but most are mere decoration.
+        """
+        unread = {}
+        for row, (best, *_) in enumerate(beams):
+            if best.sentence.kept and best.output and (sentence := without_emoji(best.sentence)):
+                unread[row] = sentence
+        for row, beam in zip(unread, self.searched(list(unread.values())), strict=True):
+            other = ranked(beam, self.n_best)
+            if is_better_reading(other[0], beams[row][0]):
+                beams[row] = other
+        return beams
+
     def without_loops(self, beams: Beams) -> Beams:
         """Search again, with repeats blocked, where all of a beam loops."""
         rows = [row for row in failing(beams) if LOOPS in beams[row][0].faults]
@@ -99,6 +117,15 @@ def improved(beam: list[Candidate], retried: list[Candidate]) -> list[Candidate]
     """Add those of a retry's candidates that have lighter faults than any so far."""
     lightest = min(candidate.weight for candidate in beam)
     return beam + [other for other in retried if other.weight < lightest and not other.is_cut_short]
+
+
+def is_better_reading(new: Candidate, old: Candidate) -> bool:
+    """Compare by faults, and then by score, with a bonus for the one that has more words."""
+    if new.weight != old.weight or new.is_cut_short:
+        return new.weight < old.weight and not new.is_cut_short
+    new_words, old_words = (len(candidate.plain.text.split()) for candidate in (new, old))
+    bonus = WORD_BONUS * ((new_words > old_words) - (new_words < old_words))
+    return new.score + bonus > old.score
 
 
 def by_agreement(candidates: Sequence[Candidate], beta: float) -> list[Candidate]:
