@@ -8,34 +8,34 @@ from html import escape, unescape
 from itertools import groupby
 from typing import NamedTuple
 
+from data.masking.names import words_in
 from inference.documents.document import Document, Filled, Part, Piece, Role, build_parts
 from inference.documents.formats import language_tag
+from inference.text.find_markup import CODE_ELEMENTS
 from utils.languages import UNRELATED, closeness, parse_language
 
-
-def names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-INLINE = names(
+INLINE = words_in(
     "a abbr acronym b bdi bdo big cite code data del dfn em font i img ins kbd mark math nobr q rp "
     "rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
 )
-CODE = names("code kbd math pre rp rt samp script style svg textarea tt var xmp")
-VOID = names("area base br col embed hr img input link meta param source track wbr")
+VOID = words_in("area base br col embed hr img input link meta param source track wbr")
 # End tags that may be left out, and the start tags that imply them.
 ENDED_BY = {
-    "p": names("blockquote dd div dl dt form h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul"),
-    "li": names("li"),
-    "option": names("option optgroup"),
-    "tr": names("tr tbody tfoot"),
-    "head": names("body"),
-    **dict.fromkeys(("dt", "dd"), names("dt dd")),
-    **dict.fromkeys(("td", "th"), names("td th tr tbody tfoot")),
+    "p": words_in(
+        "blockquote dd div dl dt form h1 h2 h3 h4 h5 h6 hr li ol p pre table td th tr ul"
+    ),
+    "li": words_in("li"),
+    "option": words_in("option optgroup"),
+    "tr": words_in("tr tbody tfoot"),
+    "head": words_in("body"),
+    **dict.fromkeys(("dt", "dd"), words_in("dt dd")),
+    **dict.fromkeys(("td", "th"), words_in("td th tr tbody tfoot")),
 }
-TEXT_ATTRIBUTES = names("alt title placeholder label aria-label aria-description")
-TEXT_META = names("description keywords og:title og:description twitter:title twitter:description")
-RIGHT_TO_LEFT = names("adlm arab hebr nkoo rohg syrc thaa")  # scripts
+TEXT_ATTRIBUTES = words_in("alt title placeholder label aria-label aria-description")
+TEXT_META = words_in(
+    "description keywords og:title og:description twitter:title twitter:description"
+)
+RIGHT_TO_LEFT = words_in("adlm arab hebr nkoo rohg syrc thaa")  # scripts
 LANGS = "lang", "xml:lang"
 
 # HTML is cut as a browser cuts it. The parsers at hand do not tell where their tokens stand.
@@ -103,7 +103,7 @@ class HtmlReader:
             is_wanted, is_in_kept_text = self.is_wanted(tag, values), not self.is_translating
             if is_wanted:
                 source = self.rewrite_tag(tag, values, token, raw)
-            is_translated = is_wanted and tag not in CODE
+            is_translated = is_wanted and tag not in CODE_ELEMENTS
             if not is_empty:
                 self.stack.append(Element(tag, is_translated))
                 self.open_tags[tag] += 1

@@ -1,5 +1,6 @@
 """From an engine's outputs to a sentence's candidates: checked, ranked and unmasked."""
 
+import html
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from inference.text.traced import Traced
 from inference.text.unknown_names import with_names_respelled
 
 FAULT_PENALTY = 1.0  # off the score, for each placeholder or number that is lost or invented
+ENTITY = regex.compile(r"&(?:amp|lt|gt|quot|apos)\b;?")
 LABEL_END = regex.compile(r"(?r)(?:\.\.\.|…|:)")
 
 
@@ -90,6 +92,8 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
     if sentence.is_raw:
         return as_text(output, source, sentence.tokens, text), []
     written = text.tgt_tokenizer.detokenize(written_tokens(output, sentence))
+    if "&" in written:  # a corpus may teach &amp;, but the source's own entities are placeholders
+        written = ENTITY.sub(lambda entity: html.unescape(entity[0]), written)
     written = with_first_capital(written, source, text)  # for Hund, a model writes dog
     if sentence.target_lexicon and text.tokens != "words":
         written = with_names_respelled(written, source, text, sentence.target_lexicon)

@@ -16,6 +16,7 @@ import regex
 
 from data.masking.glossary import Glossary
 from data.masking.lexicon import Lexicon
+from data.masking.names import words_in
 from data.masking.placeholders import ANY_SIGN, MARKUP, OBJECT, PRINTF, Span, address_spans
 from data.pipeline import TextPipeline
 from inference.request import Request
@@ -24,9 +25,16 @@ from utils.languages import base_language, has_locale
 
 # Some programs end a line at these. Only a line feed does here, so they become spaces.
 ODD_BREAK = regex.compile(r"\r(?!\n)|[\v\f\x1c-\x1f\x85\u2028\u2029]")
+# Elements whose content is no language. In plain text they count only if they are closed.
+CODE_ELEMENTS = words_in("code kbd math pre rp rt samp script style svg textarea tt var xmp")
+CODE_ELEMENT = "|".join(
+    rf"<{name}(?:\s[^<>]*+)?> (?: [^<]++ | <(?!/?{name}\b) )*+ </{name}\s*+>"
+    for name in sorted(CODE_ELEMENTS)
+)
 # MARKUP, which training uses too, but with $(name), .deb, %sB and [on|off], and without a price.
 CODE = regex.compile(
-    rf"""(?!\$\d) (?: \$\(\w++\) | (?<!\S) \.[a-z]\w++ | (?:{PRINTF}) [a-zA-Z]{{1,3}} (?![\w%])
+    rf"""(?=<) (?i:{CODE_ELEMENT})
+    | (?!\$\d) (?: \$\(\w++\) | (?<!\S) \.[a-z]\w++ | (?:{PRINTF}) [a-zA-Z]{{1,3}} (?![\w%])
     | \[ [^\s\[\]|]{{1,80}}+ \| [^\s\[\]]{{1,80}}+ \] | {MARKUP.pattern} )""",
     regex.VERBOSE,
 )
@@ -39,9 +47,9 @@ LINK = regex.compile(
 )
 TAG = regex.compile(r"<(/?)([\w:-]++)[^<>]*(?<!/)>")
 # What separates two sentences as a line feed does: a tag that is not inline, a template's
-# statement, and a written \n or \t.
+# statement, a whole block of code, and a written \n or \t.
 BLOCK_NAMES = r"p|br|hr|div|[uod]l|li|d[dt]|h\d|t[rdh]|table|blockquote"
-BLOCK_TAG = regex.compile(rf"(?i)</?(?:{BLOCK_NAMES})\b|\{{%")
+BLOCK_TAG = regex.compile(rf"(?is)</?(?:{BLOCK_NAMES})\b|\{{%|<(?:pre|script|style)\b[^<>]*+>.")
 ESCAPE = regex.compile(r"\\[nrt](?![\p{Ll}\d_])")
 # Unicode allows 30 marks on a letter (UAX 15). More take quadratic time to normalise.
 PILE = regex.compile(r"\p{M}{31,}+|\p{Regional_Indicator}{3,}+")
@@ -96,7 +104,7 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
     if not request.protected and not ANY_SIGN.search(original):
         return Markup(Traced.given(original))
     check_protected(request)
-    original = ODD_BREAK.sub(" ", original)
+    original = typed = ODD_BREAK.sub(" ", original)
     if base_language(text.src_lang) == "de":
         original = GENDER_GAP.sub("\u00ad", original)  # a soft hyphen, which is never read
     # Each search runs on `rest`, in which all that was found before is hidden.
@@ -124,11 +132,11 @@ def find_markup(request: Request, text: TextPipeline, glossary: Glossary) -> Mar
         {*protected, *piles, *code, *in_links, *halves, *escapes, *accelerators, *addresses}
     )
 
-    objects = {start: original[start:end] for start, end in spans}
+    objects = {start: typed[start:end] for start, end in spans}
     objects |= {start: request.text[start:end] for start, end in request.protected}
     for (opening, _), (closing, _) in set(pairs) - protected_pairs(request):
         objects[opening], objects[closing] = localized(objects[opening], objects[closing], text)
-    blocks = [span for span in [*code, *protected] if BLOCK_TAG.match(original, span[0])]
+    blocks = [span for span in [*code, *protected] if BLOCK_TAG.match(original, *span)]
     return Markup(
         Traced.given(original).replaced((start, end, OBJECT) for start, end in spans),
         objects,

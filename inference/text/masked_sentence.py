@@ -16,12 +16,15 @@ from inference.text.unknown_names import is_after_article
 
 DIGIT = regex.compile(r"[\d\p{Sc}]")  # or a currency
 CAPITALS = regex.compile(r"\b(?:[A-Z]{1,20}[/-]){0,5}[A-Z]{2,20}(?=s?\b)")
+# A sign that is read as a word. Models drop it, or write it as their corpus did: &amp;
+OPERATOR = regex.compile(r"(?<!\S)[&\p{Sm}]{1,3}(?!\S)")
 TRANSLATED = "OK", "TV", "II", "AD", "BC", "CE", "BCE"  # words and eras, which are no acronyms
 PROGRAM = regex.compile(r"\b[a-z]{2,40}(?= \d+\.\d+\.\d)")  # a word before a version
 # A model translates these, as in 4th and 1970s. Up to twelve, it may spell the number out.
 PLAIN_NUMBERS = regex.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
 SPELLED_NAME = regex.compile(r"[\p{L}\p{M} ,'’-]{1,64}")
 DIGITS = regex.compile(r"\d+")
+SPARE_BLANKS = regex.compile(r" +(?=[ .,!?]|$)|^ +")
 OVER_TWELVE = regex.compile(r"\d{3,}|[2-9]\d|1[3-9]")
 
 
@@ -54,6 +57,11 @@ def kept_spans(
         shown = find_unit_words(sentence, *text.direction)
         symbols = [symbol.span() for symbol in SYMBOL.finditer(sentence)]
         names |= {word.span() for word in PROGRAM.finditer(sentence) if is_new(word[0], text)}
+    for operator in OPERATOR.finditer(sentence):
+        if spells and text.copies(operator[0]):
+            shown[operator.span()] = operator[0]
+        else:
+            names.add(operator.span())
     for acronym in find_acronyms(sentence, text):
         if spells and target and is_translated(acronym[0], text.lexicon, target):
             continue
@@ -147,8 +155,8 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
         )
     if stand_ins:
         spelled = dict(zip(PLACEHOLDERS, stand_ins, strict=False))
-        masked = PLACEHOLDER.sub(lambda match: spelled.get(match[0], match[0]), masked)
-        masked = regex.sub(r" +(?=[ .,]|$)|^ +", "", masked) if "" in stand_ins else masked
+        masked = PLACEHOLDER.sub(lambda match: spelled.get(match[0], match[0]) or " ", masked)
+        masked = SPARE_BLANKS.sub("", masked) if "" in stand_ins else masked
     return text.source_tokens(masked)
 
 

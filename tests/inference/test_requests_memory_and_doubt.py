@@ -56,7 +56,7 @@ def test_a_translation_tells_where_its_sentences_are(bundled):
 
 
 def test_each_request_is_read_in_its_own_direction():
-    model, line = two_way(), "Der Hund sieht die Katze."
+    model, line = two_way(), "Der Hund"  # too short to be taken for the target language
     both, back = Translator(model), Translator(model, tgt_lang="de")
     requests = [Request(line), Request(line, "en", "de")]
     (first,), (second,) = both.translate_n_best(requests, 1)
