@@ -98,7 +98,7 @@ class CTranslate2Engine:
             use_vmap=self.shortlist,
             return_scores=True,
             return_end_token=True,  # for its row of attention
-            return_attention=self.text.tokens == "words" or batch[0].attention,
+            return_attention=self.text.is_word_level or batch[0].attention,
         )
         return results
 
@@ -129,7 +129,7 @@ class CTranslate2Engine:
         scored = [(totals[n] / (len(tokens) + 1) ** alpha, tokens[:limit], n) for n, tokens in beam]
         for score, tokens, place in sorted(scored, reverse=True)[: query.hypotheses]:
             attention = None
-            if query.attention or (self.text.tokens == "words" and SPECIALS[UNK] in tokens):
+            if query.attention or (self.text.is_word_level and SPECIALS[UNK] in tokens):
                 attention = self.full_attention(result.attention[place], len(tokens) + 1, query)
             outputs.append(Output(tokens, score, len(tokens) >= limit, attention))
         return outputs

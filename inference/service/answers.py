@@ -62,7 +62,7 @@ async def run_steps(
 
 def search_cost(sentence: preparation.Sentence, beam_size: int, n_best: int) -> int:
     """Estimate the work on a sentence. Attention makes it grow faster than the length."""
-    tokens = len(sentence.tokens) // (BYTES_PER_TOKEN if sentence.text.tokens == "chars" else 1)
+    tokens = len(sentence.tokens) // (BYTES_PER_TOKEN if sentence.text.is_character_level else 1)
     hypotheses = max(beam_size, n_best) + (ALIGNMENT_COST * n_best if sentence.marks else 0)
     return 1 + hypotheses * (tokens + tokens**2 // 16)
 

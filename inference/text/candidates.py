@@ -95,7 +95,7 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
     if "&" in written:  # a corpus may teach &amp;, but the source's own entities are placeholders
         written = ENTITY.sub(lambda entity: html.unescape(entity[0]), written)
     written = with_first_capital(written, source, text)  # for Hund, a model writes dog
-    if sentence.target_lexicon and text.tokens != "words":
+    if sentence.target_lexicon and not text.is_word_level:
         written = with_names_respelled(written, source, text, sentence.target_lexicon)
     if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
         written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks

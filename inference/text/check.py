@@ -65,7 +65,7 @@ def without_emoji(sentence: Sentence) -> Sentence | None:
 
 def is_costly(sentence: Sentence) -> bool:
     """Whether it will seldom fail, and each hypothesis with an <UNK> costs a pass for attention."""
-    return not sentence.kept and sentence.text.tokens == "words"
+    return not sentence.kept and sentence.text.is_word_level
 
 
 def is_brief(sentence: Sentence) -> bool:

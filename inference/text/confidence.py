@@ -170,7 +170,7 @@ def other_language(sentence: Sentence, words: Words) -> str | None:
 def copied_words(candidate: Candidate) -> list[str]:
     """Return the words that a word model has copied for <UNK>, unless they are surely names."""
     sentence, output, text = candidate.sentence, candidate.output, candidate.sentence.text
-    if text.tokens != "words" or not output:
+    if not text.is_word_level or not output:
         return []
     tokens = zip(output.tokens, written_tokens(output, sentence), strict=True)
     if not (copies := [word for token, word in tokens if token == SPECIALS[UNK]] + sentence.given):
@@ -201,5 +201,5 @@ def faults(candidate: Candidate) -> Iterator[str]:
     if candidate.is_cut_short:
         yield CUT_OFF
     written = candidate.output.tokens if candidate.output else ()
-    if sentence.text.tokens != "words" and SPECIALS[UNK] in written:  # a word model copies a word
+    if not sentence.text.is_word_level and SPECIALS[UNK] in written:  # a word model copies a word
         yield "A character is missing: the model has no token for it."

@@ -50,7 +50,7 @@ def kept_spans(
     """
     terms = {*glossary.find(hidden(sentence, quoted)), *quoted}
     names = set(find_names(sentence, text.src_lang, text.lexicon))
-    spells = text.tokens != "words" and text.has_placeholders
+    spells = not text.is_word_level and text.has_placeholders
     (numbers, ambiguous), shown, symbols = Numbers({}, set()), {}, []
     if DIGIT.search(sentence):
         numbers, ambiguous = find_numbers(sentence, *text.direction, text.lexicon)
@@ -101,7 +101,7 @@ def is_plain(original: str, text: TextPipeline) -> bool:
     """Whether the model does better with this text itself than with a placeholder."""
     is_number = bool(PLAIN_NUMBERS.fullmatch(original))
     if text.has_placeholders:
-        return text.tokens != "words" and is_number
+        return not text.is_word_level and is_number
     return text.is_one_token(original) or (is_number and text.copies(original))
 
 
@@ -146,7 +146,7 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
     """Tokenize a masked sentence, in its usual case and with unknown compounds in their parts."""
     if not text.src_fold_case:
         masked = text.lexicon.in_usual_case(masked)
-    if text.tokens == "words":
+    if text.is_word_level:
         masked = " ".join(
             chunk
             if chunk.rstrip(".,") in text.src_vocab  # a shortcut for most words
@@ -169,6 +169,6 @@ def split_compound(word: str, text: TextPipeline) -> str:
 
 
 def is_new(word: str, text: TextPipeline) -> bool:
-    if text.tokens != "words":
+    if not text.is_word_level:
         return word not in text.lexicon
     return word not in text.src_vocab and word.casefold() not in text.src_vocab

@@ -41,7 +41,7 @@ TYPICAL_RANK = 2000  # stands in for each word's rank in a language that has no 
 def lexicons_by_language(text: ModelText) -> dict[str, Lexicon]:
     """Return a lexicon of each language that the model reads, or writes in whole words."""
     written = {}
-    if text.default.tokens == "words" and len({target for _, target in text.directions}) == 1:
+    if text.default.is_word_level and len({target for _, target in text.directions}) == 1:
         written[text.default.tgt_lang] = Lexicon(list(text.tgt_vocab.itos))  # commonest first
     return written | {p.src_lang: p.lexicon for p in text.pipelines if p.lexicon.words}
 
