@@ -19,7 +19,7 @@ from inference.plain import tokenize
 from inference.request import Request
 from inference.text.find_markup import Markup, find_markup, hidden
 from inference.text.masked_sentence import Kept, kept_spans, readable_tokens
-from inference.text.sentence_splitting import masked_length, pieces, split_sentences
+from inference.text.sentence_splitting import pieces, split_sentences
 from inference.text.traced import Traced
 from inference.text.translation_memory import TranslationMemory
 from inference.text.wrong_language import (
@@ -232,10 +232,7 @@ class Splitter:
     def masked(self, plain: Traced, quoted: Sequence[Span]) -> Iterator[Sentence]:
         """Mask a sentence, and cut it into pieces if it is too long for the model."""
         kept = kept_spans(plain.text, self.text, self.glossary, self.target_lexicon, quoted)
-        longest, whole = self.text.lexicon.longest, (0, len(plain.text))
-        if masked_length(len(plain.text), list(kept)) > longest:
-            longest //= 2  # at its limit a model leaves things out, so pieces stay far below
-        for (start, end), spans in pieces(plain.text, whole, list(kept), longest):
+        for (start, end), spans in pieces(plain.text, list(kept), self.text.lexicon.longest):
             inside = {(a - start, b - start): kept[a, b] for a, b in spans}
             yield self.masked_piece(plain.cut(start, end), inside)
 

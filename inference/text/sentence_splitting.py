@@ -29,6 +29,8 @@ NUMBER_WITH_STOP = regex.compile(r"(?r)(?<![\w.,])\d{1,3}\.")
 BEFORE_ORDINAL = regex.compile(r"(?ri)(?:^|\b(?:ab|bis|seit|als|und|oder|pro)|[,:(–-]) ?")
 WORD_AT_END = regex.compile(r"(?r)\b\p{L}{1,9}\.")
 WINDOW = 5000  # characters that the sentence splitter gets at a time
+TOLERANCE = 1.25  # a sentence of up to this many times a model's longest is translated whole
+FRAGMENT = 200  # characters
 # Where an overlong sentence is cut, best first: after a clause, a word, or any character.
 BREAKS = [
     regex.compile(pattern)
@@ -82,7 +84,19 @@ def is_real_end(line: str, at: int, lang: str, lexicon: Lexicon) -> bool:
     return following[0] not in lexicon or lexicon.is_lower(following[0])
 
 
-def pieces(sentence: str, span: Span, masked: list[Span], longest: int) -> Iterator[Piece]:
+def pieces(sentence: str, masked: list[Span], longest: int) -> Iterator[Piece]:
+    """Cut a sentence into pieces if it is clearly longer than a model's `longest`.
+
+    Near its limit a model leaves things out, so pieces have at most half that length. But it pads
+    out a short fragment, so they are not made shorter than FRAGMENT unless the limit demands it.
+    """
+    size = max(longest // 2, min(longest, FRAGMENT))
+    if masked_length(len(sentence), masked) <= TOLERANCE * longest:
+        size = len(sentence)
+    return halves(sentence, (0, len(sentence)), masked, size)
+
+
+def halves(sentence: str, span: Span, masked: list[Span], longest: int) -> Iterator[Piece]:
     """Halve a span until each piece is short enough and needs few enough placeholders."""
     start, end = span
     fits = masked_length(end - start, masked) <= longest and len(masked) <= len(PLACEHOLDERS)
@@ -92,8 +106,8 @@ def pieces(sentence: str, span: Span, masked: list[Span], longest: int) -> Itera
         return
     first_end = cut - 1 if sentence[cut - 1] == " " else cut
     second_start = cut + 1 if sentence[cut] == " " else cut
-    yield from pieces(sentence, (start, first_end), [s for s in masked if s[0] < cut], longest)
-    yield from pieces(sentence, (second_start, end), [s for s in masked if s[0] >= cut], longest)
+    yield from halves(sentence, (start, first_end), [s for s in masked if s[0] < cut], longest)
+    yield from halves(sentence, (second_start, end), [s for s in masked if s[0] >= cut], longest)
 
 
 def masked_length(length: int, masked: Sequence[Span]) -> int:

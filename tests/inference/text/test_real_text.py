@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import challenge
+from data.corpora.sample import load_sample
 from data.masking.lexicon import Lexicon
 from data.masking.names import find_names
 from data.masking.numbers import find_numbers
@@ -123,6 +124,21 @@ def test_a_paragraph_is_its_sentences_joined(bundled):
     sentences = ["Ein Hund rennt!", "Der 2. Mann liest am 3. Mai z. B. ein Buch.", "Wer lacht?"]
     assert len(bundled.prepare(" ".join(sentences)).sentences) == 3
     assert bundled.translate(" ".join(sentences)) == " ".join(bundled.translate(sentences))
+
+
+def test_the_longest_sentences_of_a_corpus_are_translated_whole(sample_runs):
+    translator = Translator(sample_runs("lstm"))
+    lines = sorted(load_sample().val.sources, key=len)[-5:]
+    assert len(lines[-1]) > translator.text.lexicon.longest
+    assert translator.translate(lines) == Translator(sample_runs("lstm"), raw=True).translate(lines)
+
+
+@pytest.mark.parametrize(("clauses", "count"), [(5, 1), (6, 2), (8, 2), (12, 4)])
+def test_an_overlong_sentence_is_cut_into_few_pieces_at_its_commas(clauses, count):
+    line = ", ".join(["ein Hund rennt im Park"] * clauses)
+    spans = [span for span, _ in splitting.pieces(line, [], 100)]
+    assert len(spans) == count
+    assert all(line[end - 1] == "," for _, end in spans[:-1])
 
 
 def test_a_sentence_of_100_000_characters_is_translated_to_its_end(bundled):
