@@ -3,6 +3,7 @@
 import gettext
 import re
 from collections import Counter
+from functools import partial
 
 import polib
 import regex
@@ -83,9 +84,8 @@ def fill(filled: Filled) -> None:
 
 
 def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
-    lines = content.split("\n")
-    decoded = (line if line[:1] == "#" else ESCAPE.sub(decode_escapes, line) for line in lines)
-    catalogue, left = parse_catalog(decoded, "The input"), Counter[str]()
+    catalogue = parse_catalog(content.split("\n"), "The input", partial(ESCAPE.sub, decode_escapes))
+    left = Counter[str]()
     header = catalogue.metadata
     language = check_language("The PO file's Language", header.get("Language"), tgt_lang)
     header["Language"] = header.get("Language") or language.replace("-", "_")
@@ -110,6 +110,7 @@ def parse(content: str, src_lang: str, tgt_lang: str) -> Document:
     def write(filled: list[Filled]) -> str:
         for filled_entry in filled:
             fill(filled_entry)
-        return str(catalogue)
+        footer = "".join(f"{comment}\n" for comment in catalogue.footer)
+        return f"{catalogue}\n{footer}" if footer else str(catalogue)
 
     return Document(fields, write, left, is_catalogue=True)

@@ -2,18 +2,17 @@
 
 import gettext
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from data.corpora.corpus import Pair
 from data.corpora.readers.pair_file import PairFile
+from data.corpora.readers.po_syntax import tidy_lines
 from data.text import BLOCK_BYTES, open_bytes, stream_lines
 from utils.errors import DolmetschError
 from utils.languages import base_language
-
-COMMENT_MARK = re.compile(r"#(?:~\||[~|.:,=]|#*)")
 
 
 def read_messages(file: PairFile) -> Iterator[tuple[Pair, str]]:
@@ -41,12 +40,6 @@ def read_messages(file: PairFile) -> Iterator[tuple[Pair, str]]:
                 yield (pair[order[0]], pair[order[1]]), entry.msgctxt or ""
 
 
-def as_polib_comment(line: str) -> str:
-    """Add the space that polib needs after a comment's mark. `#=` is gettext's newer `#,`."""
-    mark = COMMENT_MARK.match(line)
-    return f"{mark[0].replace('=', ',')} {line[mark.end() :].removeprefix(' ')}" if mark else line
-
-
 def read_catalog(path: Path, encoding: str) -> Any:
     import polib
 
@@ -56,24 +49,32 @@ def read_catalog(path: Path, encoding: str) -> Any:
     return parse_catalog(stream_lines(path, encoding), str(path))
 
 
-def parse_catalog(lines: Iterable[str], name: str) -> Any:
-    """Return polib's POFile for these lines."""
+def parse_catalog(lines: Iterable[str], name: str, rewrite: Callable[[str], str] = str) -> Any:
+    """Return polib's POFile for these lines. Each quoted string passes through `rewrite` first.
+
+    Its `footer` has the comments after the last entry, which polib itself would drop.
+    """
     import polib
 
-    lines = [as_polib_comment(line.replace("\r", " ").strip()) for line in lines]
-    for number, line in enumerate(lines, 1):
-        if line and line[0] != "#" and line[-1] != '"':  # polib would drop its last character
-            cause = f"line {number:,} must end with a quotation mark"
-            raise DolmetschError(f"{name} is not a valid PO file: {cause}.")
+    try:
+        tidy = tidy_lines(lines, rewrite)
+    except ValueError as error:
+        raise DolmetschError(f"{name} is not a valid PO file: {error}.") from None
+    footer = list[str]()
+    while tidy and tidy[-1].is_comment:
+        footer.append(tidy.pop().text)
     # Given a string, polib would open it if it named a file, and end lines at U+2028.
     with TemporaryDirectory() as folder:
         path = Path(folder) / "messages.po"
-        path.write_text("\n".join(lines), encoding="utf-8")
+        path.write_text("\n".join(line.text for line in tidy), encoding="utf-8")
         try:
-            return polib.pofile(str(path), encoding="utf-8")
+            catalog = polib.pofile(str(path), encoding="utf-8")
         except (OSError, ValueError) as error:
             cause = str(error).replace(f"{path} ", "")
+            cause = re.sub(r"(?<=line )\d+", lambda at: str(tidy[int(at[0]) - 1].number), cause)
             raise DolmetschError(f"{name} is not a valid PO file: {cause}.") from None
+    catalog.footer = footer[::-1]
+    return catalog
 
 
 def plural_indices(plural_forms: str) -> tuple[int, int]:

@@ -598,10 +598,36 @@ def test_every_form_of_comment_that_msgfmt_takes_is_read_and_kept(comment, kept,
 
 
 @pytest.mark.parametrize(
+    ("typed", "written"),
+    [
+        ('msgid "Katze"\nmsgstr "cat" # "checked"', '# "checked"\nmsgid "Katze"\nmsgstr "cat"\n'),
+        ('msgid "Katze"\nmsgstr "c"\n"at"#C:\\xf0', '# C:\\xf0\nmsgid "Katze"\nmsgstr "cat"\n'),
+        ('msgid\n"Katze" msgstr"c" "at"', '\nmsgid "Katze"\nmsgstr "cat"\n'),
+        ('msgid "Katze"\nmsgstr "cat"\n#.\n# The end', 'msgstr "cat"\n\n#.\n# The end\n'),
+        ('msgid "Katze"\nmsgstr "cat"\n#~ msgid "a"\n#~ msgstr "#1" # old', '#~ msgstr "#1"\n'),
+    ],
+)
+def test_strings_and_comments_may_share_a_line(typed, written, tmp_path):
+    content = f'msgid "Hund"\nmsgstr "dog"\n\n{typed}\n'
+    assert open_document(content, "po", "de", "en").render([]).endswith(written)
+    (tmp_path / "a.po").write_text(content, encoding="utf-8")
+    assert list(dict(read_entries(tmp_path / "a.po", "de", "en"))) == [
+        ("dog", "Hund"),
+        ("cat", "Katze"),
+    ]
+
+
+@pytest.mark.parametrize(
     ("entry", "cause"),
     [
         ('msgid "Hund\nmsgstr ""\n', "line 1 must end with a quotation mark"),
         ('msgid "Katze"\nmsgstr "a cat\n', "line 2 must end with a quotation mark"),
+        ('#~ msgid "Katze"\n#~ msgstr "a cat\n', "line 2 must end with a quotation mark"),
+        ('#| msgid "Hun\nmsgid "Hund"\nmsgstr ""\n', "line 1 must end with a quotation mark"),
+        ('msgid "Katze"\nmsgstr "a cat\\"\n', "line 2 must end with a quotation mark"),
+        ('msgid "Hund"\n# a note\nmsgid "Katze"\nmsgstr ""\n', "before line 3 has no msgstr"),
+        ('msgid "Hund"\n', "last entry is incomplete"),
+        ('\n\nmsgid "Hund" msgstr "" # a note\nmsgid_plural "Hunde" msgstr ""', r"\(line 4\)"),
         ('msgid "B\\344r"\nmsgstr ""\n', "not UTF-8"),
     ],
 )
