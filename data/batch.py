@@ -36,6 +36,9 @@ class Batch:
     def __iter__(self) -> Iterator[Tensor]:
         return iter((self.src, self.tgt))
 
+    def __getitem__(self, side: int) -> Tensor:
+        return (self.src, self.tgt)[side]
+
     @property
     def tokens(self) -> int:
         """The number of target tokens that are predicted. The batch must be on the CPU."""
