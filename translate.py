@@ -171,7 +171,7 @@ def export(arguments: Arguments, out: Path) -> None:
     require(not has_text, "--export-ctranslate2 translates nothing; give the text in another call.")
     require(len(arguments.model) < 2, "CTranslate2 runs no ensemble; export one --model.")
     folder = inference.find_model(*arguments.model)
-    inference.export_ctranslate2(folder, out)
+    inference.export_ctranslate2(folder, out, with_edits=arguments.with_edits)
     log.info(f"Exported {folder} to {out}")
 
 

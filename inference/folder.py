@@ -12,9 +12,15 @@ from config import SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
 from data.text import normalize
-from inference.trained import HUB_PREFIX, WEIGHTS_FILE, AnyModel, StoredNetwork, TrainedModel
+from inference.trained import (
+    HUB_PREFIX,
+    WEIGHTS_FILE,
+    AnyModel,
+    StoredModel,
+    StoredNetwork,
+    TrainedModel,
+)
 from inference.upgrade import MODEL_VERSION, lexicon_reader, upgrade_model, upgrade_results
-from utils.cache import code_digest
 from utils.errors import DolmetschError
 from utils.files import hash_json, read_json, sha256
 from utils.languages import Direction
@@ -22,6 +28,7 @@ from utils.run_folder import RunFolder, finished_runs
 
 PRETRAINED = Path(__file__).resolve().parent.parent / "model" / "pretrained"
 SHORTLIST_FILE = "shortlist.json"  # a model is whole without it
+MODEL_SUFFIXES = (".json", ".safetensors", ".model")
 
 Model = str | Path | AnyModel
 
@@ -56,11 +63,15 @@ def newest_run() -> Path | None:
     return None
 
 
-def translation_key(folder: Path, direction: Direction, sources: Iterable[str]) -> str:
-    """Hash what a translation depends on: the model's files, the sources and the search's code."""
-    files = [sha256(path) for path in sorted(folder.iterdir()) if path.is_file()]
-    code = code_digest("inference/**/*.py", "data/**/*.py")
-    return hash_json([files, code, direction, list(map(normalize, sources))])
+def model_digest(folder: Path) -> str:
+    """Hash the files of a model that its translations depend on, which its card is not."""
+    files = (path for path in sorted(folder.iterdir()) if path.is_file())
+    return hash_json([sha256(path) for path in files if path.suffix in MODEL_SUFFIXES])
+
+
+def translation_key(model: str, direction: Direction, sources: Iterable[str], raw: bool) -> str:
+    """Return the name under which a run stores what the model of this digest has translated."""
+    return hash_json([model, direction, list(map(normalize, sources)), raw])
 
 
 def read_results(run: RunFolder) -> dict[str, Any]:
@@ -89,8 +100,8 @@ class UnknownNetwork(DolmetschError):
         super().__init__(f"{cause} ({sign}). Open it with the version or the code that trained it.")
 
 
-def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
-    """Open all of a model but its weights."""
+def read_model(name: str | Path | None = None, *, with_edits: bool = False) -> StoredModel:
+    """Open all of a model but its weights. `load_model` explains `with_edits`."""
     folder = find_model(name)
     with reading(folder, "config.json"):
         stored = dict(read_json(folder / "config.json"))
@@ -111,13 +122,19 @@ def read_model(name: str | Path | None = None) -> TrainedModel[StoredNetwork]:
                 raise ValueError(f"{file} does not have its checksum")
         text = load_text(folder, config, lexicon_reader(stored["format_version"]))
         check_vocabularies(text, shape)
-    return TrainedModel(StoredNetwork(folder, shape), text, search, about=config["about"])
+    network = StoredNetwork(folder, shape, with_edits=with_edits)
+    return TrainedModel(network, text, search, about=config["about"])
 
 
-def read_models(models: Model | Sequence[Model] | None) -> tuple[list[AnyModel], list[str]]:
+def read_models(
+    models: Model | Sequence[Model] | None, with_edits: bool = False
+) -> tuple[list[AnyModel], list[str]]:
     """Open one model or the members of an ensemble, and return them with their names."""
     listed = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    opened = [m if isinstance(m, TrainedModel) else read_model(m) for m in listed or [None]]
+    opened = [
+        model if isinstance(model, TrainedModel) else read_model(model, with_edits=with_edits)
+        for model in listed or [None]
+    ]
     names = [str(getattr(model.network, "folder", "a model in memory")) for model in opened]
     check_ensemble(names, [model.text for model in opened])
     return opened, names

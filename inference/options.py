@@ -23,13 +23,12 @@ from config import (
 from data.formats import CORPORA, format_of
 from data.text import check_encoding
 from inference.documents.formats import choose_format
-from inference.folder import find_model, read_model
+from inference.folder import MODEL_SUFFIXES, find_model, read_model
 from inference.request import check_n_best
 from utils.files import check_output, is_same_file
 from utils.plots import picture_format
 from utils.run_folder import RunFolder
 
-MODEL_SUFFIXES = (".json", ".safetensors", ".model")
 LINE_BY_LINE = (
     "raw",
     "n_best",
@@ -64,10 +63,12 @@ class TranslatorFlags(Section):
     """int8 is faster, and needs a CPU. auto uses it there, unless --engine torch is given."""
     device: str = "auto"
     """auto (CUDA for a large job if there is one, else the CPU), cpu, cuda, cuda:N or mps."""
+    with_edits: bool = switch()
+    """Run a model even if your edits of the code have changed its output since it was trained."""
 
     def translator_options(self) -> dict[str, Any]:
         """Return the Translator's arguments. The model, glossary and memory are not among them."""
-        names = "src_lang", "tgt_lang", "beam_size", "engine", "precision", "device"
+        names = "src_lang", "tgt_lang", "beam_size", "engine", "precision", "device", "with_edits"
         return {name: getattr(self, name) for name in names}
 
 

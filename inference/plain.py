@@ -78,7 +78,7 @@ def with_unknowns_copied(output: Output, source: Sequence[str], text: TextPipeli
     An unknown target word usually translates an unknown source word, so those are preferred. A word
     is copied twice only if no other is left. A model without attention copies them in order.
     """
-    if SPECIALS[UNK] not in output.tokens or text.tokens != "words":
+    if SPECIALS[UNK] not in output.tokens or not text.is_word_level:
         return output.tokens
     words, columns = range(len(source)), text.source_positions(source)
     indices, copied, result = text.encode_source(source), set[int](), list(output.tokens)

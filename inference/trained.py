@@ -13,6 +13,7 @@ from utils.files import sha256
 
 HUB_PREFIX = "hf:"  # only a model with such a name is ever downloaded
 WEIGHTS_FILE = "model.safetensors"
+PROBE_FILE = "probe.json"
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -41,6 +42,7 @@ class StoredNetwork:
 
     folder: Path
     config: ModelConfig
+    with_edits: bool = field(default=False, kw_only=True)  # load it even if its output has changed
 
     def revision(self) -> str:
         """Return a name that changes with the weights."""

@@ -75,6 +75,7 @@ class Translator:
         tgt_lang: str | None = None,
         raw: bool = False,
         memory: Translations | None = None,
+        with_edits: bool = False,
     ) -> None:
         is_valid = batch_size is None or batch_size >= 1
         require(is_valid, f"--batch-size cannot be {batch_size}; it must be at least 1.")
@@ -82,7 +83,7 @@ class Translator:
             raise SettingError(f"--mbr must be from 2 to {MAX_BEAM_SIZE}.")
         if raw and (glossary or memory):
             raise SettingError("--raw uses the model alone; leave out --glossary and --memory.")
-        self.models, self.names = read_models(model)
+        self.models, self.names = read_models(model, with_edits)
         first = self.models[0]
         self.src_lang, self.tgt_lang, self.raw = src_lang, tgt_lang, raw
         self._pipelines: dict[tuple[str | None, str | None], TextPipeline] = {}

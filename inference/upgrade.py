@@ -11,14 +11,15 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-from config import CORPUS_SETTINGS, Config, ModelConfig, SearchConfig
+from config import CORPUS_PATHS, CORPUS_SETTINGS, Config, ModelConfig, SearchConfig
 from data.formats import TABLES, format_of
 from data.masking.lexicon import key
 from data.pipeline import TEXT_SETTINGS
-from utils.files import read_json
+from utils.files import hash_json, read_json
+from utils.identity import LOCATIONS
 
 MODEL_VERSION = 5
-CHECKPOINT_VERSION = 8
+CHECKPOINT_VERSION = 9
 
 # What stored data means by not having a setting, under the checkpoint version that added it.
 ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
@@ -113,7 +114,18 @@ def upgrade_results(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a results.json, as far as other commands read it."""
     settings = upgrade_settings(stored["settings"])
     corpora = list(map(upgrade_corpus, stored.get("corpora") or [settings]))
-    return {"commit": "unknown", **stored, "settings": settings, "corpora": corpora}
+    commit = stored.get("commit", "unknown")
+    # Up to version 8, a run knew its code only by the commit, and its data only by the paths.
+    places = [[corpus.get(name) for name in (*CORPUS_PATHS, "early_rules")] for corpus in corpora]
+    places.append([settings.get(name) for name in LOCATIONS])
+    absent = {
+        "commit": commit,
+        "code_digest": commit,
+        "data_digest": hash_json(places),
+        "extended_from": [],
+        "stopped_by_callback": False,
+    }
+    return absent | {**stored, "settings": settings, "corpora": corpora}
 
 
 def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -158,4 +170,9 @@ def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
         progress["epoch"] = len(progress["history"])
         for name in ("tokens", "loss"):
             progress[f"recent_{name}"] = progress.pop(f"epoch_{name}", 0)
+    if version < 9:
+        progress = state["progress"] = dict(state["progress"])
+        progress["code_digests"] = list(progress["commits"])
+        if steps := progress.get("warm_from"):
+            progress["extended_from"] = [{"epochs": None, "max_steps": steps, "minutes": None}]
     return state

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from config import ModelConfig, require
-from data.model_text import SUBWORD_FILE
 from inference.folder import SHORTLIST_FILE, UnknownNetwork, read_model, read_shortlist, reading
+from inference.probe import check_probe, save_probe
 from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
 from inference.upgrade import MODEL_VERSION
 from model import TranslationModel
@@ -32,19 +32,22 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
         name: weight.detach().to("cpu", dtype, copy=True)
         for name, weight in model.network.named_parameters()
     }
+    rebuilt = untrained(model.network.config) if model.network.is_described else None
     require(
-        model.network.is_described
-        and shapes(weights) == shapes(dict(untrained(model.network.config).named_parameters())),
+        rebuilt and shapes(weights) == shapes(dict(rebuilt.named_parameters())),
         "The network is not the one that its config describes, so its folder could not be opened. "
         "Build it as TranslationModel(ModelConfig(…)), or keep its state_dict() with torch.save.",
     )
+    assert rebuilt
     # The checksum is inside the file, so that one rename replaces both.
-    content = safetensors.torch.save(weights, {"sha256": weights_checksum(weights)})
-    write_atomically(folder / WEIGHTS_FILE, content)
+    checksum = weights_checksum(weights)
+    write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(weights, {"sha256": checksum}))
+    rebuilt.load_state_dict(weights, strict=False)
+    save_probe(rebuilt.eval(), folder, checksum)
     text = model.text.save(folder)
     if model.shortlist:
         write_json(folder / SHORTLIST_FILE, model.shortlist, compact=True)
-    binary_files = [] if model.text.default.tokens == "words" else [SUBWORD_FILE]
+    binary_files = model.text.default.src_tokenizer.files
     config = {
         "format_version": MODEL_VERSION,
         **text,
@@ -73,9 +76,12 @@ def shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:
     return {name: weight.shape for name, weight in weights.items()}
 
 
-def load_model(name: str | Path | None = None) -> TrainedModel:
-    """Open a model on the CPU, in fp32, wherever and however it was trained."""
-    return with_weights(read_model(name))
+def load_model(name: str | Path | None = None, *, with_edits: bool = False) -> TrainedModel:
+    """Open a model on the CPU, in fp32, wherever and however it was trained.
+
+    If an edit of the code has changed the network's output, it is refused, unless `with_edits`.
+    """
+    return with_weights(read_model(name, with_edits=with_edits))
 
 
 def with_weights(model: TrainedModel[Any]) -> TrainedModel:
@@ -84,11 +90,12 @@ def with_weights(model: TrainedModel[Any]) -> TrainedModel:
         return model
     with reading(stored.folder, WEIGHTS_FILE, safetensors.SafetensorError):
         load = getattr(stored, "load", None)  # another library's
-        network = load() if load else load_network(stored.folder, stored.config)
+        network = load() if load else load_network(stored)
     return replace(model, network=network, shortlist=read_shortlist(stored.folder))
 
 
-def load_network(folder: Path, config: ModelConfig) -> TranslationModel:
+def load_network(stored: StoredNetwork) -> TranslationModel:
+    folder = stored.folder
     content = (folder / WEIGHTS_FILE).read_bytes()
     weights = safetensors.torch.load(content)
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
@@ -97,11 +104,14 @@ def load_network(folder: Path, config: ModelConfig) -> TranslationModel:
         raise ValueError("its weights do not have their checksum")
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise ValueError("some weights are not finite")
-    network = untrained(config)
+    network = untrained(stored.config)
     expected = shapes(dict(network.named_parameters()))
     if foreign := weights.keys() - expected.keys():
         raise UnknownNetwork(folder, f"it has the weight {min(foreign)}")
     if shapes(weights) != expected:
         raise ValueError("its weights are not those that config.json describes")
     network.load_state_dict(weights, strict=False)  # the names of tied copies are absent
-    return network.eval()
+    network.eval()
+    if not stored.with_edits:
+        check_probe(network, folder, checksum)
+    return network

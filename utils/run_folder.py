@@ -1,6 +1,7 @@
 """A run's folder: what it holds, making it, and locking it."""
 
 import errno
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -38,11 +39,13 @@ class RunFolder:
     checkpoint = Entry("checkpoint.pt")
     results = Entry("results.json")  # written last, so it marks a finished run
     history = Entry("metrics.jsonl")
-    translations = Entry("translations.json")  # of both splits, by `translation_key`
+    translations = Entry("translations.json")  # of both splits, raw and not, by `translation_key`
+    code = Entry("code.zip")  # that has trained it; nothing ever runs it unasked
     log = Entry("train.log")
     curves = Entry("curves.png")
     seen_lines = Entry("seen.npz")  # not in model/, which people publish
     seeds = Entry("seeds.json")  # in a folder of runs, one for each seed
+    unbegun = Entry(".dolmetsch.starting")  # marks the files that precede the first checkpoint
 
     def __str__(self) -> str:
         return str(self.path)
@@ -80,14 +83,31 @@ class RunFolder:
         return self.checkpoint.exists() or self.seeds.exists()
 
     def refuse_to_overwrite(self) -> None:
+        if self.unbegun.exists() and not self.has_begun():
+            return
         if taken := [path for pattern in own_names() for path in self.path.glob(pattern)]:
             raise DolmetschError(
                 f"{self} already holds a run (it has {taken[0].name}), and is never overwritten. "
                 "Choose another --out, or continue it with --resume."
             )
 
+    @contextmanager
+    def beginning(self) -> Iterator[None]:
+        """Hold the folder while a new run writes its first files, the last of them its checkpoint.
+
+        If the run is stopped in between, another may start here, and replaces these files.
+        """
+        with self.locked():
+            self.refuse_to_overwrite()
+            shutil.rmtree(self.model, ignore_errors=True)
+            self.seen_lines.unlink(missing_ok=True)
+            self.unbegun.touch()
+            yield
+            self.unbegun.unlink()
+
     def remove_drafts(self) -> None:
         """Remove the unfinished files that a killed process has left."""
+        self.unbegun.unlink(missing_ok=True)
         for folder in (self.path, self.model, self.next_model):
             for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
                 draft.unlink()

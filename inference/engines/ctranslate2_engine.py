@@ -12,15 +12,15 @@ import platformdirs
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
 from inference.engines.interface import MAX_BATCH_TOKENS, Beams, EncodedPair, Output, Queries, Query
 from inference.folder import SHORTLIST_FILE, reading
-from inference.trained import WEIGHTS_FILE, StoredModel
+from inference.trained import PROBE_FILE, WEIGHTS_FILE, StoredModel
 from utils.cache import cached_folder, code_digest
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import sha256
 from utils.process import count_cores
+from utils.source_code import model_code_key
 
-# A conversion, and the check that it computes what torch does, hold only for this code.
-CODE = "model/**/*.py", "inference/engines/export.py"
+CONVERTER = "inference/engines/export.py"
 DIFFERS = "differs"  # a file that marks a conversion which has failed that check
 MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
 MOST_TOKENS = 800  # of a batch's sources, so that no core is left alone with the long sentences
@@ -171,8 +171,11 @@ def converted(model: StoredModel, shortlist: bool, number_format: str, cache: Pa
 
     names = ["config.json", WEIGHTS_FILE, *([SHORTLIST_FILE] if shortlist else [])]
     with reading(folder, WEIGHTS_FILE):
-        digests = [*(sha256(folder / name) for name in names), code_digest(*CODE)]
-    key = ctranslate2.__version__, digests, model.text.src_vocab.itos, model.text.tgt_vocab.itos
+        digests = [sha256(folder / name) for name in names]
+    # A conversion has passed the probe and the comparison with torch only for this code.
+    code = ctranslate2.__version__, code_digest(CONVERTER), model_code_key()
+    is_probed = (folder / PROBE_FILE).exists() and not model.network.with_edits
+    key = code, is_probed, digests, model.text.src_vocab.itos, model.text.tgt_vocab.itos
     conversion = cached_folder(cache, key, build)
     if (conversion / DIFFERS).exists():
         raise EditedNetwork

@@ -31,13 +31,13 @@ TOLERANCE = 2e-3  # of a log-probability; the engines' rounding in fp32 stays fa
 
 
 def export_ctranslate2(
-    model: str | Path | None, out: str | Path, *, shortlist: bool = True
+    model: str | Path | None, out: str | Path, *, shortlist: bool = True, with_edits: bool = False
 ) -> None:
     """Write a model and its shortlist, in fp32, which CTranslate2 quantizes as it loads."""
     out = Path(out)
     is_empty = not out.exists() or (out.is_dir() and not any(out.iterdir()))
     require(is_empty, f"{out} is not an empty folder; export to a new one.")
-    stored = read_model(model)
+    stored = read_model(model, with_edits=with_edits)
     if type(stored.network) is not StoredNetwork:
         raise SettingError("To export a Hugging Face model, use ct2-transformers-converter.")
     if not stored.network.config.is_transformer:

@@ -22,12 +22,15 @@ from data.corpora.named import NAMED_TEXTS
 from data.text import normalize, stream_lines
 from inference import Translator, find_model
 from inference.folder import SHORTLIST_FILE, read_model
+from inference.trained import PROBE_FILE
 from utils.cache import MANIFEST, cached_folder
 from utils.console import log
 from utils.files import cache_dir, hash_lines, read_json, sha256, write_json
 from utils.languages import Direction, english_name, same_language
+from utils.source_code import model_code_key
 
 VERSION = 1  # raise it when a change to the code changes which pairs are made
+NOT_IN_KEY = (SHORTLIST_FILE, PROBE_FILE)  # a model's files that do not change its translations
 BLOCK_LINES = 2000
 BACK_TAG = "back-translated"
 
@@ -40,12 +43,13 @@ def synthetic_parts(config: Config, real: Sequence[Part]) -> list[Part]:
 
 def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
     """Return a part for each real one whose direction the teacher has."""
-    teacher, device = str(config.transfer.teacher), config.training.device
-    text, made = read_model(teacher).text, []
+    teacher = str(config.transfer.teacher)
+    text = read_model(teacher).text
+    made = []
     for part in real:
         if not text.offered(*part.direction):
             continue
-        corpus = translated(teacher, part.corpus.train.sources, part.config, device)
+        corpus = translated(teacher, part.corpus.train.sources, part.config, config)
         name = f"{teacher} on {part.config.data}"
         settings = replace(part.config, data=name, weight=part.config.weight or 1.0)
         made.append(replace(part, config=settings, corpus=corpus, is_synthetic=True))
@@ -80,7 +84,7 @@ def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
             f"--back-translate takes text in {english_name(tgt_lang)}, the target language.",
         )
     sampling = SamplingConfig() if transfer.back_search == "sample" else None
-    corpus = translated(model, lines, reverse, config.training.device, sampling)
+    corpus = translated(model, lines, reverse, config, sampling)
     tag = BACK_TAG if transfer.back_tag else None
     corpus_config = replace(reverse, data=f"{model} on {name}", weight=1.0, tag=tag)
     return without_held_out(Part(corpus_config, corpus, is_synthetic=True).reversed(), real)
@@ -107,18 +111,27 @@ def translated(
     model: str,
     sources: Collection[str],
     config: CorpusConfig,
-    device: str,
+    run_config: Config,
     sampling: SamplingConfig | None = None,
 ) -> Corpus:
     """The sources with their translations, less those that cleaning drops."""
+    with_edits = run_config.transfer.with_edits
     paths = sorted(find_model(model).iterdir())
-    files = [path for path in paths if path.is_file() and path.name != SHORTLIST_FILE]
+    files = [path for path in paths if path.is_file() and path.name not in NOT_IN_KEY]
     settings = config.src_lang, config.tgt_lang, config.max_characters, config.max_ratio
-    key = VERSION, list(map(sha256, files)), hash_lines(sources), settings, bool(sampling)
+    key = [VERSION, list(map(sha256, files)), hash_lines(sources), settings, bool(sampling)]
+    if with_edits:
+        key.append(model_code_key())
 
     def pairs() -> Iterator[Pair]:
-        src, tgt = config.direction
-        translator = Translator(model, device=device, sampling=sampling, src_lang=src, tgt_lang=tgt)
+        translator = Translator(
+            model,
+            device=run_config.training.device,
+            sampling=sampling,
+            src_lang=config.src_lang,
+            tgt_lang=config.tgt_lang,
+            with_edits=with_edits,
+        )
         log.info(f"Making {len(sources):,} pairs: {translator.describe()}")
         lines = iter(tqdm(sources, unit=" lines", delay=1, leave=False))
         while block := list(map(normalize, islice(lines, BLOCK_LINES))):

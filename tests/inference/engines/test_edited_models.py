@@ -32,12 +32,12 @@ EDITS = {
 def test_ctranslate2_steps_aside_for_an_edited_network(change, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(ctranslate2_engine, "user_cache", lambda: tmp_path / "user")
     monkeypatch.setattr(*change)
-    translator = Translator("pretrained")
+    translator = Translator("pretrained", with_edits=True)
     assert translator.engine.name == "torch" and "edited code" in caplog.text
     with pytest.raises(ValueError, match=r"edited code.*--engine torch"):
-        Translator("pretrained", engine="ctranslate2")
+        Translator("pretrained", engine="ctranslate2", with_edits=True)
     with pytest.raises(ValueError, match="edited code"):
-        export_ctranslate2("pretrained", tmp_path / "out")
+        export_ctranslate2("pretrained", tmp_path / "out", with_edits=True)
     assert not (tmp_path / "out").exists()
 
 

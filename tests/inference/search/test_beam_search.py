@@ -8,7 +8,7 @@ import torch
 from helpers import ATTENDING, Operators, random_model, random_sentences
 
 from config import BOS, EOS, PAD, SPECIALS, UNK
-from data import TextPipeline, Vocab
+from data import TextPipeline, Vocab, WordTokenizer
 from inference import beam_search
 from inference.engines.interface import Output
 from inference.plain import with_unknowns_copied
@@ -120,7 +120,9 @@ def test_specials_and_banned_words_are_never_given():
 def test_an_unknown_takes_the_most_attended_word_once_and_never_the_end():
     def copies(source, target, **reading):
         vocab = Vocab.from_tokens([*SPECIALS, "a", "b", "c", "d"])
-        text = TextPipeline("de", "en", None, None, vocab, vocab, **reading)
+        text = TextPipeline(
+            "de", "en", WordTokenizer("de"), WordTokenizer("en"), vocab, vocab, **reading
+        )
         target = target.replace("?", SPECIALS[UNK]).split()
         attention = [[0.1, 0.3, 0.0, 0.6]] * len(target)
         return " ".join(
