@@ -12,7 +12,6 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ import training  # loads torch only when a part of it is used, so --help answers
 from training.schedule import learning_rate
 from training.settings.flags import parse_flags
 from utils.console import log, showing_log
-from utils.errors import DolmetschError, on_signals, out_of_memory, plain_errors, stop_now
+from utils.errors import DolmetschError, on_signals, plain_errors, stop_now
 from utils.process import choose_threads, set_up_command
 
 
@@ -40,24 +39,14 @@ def train(
 
     >>> results = train(preset="transformer", data="pairs.csv", out="mine", epochs=3)
     """
-    choose_threads()
-    with showing_log(), training.distributed.process_group():
-        work = partial(run_job, on_validation=on_validation)
-        return training.launch(work, preset, config, settings, out, resume, seeds)
 
-
-def run_job(job: training.Job, on_validation: training.Callback | None = None) -> dict[str, Any]:
-    """Build the loader, the model and the trainer; train; and score the best model."""
-    with out_of_memory("Lower --hidden-size, the layers, or the vocabularies' sizes."):
-        if settings := job.settings:
-            config = settings.resolve()
-            run = training.start_run(config, job.folder, settings.name, settings.resolve)
-        else:
-            assert job.folder
-            run = training.resume_run(job.folder, **job.changes)
-    with training.supervising(run, is_new=bool(settings)):
+    def fit_and_score(run: training.Run) -> dict[str, Any]:
         fit(run, on_validation)
         return training.distributed.on_rank_zero(lambda: training.finish(run))
+
+    choose_threads()
+    with showing_log(), training.distributed.process_group():
+        return training.launch(fit_and_score, preset, config, settings, out, resume, seeds)
 
 
 def fit(run: training.Run, on_validation: training.Callback | None = None) -> None:
@@ -78,7 +67,9 @@ def fit(run: training.Run, on_validation: training.Callback | None = None) -> No
             timer.saved()
     if progress.step < progress.total_steps:
         reason = f"no better model since epoch {run.best['epoch']}"
-        log.info(f"Stopping early: {'on_validation returned True' if run.is_stopped else reason}.")
+        log.info(
+            f"Stopping early: {'on_validation returned True' if progress.is_stopped else reason}."
+        )
 
 
 def train_steps(

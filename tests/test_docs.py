@@ -4,12 +4,15 @@ import json
 import re
 import sys
 from functools import partial
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from helpers import ROOT, copy_source, edit, history_of, needs_simulator, results_of, run_python
 
 import translate
 from benchmarks.results_table import read_runs, table
+from config import VERSION
 from train import train
 
 PAGES = [
@@ -60,6 +63,22 @@ def test_the_readme_repeats_the_stored_figures():
     for name, bleu, minutes in rows:
         assert bleu == f"{runs[name]['test']['bleu']:.1f}", name
         assert int(minutes) == round(runs[name]["train_seconds"] / 60), name
+
+
+def test_the_changelog_opens_with_this_version():
+    assert re.findall(r"(?m)^## (\S+)", page("../CHANGELOG.md"))[0] == VERSION
+
+
+def test_the_optuna_example_reports_a_stopped_trial_as_pruned(few_pairs, no_curves):
+    example = next(code for code in examples("training.md") if "optuna" in code)
+    example = example.replace("import optuna", "").split("optuna.create_study")[0]
+    pruned = type("TrialPruned", (Exception,), {})
+    quick = partial(train, data="sample", hidden_size=8, epochs=2, beam_size=1)
+    exec(example, names := {"train": quick, "optuna": SimpleNamespace(TrialPruned=pruned)})
+    trial = Mock(**{"suggest_float.return_value": 0.01, "should_prune.return_value": True})
+    with pytest.raises(pruned):
+        names["objective"](trial)
+    assert trial.report.call_count == 1
 
 
 def apply_diff(diff, folder):

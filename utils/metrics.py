@@ -54,8 +54,9 @@ def bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
     return corpus_score(bleu_metric(tokenize=fitting_tokenizer(references)), hypotheses, references)
 
 
-def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    return corpus_score(chrf_metric(), hypotheses, references)
+def chrf(hypotheses: Sequence[str], references: Sequence[str], word_order: int = 0) -> float:
+    """Return chrF or, with a `word_order` of 2, chrF++."""
+    return corpus_score(chrf_metric(word_order=word_order), hypotheses, references)
 
 
 def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
@@ -63,7 +64,8 @@ def score_corpus(hypotheses: Sequence[str], references: Sequence[str]) -> Scores
     if len(hypotheses) != len(references):
         raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
     tokenizer = fitting_tokenizer(references)
-    bleu, chrf = bleu_metric(tokenize=tokenizer), chrf_metric()
+    bleu = bleu_metric(tokenize=tokenizer)
+    chrf = chrf_metric(word_order=0)
     scores = Scores(
         bleu=corpus_score(bleu, hypotheses, references),
         chrf=corpus_score(chrf, hypotheses, references),

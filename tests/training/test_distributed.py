@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -31,9 +32,9 @@ def flags(tmp_path, few_pairs, empty_cache):
     return *tiny, "--data", corpus, "--device", "cpu", "--precision", "fp32"
 
 
-def two_processes(*flags, script=ROOT / "train.py"):
+def two_processes(*flags, script=ROOT / "train.py", launcher=()):
     return subprocess.Popen(
-        list(map(str, [sys.executable, *TORCHRUN, script, *flags])),
+        list(map(str, [sys.executable, *TORCHRUN, *launcher, script, *flags])),
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -78,6 +79,18 @@ def test_two_processes_prepare_once_and_resume_exactly(flags, tmp_path):
     to_the_end("--resume", tmp_path / "broken")
     whole, broken = (checkpoint_of(tmp_path / n).trainer["model"] for n in ("whole", "broken"))
     assert all(torch.equal(whole[name], broken[name]) for name in whole)
+
+
+def test_the_manuals_torchrun_command_saves_on_sigusr1(flags, tmp_path):
+    manual = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    (signals,) = re.findall(r"--signals-to-handle[ =](\S+)", manual)
+    flags += "--epochs", 50, "--batch-size", 16, "--out", tmp_path / "run"
+    with two_processes(*flags, launcher=("--signals-to-handle", signals)) as process:
+        next(line for line in process.stderr if "validation loss" in line)
+        process.send_signal(signal.SIGUSR1)
+        assert "The run has stopped" in process.stderr.read()
+    progress = checkpoint_of(tmp_path / "run").progress
+    assert 0 < progress.step < progress.total_steps
 
 
 def test_a_failing_rank_prints_its_error_and_ends_the_job(flags, tmp_path):

@@ -4,7 +4,8 @@ import copy
 import math
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
@@ -27,22 +28,42 @@ TRIAL_STEPS = 1000  # the length for which the timed run plans its shapes
 
 
 def with_length(
-    config: Config, loader: CorpusLoader, trainer: Trainer, progress: Progress
+    config: Config,
+    loader: CorpusLoader,
+    trainer: Trainer,
+    progress: Progress,
+    is_timed: bool = False,
 ) -> tuple[Config, int]:
-    """Return the settings with --minutes turned into steps, and the steps of the whole run."""
+    """Return the settings with --minutes turned into steps, and the steps of the whole run.
+
+    If the run repeats one that `is_timed`, --max-steps has those steps already.
+    """
     training = config.training
-    if training.minutes:
-        generators = generator_states(trainer.device)
-        throwaway = Trainer(copy.deepcopy(trainer.model), training, trainer.device, trainer.dtype)
-        unfinished = Progress(TRIAL_STEPS, progress.update_size, parent=progress.parent)
-        with tempfile.TemporaryDirectory() as scratch, closing(throwaway.replay):
-            trial = Run(RunFolder(Path(scratch)), config, loader, throwaway, unfinished)
-            trial.plan_shapes()
-            steps = progress.step + steps_within(training.minutes, trial)
-        set_generator_states(generators, trainer.device)
+    if training.minutes and not is_timed:
+        steps = progress.step
+        minutes_left = training.minutes - progress.train_seconds / 60
+        if minutes_left > 0:
+            with trial_run(config, loader, trainer, progress) as trial:
+                steps += steps_within(minutes_left, trial)
         training = replace(training, max_steps=min(steps, training.max_steps or steps))
     steps_per_epoch = len(loader.batches("train", size=progress.update_size))
     return replace(config, training=training), count_steps(training, steps_per_epoch)
+
+
+@contextmanager
+def trial_run(
+    config: Config, loader: CorpusLoader, trainer: Trainer, progress: Progress
+) -> Iterator[Run]:
+    """Yield a copy of a run, which can be trained without an effect on the real one."""
+    generators = generator_states(trainer.device)
+    model = copy.deepcopy(trainer.model)
+    throwaway = Trainer(model, config.training, trainer.device, trainer.dtype)
+    unfinished = Progress(TRIAL_STEPS, progress.update_size, parent=progress.parent)
+    with tempfile.TemporaryDirectory() as scratch, closing(throwaway.replay):
+        trial = Run(RunFolder(Path(scratch)), config, loader, throwaway, unfinished)
+        trial.plan_shapes()
+        yield trial
+    set_generator_states(generators, trainer.device)
 
 
 def steps_within(minutes: float, trial: Run) -> int:

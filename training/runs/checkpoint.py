@@ -54,9 +54,24 @@ class Progress:
     warm_from: int = 0  # the step at which the warm-up began
     parent: Parent | None = None
     commits: list[str] = field(default_factory=list)  # of the code that has trained it
+    code_digests: list[str] = field(default_factory=list)  # of that code, the newest last
+    file_digests: list[str] = field(default_factory=list)  # of its tokenizer and word vectors
+    extended_from: list[dict[str, Any]] = field(default_factory=list)  # its earlier lengths
+    is_stopped: bool = False  # by the caller's `on_validation`
+
+    def as_started(self, config: Config) -> Config:
+        """Return settings with which a new run makes the updates that this one makes.
+
+        They differ from its own if it was resumed with a batch that does not divide an update.
+        """
+        if config.data.batch * config.training.accumulate == self.update_size:
+            return config
+        unit = "batch_size" if config.data.batch_size else "batch_tokens"
+        return config.updated(**{unit: self.update_size}, accumulate=1)
 
     def extend(self, total_steps: int) -> None:
         """Make the run longer. A rate that has decayed to zero warms up again."""
+        self.is_stopped = False
         if self.step == self.total_steps:
             self.warm_from = self.step
         self.total_steps = total_steps

@@ -40,7 +40,9 @@ class ParentModel:
     """The model that a new run starts from."""
 
     def __init__(self, config: Config, parts: Sequence[Part]) -> None:
-        stored: TrainedModel[Any] = read_model(config.transfer.init_from)
+        stored: TrainedModel[Any] = read_model(
+            config.transfer.init_from, with_edits=config.transfer.with_edits
+        )
         is_fine_tuned = is_fine_tuning(config.data.corpora, stored.text)
         self.record = Parent(stored.network.revision(), is_fine_tuned)
         self.seen_lines = SeenLines.of_run_around(stored.network.folder)
@@ -114,7 +116,7 @@ def report_unseen(loader: CorpusLoader) -> None:
         ("target", train.targets, text.tgt_vocab, pairs.tgt),
     ):
         known = {" "} | {token for token in vocab.itos if len(token) == 1}
-        if text.tokens == "words":
+        if text.is_word_level:
             known |= set("".join(vocab.itos))
             share = float((sentences.indices == UNK).mean())
             log.info(f"{share:.1%} of the {side} words are unknown to the model, and stay so.")

@@ -172,7 +172,7 @@ def describe_scores(results: Mapping[str, Any]) -> str:
         notes = filter(None, [raw, *by_direction, *describe_form(scores), scores.get("note")])
         lines += [f"{split}: {summary} ({scores['signature']})", *(f"  {n}" for n in notes)]
     if "seeds" in results:
-        lines.append(f"± is the standard deviation over {len(results['seeds'])} seeds.")
+        lines.append(f"± is the standard deviation over {len(results['averaged_seeds'])} seeds.")
     return "\n".join(lines)
 
 

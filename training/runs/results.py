@@ -3,7 +3,7 @@
 import platform
 import shutil
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from statistics import fmean, stdev
@@ -15,7 +15,7 @@ from data.corpora.mixing import by_direction
 from inference import TrainedModel, Translator, load_model, save_model
 from inference.engines.interface import Beams, Output, Queries, Query, Searcher
 from inference.engines.shortlist import learn_shortlist
-from inference.folder import SHORTLIST_FILE, read_shortlist, translation_key
+from inference.folder import SHORTLIST_FILE, model_digest, read_shortlist, translation_key
 from inference.plain import within_limit
 from training import distributed
 from training.runs.run import Run
@@ -57,6 +57,7 @@ class FinalScorer:
         self.sentences, self.seconds = 0, 0.0
         self.beams: KnownBeams = {}
         self.output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
+        self.raw_output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
 
     def translate(self, direction: Direction, sources: Collection[str]) -> list[str]:
         translator = self.translator(direction)
@@ -80,6 +81,7 @@ class FinalScorer:
                 hypotheses = self.output[name][direction] = self.translate(direction, split.sources)
                 raw, references = self.translator(direction, raw=True), [list(split.targets)]
                 raw_output = raw.translate(within_limit(line, raw.text) for line in split.sources)
+                self.raw_output[name][direction] = raw_output
                 directions.setdefault("-".join(direction), dict.fromkeys(SPLITS))[name] = {
                     **score_corpus(hypotheses, references[0]),
                     **audit(plain_scores, hypotheses, references, split.sources, seen),
@@ -102,12 +104,14 @@ class FinalScorer:
                 log.info(f"The test set has no references, so {path} is not scored.")
 
     def store_translations(self) -> None:
-        """Keep the translations of both splits, so that evaluate.py need not make them again."""
-        stored = {
-            translation_key(self.run.folder.model, direction, split.sources): output[direction]
-            for name, output in self.output.items()
-            for direction, split in by_direction(self.run.loader.parts, name).items()
-        }
+        """Keep the translations of both splits, by which evaluate.py scores the run as it was."""
+        model = model_digest(self.run.folder.model)
+        stored = {}
+        for raw, outputs in ((False, self.output), (True, self.raw_output)):
+            for name, output in outputs.items():
+                for direction, split in by_direction(self.run.loader.parts, name).items():
+                    key = translation_key(model, direction, split.sources, raw)
+                    stored[key] = output[direction]
         write_json(self.run.folder.translations, stored, compact=True)
 
 
@@ -141,8 +145,7 @@ def mean_scores(scores: Sequence[Results | None], *, spread: bool = False) -> Re
 def finish(run: Run) -> Results:
     """Score the best model and write results.json, unless this run has done so already."""
     folder = run.folder
-    stored = read_json(folder.results) if folder.results.exists() else {}
-    if stored.get("steps") != run.progress.step:
+    if not run.is_scored:
         write_json(folder.results, final_results(run))
         shutil.rmtree(folder.next_model, ignore_errors=True)
     which = "the parent, since no epoch was better on validation,"
@@ -155,7 +158,7 @@ def finish(run: Run) -> Results:
 def final_results(run: Run) -> Results:
     trainer, progress, folder = run.trainer, run.progress, run.folder
     is_replaced = (folder.next_model / "config.json").exists()
-    model = load_model(folder.next_model if is_replaced else folder.model)
+    model = load_model(folder.next_model if is_replaced else folder.model, with_edits=True)
     is_tuned = run.config.training.tune_search and run.best["epoch"]  # a parent stays as it is
     if is_tuned:
         # From the run's own search, since an extended run has been tuned before.
@@ -184,8 +187,7 @@ def final_results(run: Run) -> Results:
         "train_seconds": progress.train_seconds,
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
         "decoded_sentences_per_second": scorer.sentences / scorer.seconds,
-        "settings": run.config.settings() | {"softmax_share": trainer.forward.softmax_share},
-        "commit": " and ".join(progress.commits),
+        **run.record(),
         "versions": {"dolmetsch": VERSION, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         "hardware": describe_hardware(trainer.device, trainer.dtype),
@@ -203,16 +205,3 @@ def write_shortlist(run: Run) -> None:
     for source, targets in learn_shortlist(run.loader.token_pairs()).items():
         shortlist[source] = list(dict.fromkeys([*shortlist.get(source, ()), *targets]))
     write_json(folder / SHORTLIST_FILE, shortlist, compact=True)
-
-
-def over_seeds(runs: Mapping[int, Results]) -> Results:
-    """The mean and the standard deviation of runs that differ in their seed."""
-
-    def summary(parts: Collection[Results]) -> Results:
-        return {name: mean_scores([part[name] for part in parts], spread=True) for name in SPLITS}
-
-    results = summary(runs.values())
-    for name in next(iter(runs.values())).get("directions", ()):
-        by_seed = [run["directions"][name] for run in runs.values()]
-        results.setdefault("directions", {})[name] = summary(by_seed)
-    return results | {"seeds": list(runs), "runs": list(runs.values())}

@@ -26,10 +26,11 @@ from training.runs.checkpoint import Checkpoint, Parent, Progress, Row
 from training.step import Trainer
 from utils.console import log
 from utils.devices import describe_hardware
-from utils.files import write_atomically
+from utils.files import copy_atomically, hash_json, read_json, write_atomically
 from utils.languages import Direction, describe_directions
-from utils.plots import draw_curves
+from utils.plots import Curves, draw_curves
 from utils.run_folder import RunFolder
+from utils.source_code import project_code
 
 SECONDS_BETWEEN_PLOTS = 60  # drawing can take longer than a small corpus's epoch
 
@@ -46,13 +47,16 @@ class Run:
     trainer: Trainer
     progress: Progress
     last_plot: float | None = None
-    is_stopped: bool = False  # by the caller's `on_validation`
     epoch_length: int = 0  # the steps of the current epoch
     _epoch_batches: Iterator[Batch] | None = None
 
     @property
     def parent(self) -> Parent | None:
         return self.progress.parent
+
+    @property
+    def is_fine_tuning(self) -> bool:
+        return bool(self.parent and self.parent.is_fine_tuned)
 
     @property
     def model(self) -> TrainedModel:
@@ -86,7 +90,29 @@ class Run:
         best_step = self.best.get("step", 0)  # a parent's row has none
         waited = sum(row["step"] > best_step for row in progress.history)
         is_stuck = bool(patience and waited >= patience)
-        return self.is_stopped or is_stuck or progress.step >= progress.total_steps
+        return progress.is_stopped or is_stuck or progress.step >= progress.total_steps
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether results.json is that of the present step."""
+        results = self.folder.results
+        return results.exists() and read_json(results).get("steps") == self.progress.step
+
+    def record(self) -> dict[str, Any]:
+        """Return the part of results.json that says which run this is."""
+        progress = self.progress
+        settings = progress.as_started(self.config).settings()
+        settings["softmax_share"] = self.trainer.forward.softmax_share  # as it was really used
+        corpora = [part.corpus.digest() for part in self.loader.parts]
+        parent_revision = self.parent and self.parent.revision
+        return {
+            "settings": settings,
+            "extended_from": progress.extended_from,
+            "stopped_by_callback": progress.is_stopped,
+            "data_digest": hash_json([corpora, parent_revision, progress.file_digests]),
+            "code_digest": " and ".join(progress.code_digests),
+            "commit": " and ".join(progress.commits),
+        }
 
     def translator(self, model: TrainedModel, direction: Direction, **options: Any) -> Translator:
         """Return a Translator as `translate.py --engine torch` would make, on this run's device."""
@@ -135,7 +161,9 @@ class Run:
                 self.draw_history()
             return is_stopped
 
-        self.is_stopped = distributed.on_rank_zero(ask)
+        if distributed.on_rank_zero(ask):
+            self.progress.is_stopped = self.progress.step < self.progress.total_steps
+            self.save_checkpoint()
 
     def describe(self) -> str:
         data, shape, trainer = self.config.data, self.config.model, self.trainer
@@ -162,6 +190,13 @@ class Run:
                 for part, rate in zip(self.loader.parts, self.loader.rates, strict=True)
             ]
         return "\n".join(lines)
+
+    def save_code(self, earlier: str | None = None) -> None:
+        """Write code.zip. That of the `earlier` digest is kept under another name."""
+        path = self.folder.code
+        if earlier and path.exists():
+            copy_atomically(path, path.with_suffix(f".{earlier[:8]}.zip"))
+        write_atomically(path, project_code().as_zip())
 
     def save_checkpoint(self) -> None:
         state = self.trainer.state_dict()
@@ -192,7 +227,8 @@ class Run:
 
     def draw_history(self) -> None:
         try:
-            picture = draw_curves([(self.folder.path.name, [self.progress.history])], "png")
+            curves = Curves(self.folder.path.name, [self.progress.history], self.is_fine_tuning)
+            picture = draw_curves([curves], "png")
             write_atomically(self.folder.curves, picture)
         except Exception as error:  # whatever is wrong with matplotlib, the run must go on
             log.warning(f"warning: {self.folder.curves} could not be drawn: {error!r}")

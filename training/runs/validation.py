@@ -19,8 +19,18 @@ from utils.metrics import bleu, chrf, compute_bleu
 SHARED_SENTENCES = 2000  # several directions share this many, so that an epoch's end stays short
 FEWEST_SENTENCES = 200  # for each direction
 
+Lines = Sequence[str]
+Metric = Callable[[Lines, Lines, Lines], float]  # of the outputs, the references and the sources
+
 # Each is logged as val_<name>. Higher is better. To choose by one, add it to `select_by` too.
-METRICS: dict[str, Callable[[Sequence[str], Sequence[str]], float]] = {"bleu": bleu, "chrf": chrf}
+METRICS: dict[str, Metric] = {
+    "bleu": lambda outputs, references, sources: bleu(outputs, references),
+    "chrf": lambda outputs, references, sources: chrf(outputs, references),
+}
+# These are computed only if --select-by names them.
+FURTHER_METRICS: dict[str, Metric] = {
+    "chrf++": lambda outputs, references, sources: chrf(outputs, references, word_order=2),
+}
 
 
 def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[str]] = {}) -> Row:
@@ -32,29 +42,43 @@ def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[
 
 
 def validation_row(run: Run, model: TrainedModel, translated: Mapping[Direction, list[str]]) -> Row:
-    size = run.config.data.batch * batch_factor(run.trainer.device)
-    row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val", size=size))}
+    batch_size = run.config.data.batch * batch_factor(run.trainer.device)
+    row: Row = {"val_loss": run.trainer.mean_loss(run.loader.batches("val", size=batch_size))}
     if not math.isfinite(row["val_loss"]):
         return row
-    # The plain greedy search ranks epochs well enough. But a fine-tuned model must not end below
-    # its parent, so it is judged by the translator of the final scores.
-    is_quick = not (run.parent and run.parent.is_fine_tuned)
-    splits, directions = by_direction(run.loader.parts, "val"), {}
+
+    metrics = dict(METRICS)
+    if (select_by := run.config.training.select_by) in FURTHER_METRICS:
+        metrics[select_by] = FURTHER_METRICS[select_by]
+    splits = by_direction(run.loader.parts, "val")
+    directions = {}
     for direction, split in splits.items():
-        if len(splits) > 1 and is_quick:
+        if len(splits) > 1 and not run.is_fine_tuning:
             split = split.sample(max(SHARED_SENTENCES // len(splits), FEWEST_SENTENCES))
-        if not (hypotheses := translated.get(direction)):
-            if is_quick:
-                plain = run.greedy_translator(model, direction)
-                hypotheses = plain.translate(within_limit(s, plain.text) for s in split.sources)
-            else:
-                hypotheses = run.translator(model, direction).translate(split.sources)
-        texts = hypotheses, list(map(normalize, split.targets))  # the form that a model writes
-        directions["-".join(direction)] = {f"val_{n}": f(*texts) for n, f in METRICS.items()}
-    row |= {f"val_{n}": fmean(d[f"val_{n}"] for d in directions.values()) for n in METRICS}
+        sources = list(split.sources)
+        references = list(map(normalize, split.targets))  # the form that a model writes
+        outputs = translated.get(direction) or translate(run, model, direction, sources)
+        directions["-".join(direction)] = {
+            f"val_{name}": metric(outputs, references, sources) for name, metric in metrics.items()
+        }
+    for name in metrics:
+        row[f"val_{name}"] = fmean(scores[f"val_{name}"] for scores in directions.values())
     if run.config.training.compute_bleu:
         row["val_compute_bleu"] = published_bleu(model.network, run.loader)
-    return row | {"directions": directions} if len(directions) > 1 else row
+    if len(directions) > 1:
+        row["directions"] = directions
+    return row
+
+
+def translate(run: Run, model: TrainedModel, direction: Direction, sources: Lines) -> list[str]:
+    """Translate by the plain greedy search, which ranks epochs well enough.
+
+    A fine-tuned model must not end below its parent, so it gets the translator of the final scores.
+    """
+    if run.is_fine_tuning:
+        return run.translator(model, direction).translate(sources)
+    plain = run.greedy_translator(model, direction)
+    return plain.translate(within_limit(source, plain.text) for source in sources)
 
 
 def published_bleu(model: TranslationModel, loader: CorpusLoader) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 from config import PRESETS, Config, Scope, SettingError, VectorsConfig, flag, require
 from data.text import check_encoding
+from data.tokenizers import tokenizer_class
 from model.checks import check_model, check_search
 
 INTERNAL = {"early_rules"}
@@ -26,10 +27,7 @@ def settings_only_of(preset: str, other: str) -> set[str]:
 
 
 def refuse_without_effect(config: Config, preset: Config) -> None:
-    """Refuse a setting that differs from the preset's, but does not apply to this run.
-
-    A default is let through, so that the settings of any results.json can be given again.
-    """
+    """Refuse a setting that differs from the preset's, but does not apply to this run."""
     presets = {setting.name: value for setting, _, value in scoped_settings(preset)}
     for setting, scope, value in scoped_settings(config):
         name = flag(f"no_{setting.name}" if value is False else setting.name)
@@ -52,8 +50,10 @@ def check_config(config: Config) -> None:
     for corpus in config.data.corpora:
         check_encoding(corpus.encoding)
     transfer, vectors, shares = config.transfer, config.vectors, config.model.share_embeddings
-    if shares and config.data.tokens == "words":
-        raise SettingError("--tokens words has two vocabularies; add --no-share-embeddings.")
+    if shares and tokenizer_class(config.data.tokens).is_word_level:
+        raise SettingError(
+            f"--tokens {config.data.tokens} has two vocabularies; add --no-share-embeddings."
+        )
     if transfer.back_translate and not transfer.back_model:
         raise SettingError("--back-translate FILE and --back-model MODEL need each other.")
     for name in ("src_vectors", "tgt_vectors"):

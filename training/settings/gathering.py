@@ -14,9 +14,10 @@ from data.corpora.folders import STEMS, split_named
 from data.corpora.named import NAMED_CORPORA, absolute
 from data.text import read_lines
 from inference.folder import read_model
+from inference.upgrade import upgrade_settings
 from training.settings.checks import INTERNAL, refuse_internal
 from training.settings.inherited import Inherited, is_fine_tuning
-from training.settings.resolving import default_preset, resolve
+from training.settings.resolving import default_preset, is_record, resolve
 from utils.languages import EQUAL, Direction, closeness, fitting_directions
 
 MODEL_SETTINGS = ("init_from", "teacher", "back_model")
@@ -35,6 +36,10 @@ class Settings:
     def name(self) -> str:
         return "fine-tuned" if self.parent else self.preset or default_preset(self.given)
 
+    @property
+    def is_record(self) -> bool:
+        return is_record(self.given)
+
     def resolve(self, size: CorpusSize | None = None) -> Config:
         with naming(self.file):
             return resolve(self.preset, flags=self.given, size=size, parent=self.parent)
@@ -51,8 +56,8 @@ def naming(file: Path | None) -> Iterator[None]:
 
 def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Settings:
     requested = read_given(file, flags)
-    name = requested.get("init_from")
-    parent = read_model(name) if isinstance(name, str) else None
+    parent_name = requested.get("init_from")
+    parent = read_model(parent_name) if isinstance(parent_name, str) else None
     with naming(file):
         requested = with_corpora(requested, parent.text.directions if parent else [])
         corpora = Config().updated(corpus=requested["corpus"]).data.corpora
@@ -61,7 +66,11 @@ def gather_settings(preset: str | None, file: Path | None, flags: Mapping[str, A
 
 
 def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The file's settings under the flags, with absolute paths, which --resume finds anywhere."""
+    """Return the file's settings under the flags, with absolute paths for --resume to find."""
+    if is_record(flags):
+        flags = upgrade_settings(flags)
+    else:
+        refuse_internal(flags)
     requested = overlaid(read_settings(file) if file else {}, flags)
     for name, value in requested.items():
         if name in ("data", "back_translate") and value is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from config import PRESETS, Config, CorpusConfig, DataConfig, overlaid, require
+from config import PRESETS, VOCAB_SIZES, Config, CorpusConfig, DataConfig, overlaid, require
 from data.corpora.corpus import CorpusSize
 from training.settings.auto import ONE_MEGABYTE, RECURRENT_SETTINGS, auto_settings, fitted_settings
 from training.settings.checks import check_config, refuse_without_effect, settings_only_of
@@ -32,6 +32,14 @@ SAMPLE_SETTINGS_BY_PRESET: dict[str, dict[str, Any]] = {
         "epochs": 5,
     },
 }
+
+
+def is_record(requested: Mapping[str, Any]) -> bool:
+    """Whether these are all the settings of a run, as its results.json has them.
+
+    They need no preset, and may have values that their run has worked out or has not used.
+    """
+    return requested.keys() >= {*VOCAB_SIZES, "encoder", "decoder", "optimizer", "seed"}
 
 
 def corpus_names(requested: Mapping[str, Any]) -> list[str]:
@@ -70,19 +78,28 @@ def resolve(
     The order is the preset, what the corpus's `size` implies, what the `parent` model of
     --init-from implies, the file, and the flags.
     """
-    requested, implied = overlaid(file, flags), parent.settings() if parent else {}
+    requested = overlaid(file, flags)
+    if is_record(requested):
+        config = Config().updated(**requested | dict.fromkeys(VOCAB_SIZES, 0))
+        if parent:
+            parent.check(config)
+        check_config(config)
+        return config
+
+    implied = parent.settings() if parent else {}
     if not (preset or parent) and wants_words(requested):
         implied = {"tokens": "words", "share_embeddings": False}
     preset = preset or default_preset(requested, parent)
     require(preset in PRESETS, f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}.")
-    config = PRESETS[preset]
+    defaults = PRESETS[preset]
     if preset == "auto":
-        config = config.updated(**auto_settings(size or ONE_MEGABYTE, implied | requested))
+        defaults = defaults.updated(**auto_settings(size or ONE_MEGABYTE, implied | requested))
     if corpus_names(requested) == ["sample"]:
-        config = config.updated(**SAMPLE_SETTINGS | SAMPLE_SETTINGS_BY_PRESET.get(preset, {}))
+        defaults = defaults.updated(**SAMPLE_SETTINGS | SAMPLE_SETTINGS_BY_PRESET.get(preset, {}))
     if size:
-        config = config.updated(**fitted_settings(config, size))
-    before, config = config, config.updated(**overlaid(implied, requested))
+        defaults = defaults.updated(**fitted_settings(defaults, size))
+    config = defaults.updated(**overlaid(implied, requested))
+
     require(
         not (config.model.src_vocab_size or config.model.tgt_vocab_size),
         "The vocabularies' sizes are taken from the data. To limit them, use --src-top-k and "
@@ -90,6 +107,6 @@ def resolve(
     )
     if parent:
         parent.check(config)
-    refuse_without_effect(config, before.updated(**implied))
+    refuse_without_effect(config, defaults.updated(**implied))
     check_config(config)
     return config

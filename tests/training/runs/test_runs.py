@@ -104,15 +104,13 @@ def test_select_by_chooses_the_best_epoch(figure, epoch, tmp_path, monkeypatch):
     assert results["best_epoch"] == epoch
 
 
-def test_seeds_give_a_run_each_and_their_mean_and_go_on_together(command, tmp_path, monkeypatch):
-    def interrupted(run, on_validation):
-        if run.config.training.seed == 5:
+def test_seeds_give_a_run_each_and_their_mean_and_go_on_together(command, tmp_path):
+    def interrupt(row):
+        if (tmp_path / "seed-5").exists():
             raise KeyboardInterrupt
-        fit(run)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(script, "fit", interrupted)
-        train(data="sample", out=tmp_path, seeds=[4, 5, 6], **TINY)
+    with pytest.raises(KeyboardInterrupt):
+        train(data="sample", out=tmp_path, seeds=[4, 5, 6], on_validation=interrupt, **TINY)
     out = command(script, "--resume", tmp_path).out
     runs = [results_of(tmp_path / f"seed-{seed}") for seed in (4, 5, 6)]
     scores = [run["test"]["chrf"] for run in runs]
