@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import inference  # loads torch only when a part of it is used, so --help answers at once
-from config import Engine, require, switch
+from config import SettingError, option, require, switch
 from data.audit import SeenLines
-from data.corpora.other_toolkits import warn_if_prepared
 from evaluation.comparison import Comparison, compare, mean_of, metrics_for
-from evaluation.seeds import Groups, compare_groups, group_seeds, has_seeds, is_ranking
-from evaluation.systems import Selection, System
-from evaluation.tables import FORMATS, Table, bleu_of, comparison_table, settings_tables
-from evaluation.test_sets import TestSet, read_aligned
+from evaluation.outputs import Decoding, save_outputs
+from evaluation.seeds import Groups, group_seeds, has_seeds, is_ranking
+from evaluation.significance import against
+from evaluation.systems import System, short_names
+from evaluation.tables import FORMATS, Table, comparison_table, for_paper, settings_tables
+from evaluation.test_sets import TestSet
 from utils.console import log
 from utils.errors import out_of_memory, plain_errors
 from utils.files import check_output, open_output
@@ -25,9 +25,14 @@ from utils.process import set_up_command
 
 
 @dataclass(frozen=True)
-class Arguments(Selection):
+class Arguments(Decoding):
     """Score models or output files, and test their differences for significance."""
 
+    baseline: str | None = option(None, metavar="SYSTEM")
+    """The path or label of the system that the others are tested against. The default is the first
+    one or, in a table of many runs, the best."""
+    metric: Literal["auto", "bleu", "chrf", "chrf++", "ter"] = "auto"
+    """The score that sorts the table. auto sorts only a table of many runs, by BLEU."""
     moses: bool = switch()
     """Add the papers' BLEU, on lowercased Moses tokens."""
     format: Literal["text", "markdown", "latex"] = "text"
@@ -38,14 +43,8 @@ class Arguments(Selection):
     """Write the details into this HTML page."""
     plot: Path | None = None
     """Draw the runs' validation curves into this .pdf, .svg or .png file."""
-    raw: bool = switch()
-    """Score the model alone, without the text handling."""
-    beam_size: int | None = None
-    """The beam size. The default is the one stored with each model."""
-    engine: Engine = "torch"
-    """The library that runs the models. torch reproduces the scores in results.json."""
-    device: str = "auto"
-    """auto, cpu, cuda, cuda:N or mps."""
+    save_outputs: Path | None = option(None, metavar="FOLDER")
+    """Write the sources, the references and each system's output into this folder, as text."""
 
 
 class Result(NamedTuple):
@@ -55,43 +54,50 @@ class Result(NamedTuple):
     scores: Comparison
 
 
-def translations(arguments: Arguments, direction: Direction, test: TestSet) -> list[list[str]]:
-    """Read or make each system's output."""
-    outputs = {}  # files are read first, so that a faulty one wastes no translation
-    for system in (system for system in arguments.systems if not system.is_model):
-        outputs[system] = read_aligned(system.path, test, arguments.encoding or "utf-8")
-        warn_if_prepared(system.name, outputs[system])
-    warn_if_prepared(test.name, *test.references)
-    is_as_run = arguments.engine == "torch" and not (arguments.raw or arguments.beam_size)
-    for system in (system for system in arguments.systems if system not in outputs):
-        if is_as_run and (stored := system.stored_output(direction, test.sources or [])):
-            outputs[system] = stored
-            continue
-        options = {name: vars(arguments)[name] for name in ("device", "engine", "beam_size", "raw")}
-        src, tgt = direction
-        translator = inference.Translator(system.name, src_lang=src, tgt_lang=tgt, **options)
-        log.info(f"Translating {translator.describe()}")
-        outputs[system] = translator.translate(test.sources or [])
-    return [outputs[system] for system in arguments.systems]
+def find_baseline(arguments: Arguments, groups: Groups) -> int | None:
+    """Return the place among the systems of the one that --baseline names."""
+    if arguments.baseline is None:
+        return None
+    systems = arguments.systems
+    rows = [group.rows[0] for group in groups if group.name == arguments.baseline]
+    rows += (row for row, system in enumerate(systems) if system.is_called(arguments.baseline))
+    if not rows:
+        names = [group.name for group in groups] or [system.title for system in systems]
+        cause = f"--baseline {arguments.baseline} is none of the systems"
+        raise SettingError(f"{cause}; add it to --model, or choose from {', '.join(names)}.")
+    return rows[0]
 
 
-def score(arguments: Arguments, groups: Groups, direction: Direction, test: TestSet) -> Result:
+def score(
+    arguments: Arguments, groups: Groups, baseline: int | None, direction: Direction, test: TestSet
+) -> Result:
     log.info(f"Scoring against {test.name}, {len(test.references[0]):,} sentences.")
-    outputs = translations(arguments, direction, test)
+    outputs = arguments.outputs(direction, test)
+    metric = None if arguments.metric == "auto" else arguments.metric
     metrics = metrics_for(test.references[0], direction[1] if arguments.moses else None)
-    # Many runs are ranked, by the quick metrics alone. --json has every figure.
-    is_brief = is_ranking(groups) and not arguments.json
-    if is_brief:
-        del metrics["ter"], metrics["chrf++"]
-    named = zip(arguments.systems, outputs, strict=True)
-    systems = [(s.title, lines, SeenLines.of_run_around(s.path)) for s, lines in named]
-    scored = compare(systems, test, metrics, with_bootstrap=not is_brief)
+    shows_ranking = is_ranking(groups) and not arguments.json
+    if shows_ranking and metric != "ter":  # which is too slow for many runs
+        del metrics["ter"]
+    systems = [
+        (system.title, lines, SeenLines.of_run_around(system.path))
+        for system, lines in zip(arguments.systems, outputs, strict=True)
+    ]
+    scored = compare(systems, test, metrics)
     means = [group.scores(scored) for group in groups]
-    if is_brief or has_seeds(groups):  # one seed's luck says nothing, so only groups are tested
-        scored = [system.untested() for system in scored]
-        baseline = means.index(max(means, key=bleu_of)) if is_brief else 0
-        means = compare_groups(groups, baseline, scored, outputs, test, metrics)
-    return Result(direction, test, outputs, Comparison(" to ".join(direction), scored, means))
+
+    if shows_ranking or has_seeds(groups):  # one seed's luck says nothing, so groups are tested
+        baseline_group = 0
+        if baseline is not None:
+            baseline_group = [baseline in group.rows for group in groups].index(True)
+        elif shows_ranking:
+            merits = [mean.merit(metric or "bleu") for mean in means]
+            baseline_group = merits.index(max(merits))
+        means = against(means, baseline_group)
+    else:
+        scored = against(scored, baseline or 0)
+    title = " to ".join(direction)
+    scores = Comparison(title, scored, means, arguments.describe_decoding(), metric)
+    return Result(direction, test, outputs, scores)
 
 
 def as_json(scores: Comparison, groups: Groups) -> list[dict[str, Any]]:
@@ -107,10 +113,15 @@ def as_json(scores: Comparison, groups: Groups) -> list[dict[str, Any]]:
 
 def curves(systems: Sequence[System], groups: Groups) -> list[Curves]:
     """Return the histories of each group of seeds, or else of each run."""
-    named = [(group.name, [systems[row] for row in group.rows]) for group in groups]
-    named = named or [(system.title, [system]) for system in systems]
-    histories = ((name, [run.history() for run in runs]) for name, runs in named)
-    return [(name, runs) for name, runs in histories if all(runs)]
+    names = [group.name for group in groups] or [system.title for system in systems]
+    members = [[systems[row] for row in group.rows] for group in groups]
+    members = members or [[system] for system in systems]
+    drawn = []
+    for name, runs in zip(short_names(names), members, strict=True):
+        histories = [run.history() for run in runs]
+        if all(histories):
+            drawn.append(Curves(name, histories, is_fine_tuned=bool(runs[0].results.get("before"))))
+    return drawn
 
 
 def write_report(
@@ -138,42 +149,79 @@ def write(path: Path | None, content: bytes) -> None:
     log.info(f"Wrote {path}")
 
 
+def mean_over_directions(results: Sequence[Result], groups: Groups) -> Comparison:
+    means = mean_of([result.scores.systems for result in results])
+    return results[0].scores._replace(
+        title=f"Mean of {len(results)} directions",
+        systems=means,
+        groups=[group.scores(means) for group in groups],
+    )
+
+
+def print_tables(
+    arguments: Arguments, results: Sequence[Result], overall: Comparison, groups: Groups
+) -> None:
+    comparisons = [result.scores for result in results]
+    if arguments.format == "latex":
+        for row, result in enumerate(results):  # a caption must name the test set
+            langs = f", {result.scores.title}" if len(results) > 1 else ""
+            comparisons[row] = result.scores._replace(
+                title=f"Scores on {result.test.caption}{langs}"
+            )
+    elif len(results) == 1:
+        comparisons = [overall._replace(title="")]
+    if len(results) > 1:
+        comparisons.append(overall)
+
+    if arguments.format == "latex":
+        tables = [comparison_table(*for_paper(scores, groups)) for scores in comparisons]
+    else:
+        tables = [comparison_table(scores, groups) for scores in comparisons]
+        tables += settings_tables(groups)
+    print("\n\n".join(map(FORMATS[arguments.format], tables)))
+
+
+def print_json(results: Sequence[Result], overall: Comparison, groups: Groups) -> None:
+    objects = as_json(overall, groups)
+    for result in results if len(results) > 1 else ():
+        for whole, part in zip(objects, as_json(result.scores, groups), strict=True):
+            whole.setdefault("directions", {})["-".join(result.direction)] = part
+    print(json.dumps(objects, indent=1, ensure_ascii=False))
+
+
 def evaluate(arguments: Arguments) -> None:
     arguments.check()
     tests = {direction: arguments.test_set(direction) for direction in arguments.directions()}
     for direction, test in tests.items():
         arguments.check_run_outputs(direction, test)
     groups = group_seeds(arguments.systems)
-    if arguments.report:
-        check_output("--report", arguments.report, arguments.input_files(list(tests)))
+    baseline = find_baseline(arguments, groups)
+    writes = arguments.report or arguments.plot or arguments.save_outputs
+    inputs = arguments.input_files(list(tests)) if writes else []
+    check_output("--report", arguments.report, inputs)
+    check_output("--plot", arguments.plot, inputs)
     if arguments.plot:
-        check_output("--plot", arguments.plot, arguments.input_files(list(tests)))
-        kind, runs = picture_format("--plot", arguments.plot), curves(arguments.systems, groups)
+        kind = picture_format("--plot", arguments.plot)
+        runs = curves(arguments.systems, groups)
         require(runs, "--plot draws the curves of runs, but none of the systems is a run's folder.")
         write(arguments.plot, draw_curves(runs, kind))
-    results = [score(arguments, groups, *item) for item in tests.items()]
-    overall = results[0].scores
-    parts = [result.scores for result in results] if results[1:] else []
-    if parts:
-        means = mean_of([part.systems for part in parts])
-        title = f"Mean of {len(parts)} directions"
-        overall = Comparison(title, means, [group.scores(means) for group in groups])
-    tables = [comparison_table(scores, groups) for scores in (*parts, overall)]
-    if not parts:  # a caption must name the test set
-        title = f"Scores on {results[0].test.name}" if arguments.format == "latex" else ""
-        tables[0] = tables[0]._replace(title=title)
-    tables += settings_tables(groups) if arguments.format != "latex" else []
+
+    results = [score(arguments, groups, baseline, *item) for item in tests.items()]
+    has_directions = len(results) > 1
+    overall = mean_over_directions(results, groups) if has_directions else results[0].scores
+    if arguments.save_outputs:
+        for direction, test, outputs, _ in results:
+            folder = arguments.save_outputs / ("-".join(direction) if has_directions else "")
+            save_outputs(folder, arguments.systems, outputs, test, inputs)
     if arguments.report:  # its sections have each direction's own table
-        write_report(arguments, results, groups, tables[len(results) :])
+        summaries = [comparison_table(overall, groups)] if has_directions else []
+        write_report(arguments, results, groups, summaries + settings_tables(groups))
     if is_ranking(groups) and groups[1:] and arguments.split != "val" and not arguments.ref:
         log.info("To choose among runs, add --split val. A test score is for reporting.")
-    if not arguments.json:
-        return print("\n\n".join(map(FORMATS[arguments.format], tables)))
-    objects = as_json(overall, groups)
-    for result in results if parts else ():
-        for whole, own_object in zip(objects, as_json(result.scores, groups), strict=True):
-            whole.setdefault("directions", {})["-".join(result.direction)] = own_object
-    print(json.dumps(objects, indent=1, ensure_ascii=False))
+    if arguments.json:
+        print_json(results, overall, groups)
+    else:
+        print_tables(arguments, results, overall, groups)
 
 
 def main() -> None:

@@ -1,11 +1,14 @@
-"""Systems' scores with their uncertainty, by sacreBLEU's paired bootstrap (Koehn, 2004)."""
+"""Systems' scores, each with its uncertainty from resampling the test set."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import chain
 from statistics import mean
 from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from data.audit import TITLES, Audit, SeenLines, Sentences, audit, mean_audit
 from evaluation.test_sets import TestSet
@@ -13,18 +16,24 @@ from utils.languages import base_language
 
 LEVEL = 0.05
 FEWEST_SENTENCES = 30  # a bootstrap of fewer finds differences that are not there
+RESAMPLES = 1000
+SEED = 12345  # sacreBLEU's, so that the intervals are the same as its own
 
 Files = Sequence[Sentences]  # the lines of several systems, or of several references
+Scores = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """One system's score in one metric."""
+    """The score of one system in one metric, or the mean score of its runs."""
 
     score: float
     signature: str
-    margin: float | None = None  # half the 95% interval, or a group's standard deviation
-    p_value: float | None = None  # against the first
+    margin: float | None = None  # half the 95% interval, or the runs' standard deviation
+    resamples: Scores | None = None  # the score on each resample of the test set
+    runs: int = 1
+    p_value: float | None = None  # against the baseline
+    needs_seeds: bool = False  # only the variance between seeds keeps it from being significant
 
 
 @dataclass(frozen=True)
@@ -41,9 +50,10 @@ class Scored:
         p_value = self.estimates[metric].p_value
         return p_value is not None and p_value < LEVEL and self.audit["lines"] >= FEWEST_SENTENCES
 
-    def untested(self) -> "Scored":
-        estimates = {name: replace(value, p_value=None) for name, value in self.estimates.items()}
-        return replace(self, estimates=estimates)
+    def merit(self, metric: str) -> float:
+        """Return its score, with the sign that makes a higher one better."""
+        score = self.estimates[metric].score
+        return -score if metric == "ter" else score
 
     def as_json(self) -> dict[str, Any]:
         """The system's object in --json, whose `signature` and `p_value` are BLEU's."""
@@ -68,6 +78,8 @@ class Comparison(NamedTuple):
     title: str
     systems: list[Scored]
     groups: list[Scored]  # of runs that differ only in their seed
+    decoding: str = ""  # how the outputs were made
+    metric: str | None = None  # that sorts the rows, if one was asked for
 
 
 def mean_of(comparisons: Sequence[Sequence[Scored]]) -> list[Scored]:
@@ -132,21 +144,18 @@ def metrics_for(references: Sentences, moses_lang: str | None = None) -> Metrics
     return metrics
 
 
-def compare(
-    systems: Outputs, test: TestSet, metrics: Metrics, with_bootstrap: bool
-) -> list[Scored]:
-    """Score and audit each named output. The bootstrap adds intervals and p-values."""
+def compare(systems: Outputs, test: TestSet, metrics: Metrics) -> list[Scored]:
+    """Score and audit each named output."""
     from utils.metrics import fitting_tokenizer, short_lines_note
 
     def score(lines: Sentences, references: Sequence[Sentences]) -> dict[str, float]:
         return {name: metric.score(lines, references) for name, metric in metrics.items()}
 
-    outputs, references = [lines for _, lines, _ in systems], test.references
-    estimate = bootstrap if with_bootstrap else plain_estimates
-    by_metric = {name: estimate(metric, outputs, references) for name, metric in metrics.items()}
-    scored, tokenizer = [], fitting_tokenizer(references[0])
-    for row, (name, lines, seen) in enumerate(systems):
-        estimates = {metric: column[row] for metric, column in by_metric.items()}
+    references = test.references
+    tokenizer = fitting_tokenizer(references[0])
+    scored = []
+    for name, lines, seen in systems:
+        estimates = {key: estimate(metric, lines, references) for key, metric in metrics.items()}
         is_zero = not estimates["bleu"].score
         note = short_lines_note(tokenizer, lines, chain(*references)) if is_zero else ""
         checks = audit(score, lines, references, test.sources, seen)
@@ -154,46 +163,54 @@ def compare(
     return scored
 
 
-def plain_estimates(metric: Metric, outputs: Files, references: Files) -> list[Estimate]:
-    scores = [metric.score(lines, references) for lines in outputs]
-    return [Estimate(score, f"{metric.label}{metric.scorer.get_signature()}") for score in scores]
+def estimate(metric: Metric, lines: Sentences, references: Files) -> Estimate:
+    """Score an output on the test set and on each resample, from its sentences' statistics."""
+    from sacrebleu.significance import estimate_ci
+
+    scorer = metric.scorer
+    prepared = list(map(metric.prepare, references))
+    statistics = scorer._extract_corpus_statistics(metric.prepare(lines), prepared)
+    score = float(scorer._aggregate_and_compute(statistics).score)
+    totals = resample_counts(len(lines)) @ np.array(statistics, float)  # (resamples, statistics)
+    resamples = np.array([scorer._compute_score_from_stats(row).score for row in totals.tolist()])
+    _, margin = estimate_ci(resamples)
+    signature = scorer.get_signature()
+    signature.update("bs", RESAMPLES)
+    signature.update("seed", SEED)
+    return Estimate(score, f"{metric.label}{signature}", float(margin), resamples)
 
 
-def bootstrap(metric: Metric, outputs: Files, references: Files) -> list[Estimate]:
-    """Estimate one metric for each output."""
-    from sacrebleu.significance import PairedTest
-
-    named: list[Any] = [(str(n), metric.prepare(lines)) for n, lines in enumerate(outputs)]
-    theirs = list(map(metric.prepare, references))
-    signatures, table = PairedTest(named, {"": metric.scorer}, theirs, test_type="bs")()
-    ((name, signature),) = signatures.items()
-    results: list[Any] = table[name]
-    estimates = []
-    for result in results:
-        score, margin, p_value = float(result.score), float(result.ci), result.p_value
-        # sacreBLEU counts the resamples that exceed the difference. Between identical outputs
-        # none does, so it would call their difference of 0 significant.
-        if p_value is not None:
-            p_value = 1.0 if score == results[0].score else float(p_value)
-        estimates.append(Estimate(score, f"{metric.label}{signature}", margin, p_value))
-    return estimates
+@lru_cache(1)
+def resample_counts(sentences: int) -> Scores:
+    """Return how often each resample has each sentence. All systems get the same."""
+    drawn = np.random.default_rng(SEED).choice(sentences, (RESAMPLES, sentences))
+    return np.array([np.bincount(rows, minlength=sentences) for rows in drawn], float)
 
 
-def verdicts(scored: Sequence[Scored]) -> list[str]:
-    """Say in words, for each metric, whether each system differs from the first."""
-    sentences, lines = [], scored[0].audit["lines"]
-    tested = [system for system in scored if system.estimates["bleu"].p_value is not None]
-    if tested and lines < FEWEST_SENTENCES:
+def baseline_of(scored: Sequence[Scored]) -> Scored | None:
+    """Return the system that the others were tested against, if any were."""
+    untested = [system for system in scored if system.estimates["bleu"].p_value is None]
+    return untested[0] if len(untested) < len(scored) else None
+
+
+def verdicts(scored: Sequence[Scored], metrics: Sequence[str]) -> list[str]:
+    """Say in words whether each system differs from the baseline in these metrics."""
+    baseline = baseline_of(scored)
+    if not baseline:
+        return []
+    if (lines := baseline.audit["lines"]) < FEWEST_SENTENCES:
         return [f"A significance test needs {FEWEST_SENTENCES} sentences, but there are {lines}."]
-    for system in tested:
-        for metric, estimate in system.estimates.items():
-            first, title = scored[0].name, TITLES[metric]
-            change = estimate.score - scored[0].estimates[metric].score
-            figures = f"in {title} ({change:+.2f}, p = {estimate.p_value:.3f})"
+    sentences = []
+    for system in (system for system in scored if system is not baseline):
+        for metric in metrics:
+            tested = system.estimates[metric]
+            change = tested.score - baseline.estimates[metric].score
+            figures = f"in {TITLES[metric]} ({change:+.2f}, p = {tested.p_value:.3f})"
             if system.differs(metric):
-                how = "better" if (change > 0) != (metric == "ter") else "worse"
-                sentences.append(f"{system.name} is significantly {how} than {first} {figures}.")
+                how = "better" if system.merit(metric) > baseline.merit(metric) else "worse"
+                verdict = f"{system.name} is significantly {how} than {baseline.name}"
             else:
-                between = f"The difference between {system.name} and {first}"
-                sentences.append(f"{between} is not significant {figures}.")
+                between = f"The difference between {system.name} and {baseline.name}"
+                verdict = f"{between} is not significant"
+            sentences.append(f"{verdict} {figures}.")
     return sentences

@@ -1,6 +1,8 @@
 """What evaluate.py scores: which systems, in which directions, and on which test sets."""
 
+import glob
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,6 +16,7 @@ from data.text import check_encoding, normalize
 from evaluation.test_sets import TestSet, load_test_set, load_whole, read_test_set, test_sources
 from inference import folder as model_folder
 from inference.folder import PRETRAINED, find_model, read_model, reading
+from inference.trained import PROBE_FILE
 from utils.console import log
 from utils.files import read_json
 from utils.languages import Direction, describe_directions, fitting_directions
@@ -79,13 +82,46 @@ class System:
             rows = map(json.loads, folder.history.read_bytes().splitlines())
             return [{name: row[name] for name in CURVES} for row in rows]
 
-    def stored_output(self, direction: Direction, sources: Sequence[str]) -> list[str] | None:
-        """Return its run's translation of these sources, if translating again gives the same."""
+    @property
+    def seed(self) -> int:
+        return int(self.results["settings"]["seed"])
+
+    @property
+    def has_probe(self) -> bool:
+        """Whether loading its model checks the code. An open model runs none of ours."""
+        return (self.path / PROBE_FILE).exists() or "format_version" not in read_json(
+            self.path / "config.json"
+        )
+
+    @cached_property
+    def model_digest(self) -> str:
+        return model_folder.model_digest(self.path)
+
+    def stored_output(
+        self, direction: Direction, sources: Sequence[str], raw: bool
+    ) -> list[str] | None:
+        """Return the translation of these sources that its run has made, with its own code."""
         if not (self.run and self.run.translations.is_file()):
             return None
         with reading(self.run.path, self.run.translations.name):
             stored: dict[str, list[str]] = read_json(self.run.translations)
-        return stored.get(model_folder.translation_key(self.path, direction, sources))
+        return stored.get(model_folder.translation_key(self.model_digest, direction, sources, raw))
+
+    def is_called(self, name: str) -> bool:
+        """Whether this is its label, its path, its run or its folder of seeds."""
+        paths = [Path(self.name)]
+        if self.run:
+            parent = RunFolder(self.run.path.parent)
+            paths += [self.run.path, parent.path] if parent.seeds.exists() else [self.run.path]
+        return name == self.title or Path(name).resolve() in map(Path.resolve, paths)
+
+    def matches(self) -> list["System"]:
+        """Expand a pattern such as grid/*, which Windows' shells leave to the program."""
+        if Path(self.name).exists() or glob.escape(self.name) == self.name:
+            return [self]
+        paths = sorted(glob.glob(self.name))  # noqa: PTH207
+        require(paths, f"No file or folder matches {self.name}; check the pattern.")
+        return [replace(self, name=path) for path in paths]
 
     def files(self) -> list[Path]:
         """List the files of the system and of its run, except earlier reports and plots."""
@@ -125,8 +161,8 @@ class Selection(Section):
     """The flags of evaluate.py that choose what is scored."""
 
     named: tuple[System, ...] = option((), name="--model", metavar="MODEL", **MODELS)
-    """A run's folder, a folder of seeds, a model's folder, pretrained or hf:OWNER/NAME. The
-    default is the newest run."""
+    """A run's folder, a folder of seeds, a model's folder, pretrained or hf:OWNER/NAME; or a
+    pattern such as "grid/*". The default is the newest run."""
     hyp: tuple[System, ...] = option((), metavar="FILE", **FILES)
     """A file of translations from any system, with one line for each reference."""
     label: tuple[str, ...] = ()
@@ -152,7 +188,8 @@ class Selection(Section):
 
     @cached_property
     def systems(self) -> list[System]:
-        named = self.named or [System(str(find_model()), is_model=True)]
+        named = [match for system in self.named for match in system.matches()]
+        named = named or [System(str(find_model()), is_model=True)]
         require(
             len(self.label) in (0, len(named)),
             f"--label has {len(self.label)} names, but there are {len(named)} systems; give one "
@@ -276,6 +313,21 @@ class Selection(Section):
         files = [path for config in configs for path in corpus_files(config)]
         files += [path for system in self.systems for path in system.files()]
         return [*files, *self.ref, self.src]
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Return names without the folders that all of their paths begin with, for a paper or a file.
+
+    A name that is no path stays as it is.
+    """
+    paths = {name: Path(name).absolute().parts for name in names if is_path(name)}
+    shared = len(os.path.commonprefix([parts[:-1] for parts in paths.values()]))  # noqa: RUF071
+    return ["/".join(paths[name][shared:]) if name in paths else name for name in names]
+
+
+def is_path(name: str) -> bool:
+    """Whether a system's name is a file, a folder, or a group's pattern such as runs/a*."""
+    return Path(name).exists() or (name.endswith("*") and Path(name).parent.is_dir())
 
 
 def is_readable(corpus: CorpusConfig) -> bool:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from config import CorpusConfig, SettingError, require
+from config import CORPUS_PATHS, CorpusConfig, SettingError, require
 from data.corpora.corpus import Split, concatenate, unequal_files
 from data.corpora.folders import find_pair
 from data.corpora.mixing import Part, without_repeated_sets
@@ -30,6 +31,7 @@ class TestSet:
     sources: list[str] | None = None
     training_targets: Sequence[Collection[str]] = ()  # one collection for each corpus
     skipped: Collection[int] = ()  # the rows of a benchmark's file that have no reference
+    caption: str = ""  # its name without any folder
 
 
 def load_whole(config: CorpusConfig) -> TestSet | None:
@@ -39,7 +41,12 @@ def load_whole(config: CorpusConfig) -> TestSet | None:
         return None
     pairs = read_whole(files["train"], config)
     require(pairs, f"{config.data} has no pairs.")
-    return TestSet(f"all of {config.data}", [list(pairs.targets)], list(pairs.sources))
+    return TestSet(
+        f"all of {config.data}",
+        [list(pairs.targets)],
+        list(pairs.sources),
+        caption=Path(config.data).name,
+    )
 
 
 def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet:
@@ -51,18 +58,22 @@ def load_test_set(configs: Sequence[CorpusConfig], split: str | None) -> TestSet
     wanted = split or ("test" if any(part.corpus.test for part in parts) else "val")
     splits = [(part.config, pairs) for part in parts if (pairs := find_split(part, wanted))]
     if not splits:
-        config, corpus, _ = parts[0]
+        config = parts[0].config
+        corpus = parts[0].corpus
         names = [name for name, pairs in corpus.splits().items() if pairs]
         lack = "references for" if wanted == "test" and corpus.blind_test else "split"
         choices = ", ".join([*names, *further_tests(config)])
         raise SettingError(f"{config.data} has no {lack} {wanted!r}; --split can be {choices}.")
     name = " and ".join(split_name(config, wanted) for config, _ in splits)
+    caption = " and ".join(split_name(without_folders(config), wanted) for config, _ in splits)
     if not split and wanted == "val":
         name += " (the validation split, as there is no test split with references)"
     pairs = concatenate(split_pairs for _, split_pairs in splits)
     training_targets = [part.corpus.train.targets for part in parts if part.corpus.train]
     skipped = rows_without_reference(splits[0][0], wanted) if len(splits) == 1 else ()
-    return TestSet(name, [list(pairs.targets)], list(pairs.sources), training_targets, skipped)
+    return TestSet(
+        name, [list(pairs.targets)], list(pairs.sources), training_targets, skipped, caption
+    )
 
 
 def test_sources(configs: tuple[CorpusConfig, ...]) -> list[str]:
@@ -79,6 +90,12 @@ def further_tests(config: CorpusConfig) -> tuple[str, ...]:
 def split_name(config: CorpusConfig, split: str) -> str:
     test_name = config.test_set if split == "test" and further_tests(config) else split
     return getattr(config, f"{split}_data", None) or f"{test_name} of {config.data}"
+
+
+def without_folders(config: CorpusConfig) -> CorpusConfig:
+    paths = {name: getattr(config, name) for name in CORPUS_PATHS}
+    names: dict[str, Any] = {name: Path(path).name for name, path in paths.items() if path}
+    return replace(config, **names)
 
 
 def find_split(part: Part, name: str) -> Split | None:
@@ -107,7 +124,9 @@ def read_test_set(references: Sequence[Path], sources: Path | None, encoding: st
     require(any(first.references[0]), f"{first.name} is empty; it needs one sentence on each line.")
     others = [read_aligned(path, first, encoding) for path in references[1:]]
     read = read_aligned(sources, first, encoding) if sources else None
-    return TestSet(" and ".join(map(str, references)), first.references + others, read)
+    name = " and ".join(map(str, references))
+    caption = " and ".join(path.name for path in references)
+    return TestSet(name, first.references + others, read, caption=caption)
 
 
 def read_aligned(path: Path, test: TestSet, encoding: str) -> list[str]:
@@ -127,8 +146,11 @@ def read_sentences(path: Path, encoding: str) -> list[str]:
     filled = [line.strip() for line in lines if line.strip()]
     if filled and XML_START.match(filled[0]):
         kind = "XML"
-    elif filled and format_of(path) == "tsv" and all("\t" in line for line in filled):
-        kind = "a table"
+    elif 2 * sum("\t" in line for line in filled) > len(filled):
+        raise SettingError(
+            f"{path} is a table, since tabs split its lines. Save each column, such as a further "
+            "reference, in a file of its own or, if it is a corpus, give it to --data."
+        )
     require(
         not kind,
         f"{path} is {kind}, so its lines are not sentences. Save its text with one sentence on "

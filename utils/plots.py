@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from config import require
 from utils.console import log
@@ -20,8 +20,13 @@ CELL = 0.26  # inches
 LONGEST_SIDE = 25  # inches; the cells of a longer sentence shrink
 
 History = Sequence[Mapping[str, float]]  # the rows of metrics.jsonl
-Curves = tuple[str, Sequence[History]]  # a name, and a history for each seed
 AttentionMap = tuple[Sequence[str], Sequence[str], Sequence[Sequence[float]]]
+
+
+class Curves(NamedTuple):
+    name: str
+    runs: Sequence[History]  # one for each seed
+    is_fine_tuned: bool = False  # such a run validates as its final scores are decoded
 
 
 @contextmanager
@@ -63,7 +68,7 @@ def draw_curves(groups: Sequence[Curves], kind: str) -> bytes:
         panels = dict(zip(("val_loss", "val_bleu"), figure.subplots(1, 2), strict=True))
         # This map's lightness rises steadily, so its colours stay apart when printed in grey.
         colours = colormaps["viridis"](np.linspace(0, 0.8, len(groups)))
-        for (_, runs), colour, style in zip(groups, colours, cycle(LINE_STYLES)):
+        for (_, runs, _), colour, style in zip(groups, colours, cycle(LINE_STYLES)):
             # Seeds may validate at slightly different steps, or stop at different ones.
             steps = [row["step"] for row in max(runs, key=len)]
             for name, axes in panels.items():
@@ -74,7 +79,7 @@ def draw_curves(groups: Sequence[Curves], kind: str) -> bytes:
                 if runs[1:]:
                     spread = values.std(0, ddof=1)
                     axes.fill_between(steps, mean - spread, mean + spread, fc=colour, alpha=0.25)
-        names = [label(name[::-1], 40)[::-1] for name, _ in groups]  # a path's end tells it apart
+        names = [label(name[::-1], 40)[::-1] for name, *_ in groups]  # an end tells a path apart
         lines = list(panels["val_loss"].lines)
         if len(groups) == len(runs) == 1:
             losses = [row["train_loss"] for row in runs[0]]
@@ -82,11 +87,23 @@ def draw_curves(groups: Sequence[Curves], kind: str) -> bytes:
             names.append("training loss")
         panels["val_loss"].set(xlabel="step", ylabel="validation loss")
         panels["val_bleu"].set(xlabel="step", ylabel="validation BLEU")
+        panels["val_bleu"].set_title(describe_validation(groups), fontsize="small")
         place = {"loc": "outside upper center", "ncols": 2, "frameon": False}
         legend = figure.legend(lines, ["-"] * len(names), **place)  # it would omit a name like _a
         for entry, name in zip(legend.texts, names, strict=True):
             entry.set_text(name)
     return picture.getvalue()
+
+
+def describe_validation(groups: Sequence[Curves]) -> str:
+    """Say how the outputs behind the curves of BLEU were decoded."""
+    plain = "raw output of a greedy search (beam 1)"
+    fine_tuned = "with text handling and the model's beam"
+    if all(group.is_fine_tuned for group in groups):
+        return fine_tuned
+    if any(group.is_fine_tuned for group in groups):
+        return f"{plain}; if fine-tuned,\n{fine_tuned}"
+    return plain
 
 
 def plot_attention(maps: Sequence[AttentionMap], path: Path) -> None:

@@ -1,17 +1,17 @@
 """Comparing many runs: the ranking, labels, LaTeX, the plot and stored translations."""
 
+import json
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import results_of, write_lines
+from helpers import results_of, sharper_attention, write_lines
 
 import evaluate
 import inference
 from data.corpora import sample
-from inference import folder
 from train import train
 
 SIZES = {"narrow": 8, "wide": 48, "middle": 16}
@@ -39,13 +39,13 @@ def grid(tmp_path_factory):
 def test_runs_are_ranked_in_one_table_with_their_settings(grid, command):
     out = command(evaluate, "--model", *grid, "--label", *SIZES, "--split", "val").out
     header, *rows = (line.split() for line in out.split("\n\n")[0].splitlines())
-    assert header == ["System", "hidden_size", "Seeds", "BLEU", "chrF"]
+    assert header == ["System", "hidden_size", "Seeds", "BLEU", "chrF", "chrF++"]
     assert {row[0]: int(row[1]) for row in rows} == SIZES
     scores = [float(row[3].rstrip("*")) for row in rows]
     assert scores == sorted(scores, reverse=True) and f"{rows[0][0]} has the highest BLEU" in out
     narrow = next(score for row, score in zip(rows, scores, strict=True) if row[0] == "narrow")
     assert narrow == round(results_of(grid[0])["val"]["bleu"], 2)
-    assert out.count("significant") == 1
+    assert out.count("significantly better") == 1
 
 
 def test_stored_translations_are_used_only_if_they_answer_the_question(grid, command, monkeypatch):
@@ -59,10 +59,48 @@ def test_stored_translations_are_used_only_if_they_answer_the_question(grid, com
         return command(evaluate, "--model", grid[0], *flags).out, bool(made)
 
     stored, is_translated = translates()
-    assert not is_translated and not translates("--split", "val")[1]
-    assert all(translates(*f)[1] for f in (["--raw"], ["--beam-size", 2], ["--split", "train"]))
-    monkeypatch.setattr(folder, "code_digest", lambda *_: "an edited search")
-    assert translates() == (stored, True)
+    assert not is_translated
+    assert not any(translates(*flags)[1] for flags in (["--split", "val"], ["--raw"]))
+    assert all(translates(*flags)[1] for flags in (["--beam-size", 2], ["--split", "train"]))
+    assert translates("--with-edits") == (stored, True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--raw"]])
+def test_a_baseline_keeps_its_score_after_an_edit(flags, grid, command, refusal, monkeypatch):
+    flags = "--model", grid[2], *flags
+    before = command(evaluate, *flags).out
+    monkeypatch.setattr("model.attention.attend", sharper_attention)
+    assert command(evaluate, *flags).out == before
+    assert "code.zip" in refusal(evaluate, *flags, "--beam-size", 2)
+    assert command(evaluate, *flags, "--with-edits").out != before
+
+
+def test_a_pattern_is_expanded_and_the_baseline_and_metric_are_chosen(grid, command, refusal):
+    flags = "--model", grid[0].parent / "[nwm]*", "--metric", "ter"
+    out = command(evaluate, *flags, "--baseline", grid[0]).out
+    header, *rows = (line.split() for line in out.split("\n\n")[0].splitlines())
+    assert len(rows) == 3 and "TER" in header
+    assert f"against {grid[0]}," in out and f"{rows[0][0]} has the lowest TER" in out
+    assert "none of the systems" in refusal(evaluate, *flags, "--baseline", "other")
+    assert "matches" in refusal(evaluate, "--model", grid[0].parent / "*.missing")
+
+
+def test_latex_has_a_label_the_best_in_bold_the_decoding_and_no_path(grid, command):
+    out = command(evaluate, "--model", *grid, "--raw", "--format", "latex").out
+    assert str(grid[0].parent) not in out and r"\label{tab:" in out
+    assert "by the model alone (raw), with a beam of 1" in out
+    first_row = out.split(r"\hline")[2].strip().splitlines()[0]
+    assert re.search(r"& +\\textbf\{\d+\.\d\d\}", first_row)
+
+
+def test_saved_outputs_give_the_same_scores_as_files(grid, command, tmp_path):
+    flags = "--model", grid[0], grid[2], "--save-outputs", tmp_path, "--json"
+    of_models = json.loads(command(evaluate, *flags).out)
+    outputs = tmp_path / "narrow.txt", tmp_path / "middle.txt"
+    flags = "--hyp", *outputs, "--ref", tmp_path / "reference.txt", "--json"
+    of_files = json.loads(command(evaluate, *flags).out)
+    assert [system["chrf"] for system in of_files] == [system["chrf"] for system in of_models]
+    assert (tmp_path / "source.txt").read_bytes() == (grid[0].parent / "test.de").read_bytes()
 
 
 def test_latex_is_one_table_whose_caption_explains_its_marks(grid, command, tmp_path):
