@@ -4,7 +4,9 @@ import sys
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,9 @@ from torch.utils.data import Dataset, Sampler
 
 from config import PAD
 from data.batch import Batch
+from data.parallel import in_lists
+
+WRITTEN_SENTENCES = 500  # at a time
 
 Indices = Sequence[int] | NDArray[np.int32]
 Rows = NDArray[np.int64]
@@ -32,13 +37,16 @@ class Sentences:
         self.indices = self.lengths if is_empty else np.memmap(f"{stem}.indices", np.int32, "r")
 
     @staticmethod
-    def write(stem: Path, sentences: Iterable[Sequence[int]]) -> None:
+    def append(stem: Path, sentences: Iterable[Sequence[int]]) -> int:
+        """Add sentences to the files, and return their number."""
         lengths = array("i")
-        with Path(f"{stem}.indices").open("wb") as file:
-            for sentence in sentences:
-                file.write(array("i", sentence))
-                lengths.append(len(sentence))
-        Path(f"{stem}.lengths").write_bytes(lengths)
+        with Path(f"{stem}.indices").open("ab") as file:
+            for block in in_lists(sentences, WRITTEN_SENTENCES):
+                file.write(array("i", reduce(iadd, block, list[int]())))
+                lengths.extend(map(len, block))
+        with Path(f"{stem}.lengths").open("ab") as file:
+            file.write(lengths)
+        return len(lengths)
 
     def __getitem__(self, row: int) -> Indices:
         return np.asarray(self.indices[self.ends[row] - self.lengths[row] : self.ends[row]])

@@ -19,6 +19,7 @@ from data.corpora.mixing import Part, load_parts, sampling_rates
 from data.encoding import encode_parts
 from data.learning import SAMPLE_PAIRS
 from data.model_text import ModelText, load_text
+from data.parallel import worker_pool
 from data.text import TEXT_CODE
 from utils.cache import cached_folder, code_digest
 from utils.console import log
@@ -46,6 +47,7 @@ class CorpusLoader:
     TGT_BOS_IDX = BOS
     TGT_EOS_IDX = EOS
 
+    @worker_pool()  # a large corpus is prepared on all cores
     def __init__(
         self,
         config: DataConfig,
@@ -157,8 +159,11 @@ class CorpusLoader:
 
     def count_shapes(self) -> int:
         """Count the different shapes among the first training batches."""
-        batches = islice(self.batches("train"), COUNTED_BATCHES)
-        return len({(src.shape, tgt.shape) for src, tgt in batches})
+        pairs = self.pairs("train")
+        shapes = set()
+        for rows in islice(self.batches("train").batch_sampler or (), COUNTED_BATCHES):
+            shapes.add((len(rows), pairs.src.lengths[rows].max(), pairs.tgt.lengths[rows].max()))
+        return len(shapes)
 
     def batch_shapes(self, size: int) -> list[tuple[int, int]]:
         """Return the rows and the width of each training batch of the first epoch."""

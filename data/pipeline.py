@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 from config import BOS, EOS, SPECIALS, UNK
@@ -137,4 +138,4 @@ def source_specials(src_eos: bool) -> Sequence[str]:
 
 def indices(tokens: Sequence[str], vocab: Vocab) -> list[int]:
     """Look tokens up. A word of the text that is spelled like a special is unknown."""
-    return [UNK if token in SPECIALS else vocab.stoi.get(token, UNK) for token in tokens]
+    return list(map(vocab.ordinary.get, tokens, repeat(UNK)))

@@ -6,7 +6,7 @@ import io
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +17,8 @@ MAX_LINE_CHARACTERS = 1_000_000
 BYTES_PER_TOKEN = 4  # about, in any script
 TEXT_CODE = "data/**/*.py", "utils/language*.py"  # after an edit there, a corpus is prepared anew
 BLOCK_BYTES = 1 << 18
+REMEMBERED_CHUNKS = 150_000
+LONGEST_CHUNK = 40  # a longer one, such as a sentence of Chinese, will hardly recur
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
 
 Stream = io.BufferedIOBase
@@ -31,7 +33,39 @@ def normalize(text: str) -> str:
 
     This is NFC and not NFKC, which would turn m² into m2 and ½ into 1/2.
     """
+    is_spaced_well = text.isprintable() and "  " not in text  # no hint is printable, nor a tab
+    if is_spaced_well and unicodedata.is_normalized("NFC", text):  # as nearly every line is
+        return text.strip(" ")
     return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
+
+
+def loose_form(line: str) -> str:
+    """Return the form in which normalized lines are equal, whatever their case and blanks."""
+    return line.casefold().replace(" ", "")
+
+
+class ByChunks(dict[str, Sequence[str]]):
+    """Speeds up a function that splits text, by remembering its result for each chunk.
+
+    A chunk is what stands between two blanks. The function must not look across a blank.
+    """
+
+    def __init__(self, split: Callable[[str], Sequence[str]]) -> None:
+        self.split = split
+
+    def __missing__(self, chunk: str) -> Sequence[str]:
+        tokens = tuple(self.split(chunk))
+        if len(self) >= REMEMBERED_CHUNKS:
+            self.clear()
+        if len(chunk) <= LONGEST_CHUNK:
+            self[chunk] = tokens
+        return tokens
+
+    def __call__(self, text: str) -> list[str]:
+        tokens: list[str] = []
+        for chunk in text.split():
+            tokens += self[chunk]
+        return tokens
 
 
 @contextmanager
@@ -86,12 +120,15 @@ def line_blocks(stream: Stream, name: str, encoding: str | None = None) -> Itera
     """
     count, rest = 0, ""
     for text in decode_blocks(stream, name, encoding):
-        *lines, rest = (rest + text).split("\n")
+        block = rest + text
+        *lines, rest = block.split("\n")
         if len(lines[0] if lines else rest) > MAX_LINE_CHARACTERS:  # the others fit in a block
             raise line_too_long(f"Line {count + 1:,} of {name}")
+        count += len(lines)
+        if "\ufeff" in block or "\r" in block:
+            lines = [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
         if lines:
-            count += len(lines)
-            yield [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
+            yield lines
     if not count and "\r" in rest.strip():
         raise DolmetschError(f"{name} ends its lines with CR alone; save it with LF or CRLF.")
     if rest := rest.removeprefix("\ufeff"):

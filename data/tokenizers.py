@@ -6,24 +6,25 @@ Except for PlainWordTokenizer, detokenize(tokenize(text)) == normalize(text).
 
 import io
 import re
-import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
-from itertools import chain, pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import regex
 import sentencepiece
 
 from config import BOS, EOS, PAD, SPECIALS, UNK, DataConfig, SettingError
 from data.masking.placeholders import PLACEHOLDERS
-from data.text import normalize
+from data.parallel import in_lists
+from data.text import ByChunks, normalize
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import write_atomically
-from utils.languages import UNSPACED, UNSPACED_CHARACTER, base_language, subtags
+from utils.languages import UNSPACED, base_language, subtags
 
 JOINER = "￭"  # marks the side on which a word touches its neighbour
 BLANK = "▁"  # SentencePiece's sign for a space
@@ -32,7 +33,6 @@ BLANK = "▁"  # SentencePiece's sign for a space
 ESCAPE = "\x1f"
 # spaCy needs a further package for each of these. Its presence must not change a model's tokens.
 NEEDS_A_SEGMENTER = ("ja", "ko", "th", "vi")
-REMEMBERED_CHUNKS = 100_000
 SUBWORD_FILE = "sentencepiece.model"
 FIXED_PIECES = 256 + len(SPECIALS) + len(PLACEHOLDERS) + 1  # with the bytes and the blank
 CHARACTERS_PER_PIECE = 100
@@ -108,9 +108,20 @@ def moses_detokenizer(lang: str) -> Any:
     return MosesDetokenizer(lang)
 
 
+def is_one_word(lang: str, text: str) -> bool:
+    """Whether none of spaCy's rules applies to these letters. It would store each new word."""
+    rules = spacy_tokenizer(lang)
+    if not text.isalpha() or has_words_with_blanks(lang) or text in rules.rules:
+        return False
+    return not (rules.find_prefix(text) or rules.find_suffix(text) or rules.find_infix(text))
+
+
 def split_words(lang: str, text: str) -> list[tuple[str, bool]]:
     """Return each word of a normalised text, and whether a blank follows it."""
-    words = [(word.text, bool(word.whitespace_)) for word in spacy_tokenizer(lang)(text)]
+    if is_one_word(lang, text):
+        words = [(text, False)]
+    else:
+        words = [(word.text, bool(word.whitespace_)) for word in spacy_tokenizer(lang)(text)]
     if not ALONE.search(text):
         return words
     split = []
@@ -127,19 +138,6 @@ def has_words_with_blanks(lang: str) -> bool:
     return rules is None or any(" " in rule.strip() for rule in rules)
 
 
-def by_chunks(lang: str, split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
-    """Speed up a tokenizer by remembering how it splits each stretch between two blanks."""
-    remembered = lru_cache(REMEMBERED_CHUNKS)(split)
-
-    def tokenize(text: str) -> list[str]:
-        text = normalize(text)
-        if has_words_with_blanks(lang) or UNSPACED_CHARACTER.search(text):
-            return split(text)
-        return list(chain.from_iterable(map(remembered, text.split())))
-
-    return tokenize
-
-
 class SpacyTokenizer(Tokenizer):
     """Words, by spaCy's rules for one language."""
 
@@ -147,10 +145,11 @@ class SpacyTokenizer(Tokenizer):
 
     def __init__(self, lang: str = "xx") -> None:
         self.lang = lang
-        self.tokenize = by_chunks(lang, self.split)
+        self.split_by_chunks = ByChunks(self.split)
 
     def __call__(self, text: str) -> list[str]:
-        return self.tokenize(text)
+        split = self.split if has_words_with_blanks(self.lang) else self.split_by_chunks
+        return split(normalize(text))
 
     @abstractmethod
     def split(self, text: str) -> list[str]:
@@ -257,6 +256,7 @@ class SubwordTokenizer(Tokenizer):
         self.proto = proto  # the content of a SentencePiece .model file
         self.processor = sentencepiece.SentencePieceProcessor()
         self.processor.load_from_serialized_proto(proto)
+        self.split_by_chunks = ByChunks(self.split)
 
     @classmethod
     def from_corpus(cls, config: DataConfig, lines: Iterable[str]) -> Self:
@@ -304,6 +304,7 @@ class SubwordTokenizer(Tokenizer):
                 user_defined_symbols=list(symbols),
                 normalization_rule_name="identity",
                 minloglevel=2,
+                num_threads=1,  # more make it no faster
                 pad_id=PAD,
                 unk_id=UNK,
                 bos_id=BOS,
@@ -328,7 +329,11 @@ class SubwordTokenizer(Tokenizer):
         return all(len(piece) == 1 or re.fullmatch("<.*>", piece) for piece in self.pieces())
 
     def __call__(self, text: str) -> list[str]:
-        return list(self.processor.encode(normalize(text).replace(BLANK, ESCAPE), out_type=str))
+        return self.split_by_chunks(normalize(text))
+
+    def split(self, text: str) -> list[str]:
+        """Tokenize a normalized text."""
+        return list(self.processor.encode(text.replace(BLANK, ESCAPE), out_type=str))
 
     def detokenize(self, tokens: Sequence[str]) -> str:
         pieces = [token for token in tokens if self.processor.piece_to_id(token) != UNK]  # no tags
@@ -349,7 +354,11 @@ class CharacterTokenizer(SubwordTokenizer):
 
 def count_characters(lines: Iterable[str]) -> int:
     """Count the different characters."""
-    return len(set(chain.from_iterable(lines)))
+    characters: set[int] = set()
+    for block in in_lists(lines, 1000):
+        codes = np.frombuffer("".join(block).encode("utf-32-le", "surrogatepass"), np.uint32)
+        characters.update(np.flatnonzero(np.bincount(codes)).tolist())
+    return len(characters)
 
 
 TOKENIZERS: tuple[type[Tokenizer], ...] = (SpacyTokenizer, SubwordTokenizer, CharacterTokenizer)
@@ -361,17 +370,3 @@ def tokenizer_class(kind: str) -> type[Tokenizer]:
         if tokenizer.kind == kind:
             return tokenizer
     raise SettingError(f"--tokens {kind} has no tokenizer; add one to data/tokenizers.py.")
-
-
-class TokenFile:
-    """Tokenized lines in a file, so that a corpus of any size is tokenized only once."""
-
-    def __init__(self, folder: Path, lines: Iterable[list[str]]) -> None:
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-            self.path = Path(file.name)
-            file.writelines(("\t".join(tokens) + "\n").encode() for tokens in lines)
-
-    def __iter__(self) -> Iterator[list[str]]:
-        with self.path.open("rb") as file:
-            for line in file:
-                yield line[:-1].decode().split("\t") if line[:-1] else []

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -27,7 +28,8 @@ class Vocab:
     ) -> None:
         sentences = (tokenizer(normalize(line)) for line in read_lines(Path(file_path)))
         specials = SPECIALS if specials is None else specials
-        self._index(frequent_tokens(sentences, min_freq, top_k, specials))
+        counts = Counter(chain.from_iterable(sentences))
+        self._index(frequent_tokens(counts, min_freq, top_k, specials))
 
     @classmethod
     def from_tokens(cls, tokens: Sequence[str]) -> Self:
@@ -40,6 +42,11 @@ class Vocab:
         self.itos = list(tokens)
         self.stoi = {token: index for index, token in enumerate(self.itos)}
 
+    @cached_property
+    def ordinary(self) -> dict[str, int]:
+        """The index of each token but the specials."""
+        return {token: index for token, index in self.stoi.items() if token not in SPECIALS}
+
     def __len__(self) -> int:
         return len(self.itos)
 
@@ -51,12 +58,11 @@ class Vocab:
 
 
 def frequent_tokens(
-    sentences: Iterable[Iterable[str]], min_freq: int, top_k: int | None, specials: Sequence[str]
+    counts: Counter[str], min_freq: int, top_k: int | None, specials: Sequence[str]
 ) -> list[str]:
     """A vocabulary's entries. Tokens that are equally frequent keep the text's order."""
     if top_k is not None and top_k < len(specials):
         raise ValueError(f"top_k={top_k} leaves no room for the {len(specials)} specials")
-    counts = Counter(chain.from_iterable(sentences))
     for special in specials:
         del counts[special]
     if top_k is not None:

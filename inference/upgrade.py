@@ -46,6 +46,9 @@ ABSENT_SETTINGS: dict[int, dict[str, Any]] = {
 }
 ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in added.items()}
 # A stored run must get the pairs that it had, so it keeps the rules by which it read its corpus.
+RULES_OF_8 = (
+    "augment_at_once",  # extra pairs were cut from up to 200,000 pairs, which were aligned together
+)
 RULES_OF_7 = (
     "keep_metadata",  # IWSLT's lines such as <url>…</url> were pairs
     "realign_freely",  # lines were paired anew in any format, and by their numbers too
@@ -59,10 +62,13 @@ RULES_OF_6 = (
 
 
 def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Replace the settings that version 8 has removed."""
+    """Replace the settings that version 8 has removed, and add the rules of the version."""
     early = RULES_OF_7 if settings.get("splitting") == "sides" else RULES_OF_6
+    rules = tuple(settings.get("early_rules", early))
+    if "revision" not in settings:  # which version 9 has added
+        rules = tuple(dict.fromkeys([*rules, *RULES_OF_8]))
     kept = {name: value for name, value in settings.items() if name not in ("compile", "splitting")}
-    return kept | {"early_rules": tuple(settings.get("early_rules", early))}
+    return kept | {"early_rules": rules}
 
 
 def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,22 +3,28 @@
 A subword vocabulary can spell anything, so it cannot tell a word from a name. This can.
 """
 
+import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, islice
-from typing import Self
+from itertools import accumulate, filterfalse, islice
+from typing import NamedTuple, Self
 
 import regex
 
+from data.parallel import Workers, in_lists
+from data.text import ByChunks
 from utils.languages import UNSPACED
 
 LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED}]]"
 FLAG = r"\p{Regional_Indicator}{1,2}"  # \X would count back through a whole run of flags
 # Initials such as "z. B.", a run of letters and digits, or any one other sign.
 WORD = regex.compile(rf"(?V1)(?:\p{{LC}}\. ?){{1,5}}\p{{LC}}\.|{LETTER}+|{FLAG}|(?=\S)\X")
+INITIALS = re.compile(r"\. \w\.")  # the only words that may have a blank
+find_words_by_chunks = ByChunks(WORD.findall)
+find_keys_by_chunks = ByChunks(lambda chunk: list(map(key, WORD.findall(chunk))))
 
 MAX_ENTRIES = 300_000
 LONGEST_WORD = 64
@@ -40,6 +46,39 @@ def key(word: str) -> str:
     return word.casefold().replace(" ", "")
 
 
+def find_words(text: str) -> list[str]:
+    """Do what WORD.findall does to a normalized text, but faster on a corpus."""
+    return WORD.findall(text) if INITIALS.search(text) else find_words_by_chunks(text)
+
+
+def find_keys(text: str) -> list[str]:
+    """Return the key of each word."""
+    return (
+        list(map(key, WORD.findall(text))) if INITIALS.search(text) else find_keys_by_chunks(text)
+    )
+
+
+class WordCounts(NamedTuple):
+    first: Counter[str]  # a sentence's first word says nothing of its usual case
+    inner: Counter[str]
+    copied: Counter[str]  # words with a capital that the translation has too
+    lengths: Counter[int]  # of the sentences, in characters
+
+
+def count_words(sources: Sequence[str] = (), targets: Sequence[str] = ()) -> WordCounts:
+    first = []
+    inner = []
+    copied = []
+    for source, target in zip(sources, targets, strict=True):
+        words = find_words(source)
+        first += words[:1]
+        inner += words[1:]
+        for word in filterfalse(str.islower, words):
+            if word in target and stands_alone(word, target):
+                copied.append(word)
+    return WordCounts(Counter(first), Counter(inner), Counter(copied), Counter(map(len, sources)))
+
+
 @dataclass(frozen=True)
 class Lexicon:
     """A corpus's source words. An empty lexicon takes no word for a name."""
@@ -50,23 +89,27 @@ class Lexicon:
     either_case: list[str] = field(default_factory=list)  # with a capital and without, as essen
 
     @classmethod
-    def learn(cls, pairs: Iterable[tuple[str, str]], long_examples: int = LONG_EXAMPLES) -> Self:
+    def learn(
+        cls,
+        pairs: Iterable[tuple[str, str]],
+        long_examples: int = LONG_EXAMPLES,
+        workers: Workers | None = None,
+    ) -> Self:
         """Learn from normalised pairs."""
-        # A sentence's first word says nothing of its usual case, so it is counted apart.
-        first, inner, copied = Counter[str](), Counter[str](), Counter[str]()
-        lengths = Counter[int]()
-        for source, target in pairs:
-            words = WORD.findall(source)
-            first.update(words[:1])
-            inner.update(words[1:])
-            in_target = (word for word in words if word in target and not word.islower())
-            copied.update(word for word in in_target if stands_alone(word, target))
-            lengths[len(source)] += 1
+        first, inner, copied, lengths = count_words()
+        blocks = (zip(*block, strict=True) for block in in_lists(pairs))
+        for block in (workers or Workers()).starmap(count_words, blocks):
+            first.update(block.first)
+            inner.update(block.inner)
+            copied.update(block.copied)
+            lengths.update(block.lengths)
 
-        spelling, counts = dict[str, str](), Counter[str]()
+        spelling: dict[str, str] = {}
+        counts: Counter[str] = Counter()
         for word, count in inner.most_common() + first.most_common():
-            spelling.setdefault(key(word), word)
-            counts[key(word)] += count
+            word_key = key(word)
+            spelling.setdefault(word_key, word)
+            counts[word_key] += count
         entries = [(spelling[word], count) for word, count in counts.most_common(MAX_ENTRIES)]
         names = {word for word, count in entries if count < RARE and 2 * copied[word] > count}
         words = [word for word, _ in entries if word not in names]
@@ -218,9 +261,11 @@ def has_either_case(word: str, count: int, inner: Counter[str]) -> bool:
 
 def stands_alone(word: str, text: str) -> bool:
     """Whether the first `word` in `text` is no part of a longer one."""
+    if not word.isalnum():
+        return True
     before, _, after = text.partition(word)
     neighbours = before[-1:] + after[:1]
-    return not word.isalnum() or not any(char.islower() or char.isdigit() for char in neighbours)
+    return not any(char.islower() or char.isdigit() for char in neighbours)
 
 
 def percentile(counts: Counter[int], share: float) -> int:

@@ -11,7 +11,7 @@ import torch
 from helpers import FIXTURES, checkpoint_of, random_sentences, same_weights, write_own_corpora
 
 from config import Config, ModelConfig
-from inference import Translator, load_model, save_model
+from inference import Translator, load_model, save_model, upgrade
 from inference.folder import PRETRAINED
 from inference.upgrade import ABSENT, CHECKPOINT_VERSION, MODEL_VERSION, in_todays_names
 from model import (
@@ -201,6 +201,13 @@ def test_what_an_old_checkpoint_lacks_does_not_follow_todays_defaults():
     settings = checkpoint_of(WORDS).config.settings()
     assert settings["embedding_decay"] == 0 != Config().training.embedding_decay
     assert settings.items() >= in_todays_names(ABSENT).items()
+
+
+def test_only_runs_up_to_version_8_keep_its_rules_of_reading():
+    for run, rules in (("format-8/lstm", upgrade.RULES_OF_8), ("format-9/lstm", ())):
+        assert checkpoint_of(FIXTURES / run).config.data.corpora[0].early_rules == rules
+    settings = Config().updated(corpus=[{"data": "a"}, {"data": "b", "revision": "1"}]).settings()
+    assert not any(table["early_rules"] for table in upgrade.upgrade_settings(settings)["corpus"])
 
 
 def test_a_lexicon_without_either_case_gives_no_word_a_capital():

@@ -81,7 +81,7 @@ def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -
     for number, cells in chain(head, rows):
         report.place = f"{place} {number:,}"
         # An extra cell shows a delimiter inside a text, which has shifted the columns.
-        if separator and not file.given and any(cell.strip() for cell in cells[width:]):
+        if separator and not file.given and len(cells) > width and "".join(cells[width:]).strip():
             report.drop(TOO_WIDE, report.place)
         elif cells != header:
             cells += [""] * (width - len(cells))
@@ -110,7 +110,7 @@ def read_rows(file: PairFile, delimiter: str, quoted: bool) -> Rows:
     try:
         for cells in reader:
             done = reader.line_num
-            if any(cell.strip() for cell in cells):
+            if "".join(cells).strip():
                 yield done, cells
     except csv.Error as error:
         raise DolmetschError(
@@ -127,6 +127,10 @@ def has_quoted_cells(file: PairFile) -> bool:
     kinds: set[tuple[bool, bool]] = set()  # whether a cell is in quotes, and has a comma
     is_escaped = False
     for line in file.lines():
+        if '"' not in line:  # as nearly every line is
+            if line.strip():
+                kinds.add((False, "," in line))
+            continue
         cells = [cell for cell in map(str.strip, line.split("\t")) if cell]
         kinds.update((cell[0] == '"', "," in cell) for cell in cells)
         is_escaped |= any(c[0] == '"' and ('""' in c[1:-1] or c.count('"') % 2) for c in cells)
