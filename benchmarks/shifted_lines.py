@@ -13,11 +13,11 @@ from collections.abc import Iterator, Sequence
 
 from config import CorpusConfig
 from data import load_multi30k
-from data.corpora.checking import realigned
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.named import NAMED_CORPORA
-from data.corpora.user_files import find_files, raw_pairs
+from data.corpora.realigning import realigned
+from data.corpora.user_files import find_files, raw_pairs, spooled
 from data.text import normalize
 
 
@@ -39,10 +39,15 @@ def damaged(pairs: Sequence[Pair], longest: int, seed: int = 1) -> list[Pair]:
     return list(zip(*sides, strict=True))
 
 
+def mended(pairs: Sequence[Pair], config: CorpusConfig) -> list[Pair]:
+    report = Report("")
+    return list(realigned(spooled(pairs, report), config, report).pairs())
+
+
 def outcome(pairs: Sequence[Pair], longest: int) -> Counter[str]:
     """Count the shifted pairs, the wrong ones that are left, and the right ones that are lost."""
     shifted, true = damaged(pairs, longest), set(pairs)
-    repaired = Counter(realigned(shifted, CorpusConfig(), Report("")))
+    repaired = Counter(mended(shifted, CorpusConfig()))
     right = Counter(pair for pair in shifted if pair in true)
     return Counter(
         shifted=len(shifted) - right.total(),

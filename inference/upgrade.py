@@ -48,6 +48,8 @@ ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in a
 # A stored run must get the pairs that it had, so it keeps the rules by which it read its corpus.
 RULES_OF_8 = (
     "augment_at_once",  # extra pairs were cut from up to 200,000 pairs, which were aligned together
+    "realign_nearby",  # a shift of more than 32 lines was not mended
+    "validate_on_copies",  # an untranslated pair could be set aside for validation
 )
 RULES_OF_7 = (
     "keep_metadata",  # IWSLT's lines such as <url>…</url> were pairs

@@ -2,15 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from config import CorpusConfig
-from data.corpora.corpus import Pair
+from data.corpora.corpus import Split
 from data.corpora.other_toolkits import METADATA
-from data.text import normalize
 
 RATIO_SLACK = 5  # characters added to the shorter side, as very short texts can have any ratio
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # NUL and lone surrogates, which JSON can hold
@@ -29,7 +28,7 @@ class Report:
     unrelated_from: str = ""  # the place from which the sides seem not to translate each other
     place: str = ""  # of the pair that was read last, if its file has lines or rows
     read: int = 0  # the pairs that the reader has met, with those that it has dropped
-    line: int = 0  # the position among those of the pair that was passed on last
+    places: Collection[str] = ()  # of all pairs, once they have been read
 
     @classmethod
     def on(cls, paths: Iterable[Path]) -> Self:
@@ -40,10 +39,16 @@ class Report:
         self.read += 1
         self.discard(reason, which)
 
-    def discard(self, reason: str, which: str) -> None:
-        """Count a pair that is left out after reading, or a row that is no pair."""
-        self.dropped[reason] += 1
+    def discard(self, reason: str, which: str, count: int = 1) -> None:
+        """Count pairs that are left out after reading, or a row that is no pair."""
+        self.dropped[reason] += count
         self.first_dropped.setdefault(reason, which)
+
+    def places_of(self, rows: Iterable[int]) -> dict[int, str]:
+        """Look up where in the user's file these rows are."""
+        wanted = set(rows)
+        places = zip(range(max(wanted, default=-1) + 1), self.places, strict=False)
+        return {row: place or f"pair {row + 1:,}" for row, place in places if row in wanted}
 
     def describe_unrelated(self) -> list[str]:
         cause = f"warning: The two sides look unrelated from about {self.unrelated_from} on."
@@ -59,35 +64,56 @@ class Report:
         return "\n  ".join([summary, *lines, *dict.fromkeys(self.notes)])
 
 
-def clean(pairs: Iterable[Pair], config: CorpusConfig, report: Report) -> Iterator[Pair]:
-    """Yield the pairs that are fit to train on, normalized, and count the others in `report`."""
-    for pair in pairs:
-        source, target = map(normalize, pair)
-        if reason := reason_to_drop(source, target, config):
+def clean(
+    pairs: Split, config: CorpusConfig, report: Report, fillers: Collection[str] = ()
+) -> Split:
+    """Keep the normalized pairs that are fit to train on, and count the others in `report`."""
+    keep = bytearray()
+    copies = 0
+    for source, target in pairs.pairs():
+        if source in fillers or target in fillers:
+            reason: str | None = "with a placeholder instead of a sentence"
+        else:
+            reason = reason_to_drop(source, target, config)
+        keep.append(not reason)
+        if reason:
             report.discard(reason, quote(source, target))
-            continue
-        if not report.kept:  # so that a reversed direction is seen at once
-            langs = f"{config.src_lang} → {config.tgt_lang}"
-            report.notes.append(f"The first pair, {langs}: {quote(source, target)}")
-        report.kept += 1
-        yield source, target
+        elif source == target:
+            copies += 1
+    kept = pairs.where(keep)
+    report.kept += len(kept)
+    if kept:  # so that a reversed direction is seen at once
+        langs = f"{config.src_lang} → {config.tgt_lang}"
+        report.notes.append(f"The first pair, {langs}: {quote(*next(kept.pairs()))}")
+    if copies:
+        report.notes.append(
+            f"{copies:,} kept pairs are untranslated, with the same text on both sides. Remove "
+            "them unless they are meant, since they teach the model to copy."
+        )
+    return kept
 
 
 def reason_to_drop(source: str, target: str, config: CorpusConfig) -> str | None:
     if not (source and target):
         return "with an empty side"
-    if max(len(source), len(target)) > config.max_characters:
+    if len(source) > config.max_characters or len(target) > config.max_characters:
         return f"overlong (--max-characters {config.max_characters})"
-    if NOT_TEXT.search(source + target):
+    if not (source + target).isprintable() and NOT_TEXT.search(source + target):
         return "not text"
-    is_metadata = METADATA.fullmatch(source) and METADATA.fullmatch(target)
+    is_metadata = source[0] == "<" and METADATA.fullmatch(source) and METADATA.fullmatch(target)
     if is_metadata and "keep_metadata" not in config.early_rules:
         return "of metadata"
     # Chinese is short in characters and Hindi long in bytes, so both measures must agree.
-    sizes = [sorted(map(len, (source, target))), sorted(len(s.encode()) for s in (source, target))]
-    if all(longer > config.max_ratio * (shorter + RATIO_SLACK) for shorter, longer in sizes):
-        return f"uneven in length (--max-ratio {config.max_ratio:g})"
+    ratio = config.max_ratio
+    if is_uneven(source, target, ratio) and is_uneven(source.encode(), target.encode(), ratio):
+        return f"uneven in length (--max-ratio {ratio:g})"
     return None
+
+
+def is_uneven(one: Sized, other: Sized, ratio: float) -> bool:
+    size = len(one)
+    other_size = len(other)
+    return size > ratio * (other_size + RATIO_SLACK) or other_size > ratio * (size + RATIO_SLACK)
 
 
 def quote(source: str, target: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from data.parallel import in_lists
 from data.text import normalize, read_lines, stream_lines
 from utils.cache import MANIFEST
 from utils.errors import DolmetschError
@@ -19,6 +20,7 @@ from utils.files import hash_json, hash_lines, read_json
 Pair = tuple[str, str]  # a sentence and its translation
 
 SPLITS = ("train", "val", "test")
+WRITTEN_PAIRS = 2000  # at a time
 TOO_SMALL = "All pairs of the corpus share a sentence, so none can be set aside for validation"
 
 
@@ -38,6 +40,11 @@ class Lines(Collection[str]):
 
     def __contains__(self, line: object) -> bool:
         return any(line == stored for stored in self)
+
+
+def normalized(lines: Collection[str]) -> Iterable[str]:
+    """Normalize lines, unless they come from the cache, which has them so."""
+    return lines if isinstance(lines, Lines) and lines.checksum else map(normalize, lines)
 
 
 def known_checksums(folder: Path) -> dict[str, str]:
@@ -96,9 +103,23 @@ class Split:
     def where(self, keep: Sequence[object]) -> Self:
         """Return the pairs whose entry in `keep` is true."""
         lines = self.lines[np.fromiter(keep, bool)]
+        if len(lines) == len(self):
+            return self
         sources = Lines(partial(compress, self.sources, keep), len(lines))
         targets = Lines(partial(compress, self.targets, keep), len(lines))
         return type(self)(sources, targets, lines)
+
+    def blanked(self, texts: Collection[str]) -> Self:
+        """Return the pairs with each of these texts replaced by an empty one."""
+
+        def blank(side: Collection[str]) -> Lines:
+            return Lines(lambda: ("" if line in texts else line for line in side), len(side))
+
+        return (
+            replace(self, sources=blank(self.sources), targets=blank(self.targets))
+            if texts
+            else self
+        )
 
     def reversed(self) -> Self:
         return type(self)(self.targets, self.sources, self.kept_lines)
@@ -107,7 +128,7 @@ class Split:
         return zip(self.sources, self.targets, strict=True)
 
     def normalized(self) -> Iterator[Pair]:
-        return ((normalize(source), normalize(target)) for source, target in self.pairs())
+        return zip(normalized(self.sources), normalized(self.targets), strict=True)
 
     def checksums(self) -> list[str]:
         """Hash each side's normalized lines."""
@@ -121,7 +142,7 @@ class Split:
         if len(self) <= count:
             return self
         rows = set(random.Random(1).sample(range(len(self)), count))
-        return self.of(pair for row, pair in enumerate(self.pairs()) if row in rows)
+        return self.of(compress(self.pairs(), map(rows.__contains__, range(len(self)))))
 
 
 class CorpusSize(NamedTuple):
@@ -144,15 +165,17 @@ def write_pairs(pairs: Iterable[Pair], src_path: Path, tgt_path: Path) -> int:
     """Write each side into its file, and return the number of pairs."""
     count = 0
     with src_path.open("wb") as sources, tgt_path.open("wb") as targets:
-        for source, target in pairs:
-            sources.write(f"{source}\n".encode())
-            targets.write(f"{target}\n".encode())
-            count += 1
+        for block in in_lists(pairs, WRITTEN_PAIRS):
+            for file, lines in zip((sources, targets), zip(*block, strict=True), strict=True):
+                file.write(("\n".join(lines) + "\n").encode())
+            count += len(block)
     return count
 
 
 def concatenate(splits: Iterable[Split]) -> Split:
     splits = list(splits)
+    if len(splits) == 1:
+        return splits[0]
     count = sum(map(len, splits))
     sources = Lines(partial(chain.from_iterable, [split.sources for split in splits]), count)
     targets = Lines(partial(chain.from_iterable, [split.targets for split in splits]), count)

@@ -33,7 +33,7 @@ def print_pairs(config: CorpusConfig) -> None:
     named = NAMED_CORPORA.get(config.data)
     files = Files() if named and not named.is_cleaned else find_files(read)
     if "train" in files:
-        pairs = training_pairs(files["train"], read, Report(""))
+        pairs = training_pairs(files["train"], read, Report("")).pairs()
     else:
         pairs = load_corpus(read).train.normalized()
     print_as_tsv(((t, s) for s, t in pairs) if config.reverse else pairs, config)

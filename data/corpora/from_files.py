@@ -1,18 +1,15 @@
 """A corpus from a file or a folder. Its pairs are cleaned and split once, and then cached."""
 
-from array import array
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from config import CORPUS_PATHS, CorpusConfig
 from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import Report, clean
-from data.corpora.corpus import NO_PAIRS, SPLITS, TOO_SMALL, Corpus, Pair, Split, write_pairs
+from data.corpora.corpus import NO_PAIRS, SPLITS, TOO_SMALL, Corpus, Split, write_pairs
 from data.corpora.downloads import naming_the_copy
 from data.corpora.folders import BLIND_TEST
 from data.corpora.named import NAMED_CORPORA, published_files
@@ -41,7 +38,7 @@ def load_files(config: CorpusConfig) -> Corpus:
     with naming_the_copy([file for pair in published for file in pair]):
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
         if "clean_validation" in config.early_rules and not is_named:
-            splits["val"] = Split.of(clean(splits["val"].pairs(), config, Report("val")))
+            splits["val"] = clean(Split.of(splits["val"].normalized()), config, Report("val"))
         if "train" in files:
             sets_aside = not (splits["val"] or config.val_data)
             folder = prepared_folder(files["train"], config, sets_aside)
@@ -68,35 +65,24 @@ def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -
 def prepare(paths: list[Path], config: CorpusConfig, sets_aside: bool, folder: Path) -> None:
     """Fill `folder` with train and, if it `sets_aside`, val; and with a report."""
     report = Report.on(paths)
-    kept_lines = array("i")
-
-    def pairs() -> Iterator[Pair]:
-        for pair in training_pairs(paths, config, report):
-            kept_lines.append(report.line)
-            yield pair
-
-    write_split(folder, "train", pairs(), kept_lines)
-    if not report.kept:
+    pairs = training_pairs(paths, config, report, scratch=cache_dir())
+    if not pairs:
         raise DolmetschError(f"There is no pair to train on. {report.describe()}")
-    refuse_swapped(stored_split(folder, "train"), paths, config)
+    refuse_swapped(pairs, paths, config)
     lines = [report.describe()]
     if sets_aside:
-        drafts = [path.rename(path.with_stem("all")) for path in list(folder.glob("train.*"))]
-        everything = stored_split(folder, "all")
-        aside = choose_validation(everything, "split_by_sources" in config.early_rules)
-        for split, chosen in (("train", ~aside), ("val", aside)):
-            part = everything.where(chosen.tolist())
-            write_split(folder, split, part.pairs(), part.lines)
-        for path in drafts:
-            path.unlink()
-        counts = f"{aside.sum():,} set aside for validation, {(~aside).sum():,} to train on."
+        aside = choose_validation(pairs, config.early_rules)
+        write_split(folder, "val", pairs.where(aside.tobytes()))
+        pairs = pairs.where((~aside).tobytes())
+        counts = f"{aside.sum():,} set aside for validation, {len(pairs):,} to train on."
         lines.append(counts if aside.any() else f"{TOO_SMALL}; training needs more.")
+    write_split(folder, "train", pairs)
     write_json(folder / REPORT_FILE, "\n".join(lines))
 
 
-def write_split(folder: Path, split: str, pairs: Iterable[Pair], lines: ArrayLike) -> None:
-    write_pairs(pairs, folder / f"{split}.src", folder / f"{split}.tgt")
-    np.asarray(lines, np.int32).tofile(folder / f"{split}.lines")
+def write_split(folder: Path, name: str, split: Split) -> None:
+    write_pairs(split.pairs(), folder / f"{name}.src", folder / f"{name}.tgt")
+    split.lines.tofile(folder / f"{name}.lines")
 
 
 def stored_split(folder: Path, split: str) -> Split:

@@ -5,15 +5,15 @@ through those scores. A path's pairs teach a dictionary, which gives a better pa
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache
 from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from data.alignment import NOWHERE, Words, align, numbered, starts
+from data.alignment import NOWHERE, Numbers, align, numbered, ranges, starts, unique_with_inverse
 
 REACH = 32  # the most lines by which a source and its target are apart
 OFFSETS = np.arange(-REACH, REACH + 1)
@@ -28,30 +28,38 @@ GAP_COST, PAIR_BONUS, CLEAR_SCORE = 10.0, 0.9, 0.5
 WORD_WEIGHT = 0.65  # below 1, since a sentence's words are not independent
 NOISE = 0.1  # the share of right pairs that look wrong
 
-stems_of_word = lru_cache(50_000)(STEM.findall)
-
 Scores = NDArray[np.float64]  # (sources, offsets)
 Links = NDArray[np.int64]  # (pairs, 2): the rows of a source and of its target, both rising
 
 
-def align_sentences(
-    sources: Sequence[str], targets: Sequence[str], by_numbers: bool = False
-) -> tuple[Links, Scores]:
-    """Pair the lines of two lists of one length. One without a partner is in no link.
+class Rules(NamedTuple):
+    """What counts as evidence, although it misleads. Only stored runs use these."""
 
-    Each link has a score, which is above 0 if it fits better than its neighbours would. Numbers
-    are no evidence unless `by_numbers`, since floor 2 is rightly `1. Stock`.
+    by_numbers: bool = False  # floor 2 is rightly `1. Stock`
+    by_copies: bool = False  # a corpus in both directions has each line on the other side too
+
+
+def align_sentences(sources: list[str], targets: list[str], rules: Rules) -> tuple[Links, Scores]:
+    """Pair the lines of two lists. One without a partner is in no link.
+
+    Each link has a score, which is above 0 if it fits better than its neighbours would, and NaN if
+    a side is empty. The shorter list is padded with empty lines, and links may lead to those.
     """
-    sides = sources, targets
-    read = (side if by_numbers else [DIGITS.sub("0", line) for line in side] for side in sides)
-    words = WordScores(*(list(map(stems, side)) for side in read))
-    lengths, tgt_lengths = (np.sqrt([len(line) for line in side]) for side in sides)
-    columns = np.arange(len(sources))[:, None] + OFFSETS
-    exists, near = (columns >= 0) & (columns < len(targets)), tgt_lengths.take(columns, mode="clip")
-    has_text = exists & (lengths[:, None] * near > 0)  # a blank side tells nothing
+    size = max(len(sources), len(targets))
+    if not size:
+        return np.zeros((0, 2), int), np.zeros(0)
+    sources = sources + [""] * (size - len(sources))
+    targets = targets + [""] * (size - len(targets))
+    words = WordScores(*numbered_stems([*sources, *targets], rules.by_numbers))
+    lengths = np.sqrt(list(map(len, sources)))
+    near = nearby(np.sqrt(list(map(len, targets))))
+    exists = nearby(np.ones(size, bool))
+    has_text = (lengths[:, None] > 0) & (near > 0)  # a blank side tells nothing
+    if not rules.by_copies:
+        has_text &= ~is_shifted_copy(sources, targets)
 
     links = np.arange(len(sources))[:, None].repeat(2, 1)
-    fit = np.zeros(columns.shape)
+    fit = np.zeros(near.shape)
     for done in range(PASSES):
         known = links[has_text[cells_of(links)]]
         if not len(known):
@@ -65,12 +73,40 @@ def align_sentences(
         before, links = links, best_path(np.where(exists, scores + PAIR_BONUS, -np.inf))
         if np.array_equal(links, before):
             break
-    return links, fit[cells_of(links)]
+    return links, np.where(has_text, fit, np.nan)[cells_of(links)]
 
 
-def stems(line: str) -> list[str]:
-    words = line[:MOST_CHARACTERS].casefold().split()
-    return list(dict.fromkeys(chain.from_iterable(map(stems_of_word, words))))
+def numbered_stems(lines: list[str], by_numbers: bool) -> tuple[Numbers, Numbers]:
+    """Return each line's different stems as numbers, end to end, and how many each line has."""
+
+    def as_read(text: str) -> str:
+        return text if by_numbers else DIGITS.sub("0", text)
+
+    # The stems of each different chunk are found once, and then copied to its places.
+    cut = (
+        as_read(line)[:MOST_CHARACTERS] if len(line) > MOST_CHARACTERS else line for line in lines
+    )
+    chunks, chunk_counts, spellings = numbered(list(map(str.split, cut)))
+    stems, stem_counts, _ = numbered([STEM.findall(as_read(c).casefold()) for c in spellings])
+    stems = stems[ranges(starts(stem_counts)[chunks], stem_counts[chunks])]
+    rows = np.arange(len(lines)).repeat(chunk_counts).repeat(stem_counts[chunks])
+
+    _, occurrence = unique_with_inverse(rows * (stems.max(initial=0) + 1) + stems)
+    first = np.full(len(stems), len(stems))
+    np.minimum.at(first, occurrence, np.arange(len(stems)))
+    is_first = first[occurrence] == np.arange(len(stems))
+    return stems[is_first], np.bincount(rows[is_first], minlength=len(lines))
+
+
+def nearby(values: NDArray[Any]) -> NDArray[Any]:
+    """Return the targets' values at each offset from each source, and 0 beyond the ends."""
+    return sliding_window_view(np.pad(values, REACH), len(OFFSETS))
+
+
+def is_shifted_copy(sources: list[str], targets: list[str]) -> NDArray[np.bool_]:
+    """Mark the cells, apart from those of the pairs as they stand, whose two lines are equal."""
+    source_numbers, target_numbers = np.split(numbered([sources, targets]).words + 1, 2)
+    return np.asarray((nearby(target_numbers) == source_numbers[:, None]) & (OFFSETS != 0))
 
 
 def cells_of(links: Links) -> tuple[Links, Links]:
@@ -95,18 +131,22 @@ def length_odds(lengths: Scores, near: Scores, links: Links) -> Scores:
 class WordScores:
     """Rewards each word whose translation is in a target, the more so the rarer that is."""
 
-    def __init__(self, sources: Words, targets: Words) -> None:
-        self.size = len(sources)
-        words, counts = numbered([*sources, *targets])  # so one spelling has one number
+    def __init__(self, words: Numbers, counts: Numbers) -> None:
+        """`counts` has the number of words in each source, and then in each target."""
+        self.size = len(counts) // 2
         self.stride = len(counts) + 2 * REACH
-        rows = np.r_[: len(sources), : len(targets)].repeat(counts)
-        sides = np.split(words * self.stride + rows, [counts[: len(sources)].sum()])
+        rows = np.tile(np.arange(self.size), 2).repeat(counts)
+        sides = np.split(words * self.stride + rows, [counts[: self.size].sum()])
         # Each word with each row that has it, as one sorted number.
         in_sources, self.in_targets = map(np.sort, sides)
         self.words, self.rows = np.divmod(in_sources, self.stride)
-        self.numbers = np.split(words, counts.cumsum())
-        self.shares = np.bincount(self.in_targets // self.stride, minlength=len(words))
-        self.shares = (self.shares + 0.5) / len(targets)  # of the targets that have each word
+        self.numbers = words.tolist()
+        self.counts = counts
+        self.bounds = [0, *counts.cumsum().tolist()]
+        self.shares = np.bincount(
+            self.in_targets // self.stride, minlength=words.max(initial=0) + 1
+        )
+        self.shares = (self.shares + 0.5) / self.size  # of the targets that have each word
 
     def scores(self, links: Links) -> Scores:
         translations, chances = self.dictionary(links)
@@ -115,23 +155,31 @@ class WordScores:
         wanted = translations[words] * self.stride + rows - REACH
         first, end = self.in_targets.searchsorted([wanted, wanted + len(OFFSETS)])
         hit = np.arange(len(wanted)).repeat(end - first)
-        matches = self.in_targets[np.arange(len(hit)) + (first - starts(end - first))[hit]]
+        matches = self.in_targets[ranges(first, end - first)]
         cells = rows[hit] * len(OFFSETS) + matches - wanted[hit]
         sums = np.bincount(cells, WORD_WEIGHT * np.log1p(odds)[hit], self.size * len(OFFSETS))
         return np.asarray(sums, float).reshape(self.size, -1)
 
+    def words_of(self, row: int) -> list[int]:
+        return list(self.numbers[self.bounds[row] : self.bounds[row + 1]])
+
     def dictionary(self, links: Links) -> tuple[NDArray[np.int64], Scores]:
         """Each word's translation, by default itself, and the chance of finding that."""
-        numbers, shift = self.numbers, self.size
-        cells = sum(len(numbers[i]) * len(numbers[shift + j]) for i, j in links.tolist())
-        sample = links[:: cells // LEARNED_CELLS + 1].tolist()
-        pairs = [(numbers[i].tolist(), numbers[shift + j].tolist()) for i, j in sample]
-        counts, seen = Counter[tuple[int, int]](), np.zeros(len(self.shares))
-        found_origins = align(*zip(*pairs, strict=True))
-        for (source, target), origins in zip(pairs, found_origins, strict=True):
-            linked = zip(source, origins, strict=True)
-            counts.update((word, target[at]) for word, at in linked if at != NOWHERE)
-            seen[source] += 1
+        rows = links + np.array([0, self.size])  # the targets follow the sources
+        cells = int(self.counts[rows].prod(1).sum())
+        sample = rows[:: cells // LEARNED_CELLS + 1].T.tolist()
+        sources, targets = (list(map(self.words_of, side)) for side in sample)
+        counts = Counter(
+            (word, target[at])
+            for source, target, origins in zip(
+                sources, targets, align(sources, targets), strict=True
+            )
+            for word, at in zip(source, origins, strict=True)
+            if at != NOWHERE
+        )
+        seen = np.bincount(
+            np.fromiter(chain.from_iterable(sources), int), minlength=len(self.shares)
+        )
         translations, totals = np.arange(len(seen)), np.ones(len(seen))
         for (word, other), count in reversed(counts.most_common()):
             if count > 2:  # a word of one or two pairs would only confirm those, right or wrong

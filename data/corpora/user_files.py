@@ -1,9 +1,8 @@
 """Finding a corpus's files, and reading their pairs."""
 
-from collections import deque
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from config import CORPUS_PATHS, CorpusConfig
 from data.corpora import folders
-from data.corpora.checking import realigned, refuse_swapped
+from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
 from data.corpora.named import NAMED_CORPORA, published_files
@@ -22,7 +21,10 @@ from data.corpora.readers.table import read_table
 from data.corpora.readers.tmx import read_tmx
 from data.corpora.readers.xliff import read_xliff
 from data.corpora.readers.xlsx import read_xlsx
+from data.corpora.realigning import realigned
 from data.formats import CORPORA, SUFFIXES, TABLES, format_of
+from data.parallel import current_workers, in_lists, worker_pool
+from data.spool import SPOOLED_AT_ONCE, Spool
 from data.text import normalize
 from utils.console import log
 from utils.errors import DolmetschError
@@ -86,50 +88,85 @@ def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterat
         encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
         pairs = folders.read_parallel(paths[0], paths[1], encoding, report)
     for pair in pairs:
-        report.line = report.read
         report.read += 1
         yield pair
 
 
-def training_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
-    """Read the pairs that are fit to train on."""
-    pairs = raw_pairs(paths, config, report)
+def spooled(
+    pairs: Iterable[Pair],
+    report: Report,
+    folder: Path | None = None,
+    form: Callable[[str], str] = normalize,
+) -> Split:
+    """Read all pairs into this `form`. Their places in the user's file go into `report.places`."""
+    sources = Spool[str](folder)
+    targets = Spool[str](folder)
+    places = report.places = Spool[str](folder)
+    lines = array("i")
+    rows = ((source, target, report.place, report.read - 1) for source, target in pairs)
+    for block in in_lists(rows, SPOOLED_AT_ONCE):
+        block_sources, block_targets, block_places, block_lines = zip(*block, strict=True)
+        sources.extend(map(form, block_sources))
+        targets.extend(map(form, block_targets))
+        places.extend(block_places)
+        lines.extend(block_lines)
+        if workers := current_workers.get():
+            workers.start_for(len(lines))
+    return Split(sources, targets, np.array(lines, np.int32))
+
+
+@worker_pool()
+def training_pairs(
+    paths: list[Path], config: CorpusConfig, report: Report, scratch: Path | None = None
+) -> Split:
+    """Read the pairs that are fit to train on. A large corpus is kept in the folder `scratch`."""
+    pairs = spooled(raw_pairs(paths, config, report), report, scratch)
+    fillers = set[str]()
     is_record = len(paths) == 1 and format_of(paths[0]) in RECORDS
     is_bound = is_record and "realign_freely" not in config.early_rules
-    if config.realign and not is_bound:
-        pairs = realigned(pairs, config, report)
-    yield from clean(pairs, config, report)
+    warning = []
     if config.realign and is_bound:
-        report.notes += misaligned_lines(paths, config, "is used")
+        warning = misaligned_lines(pairs.blanked(fillers), config, report, "is used")
+    elif config.realign:
+        pairs = realigned(pairs, config, report, ignored=fillers)
+    pairs = clean(pairs, config, report, fillers)
+    report.notes += warning
+    return pairs
 
 
-def misaligned_lines(paths: list[Path], config: CorpusConfig, fate: str) -> list[str]:
+def misaligned_lines(pairs: Split, config: CorpusConfig, report: Report, fate: str) -> list[str]:
     """Return the lines of a warning about pairs that look wrong, but are left as they are."""
-    report = Report.on(paths)
-    deque(realigned(raw_pairs(paths, config, report), config, report), 0)
+    trial = Report(report.name, places=report.places)
+    realigned(pairs, config, trial)
     warning = f"warning: {report.name} {fate} as it is, but these lines look wrong:"
-    return [*([warning] if report.shifts else []), *report.shifts, *report.describe_unrelated()]
+    return [*([warning] if trial.shifts else []), *trial.shifts, *trial.describe_unrelated()]
 
 
 def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
     """Read a validation or test set whole and as it is written, so that its score is the file's."""
     report = Report.on(paths)
-    pairs = []
-    lines = []
-    for number, (source, target) in enumerate(raw_pairs(paths, config, report), 1):
+    written = spooled(raw_pairs(paths, config, report), report, form=single_spaced)
+    keep = []
+    for number, (source, target) in enumerate(written.pairs(), 1):
         if NOT_TEXT.search(source + target):
             raise DolmetschError(f"Pair {number:,} of {report.name} is not text; fix or remove it.")
-        if config.data in NAMED_CORPORA and not normalize(target):  # AmericasNLP's protocol
+        is_skipped = config.data in NAMED_CORPORA and not normalize(target)  # as AmericasNLP does
+        if is_skipped:
             report.discard("without a reference", f"line {number:,}")
-        else:
-            pairs.append((" ".join(source.split()), " ".join(target.split())))
-            lines.append(report.line)
+        keep.append(not is_skipped)
+    kept = written.where(keep)
+    pairs = Split(list(kept.sources), list(kept.targets), kept.lines)
     report.kept = len(pairs)
     log.info(report.describe())
-    refuse_swapped(Split.of(pairs), paths, config)
-    if config.realign and (warning := misaligned_lines(paths, config, "is scored")):
+    refuse_swapped(pairs, paths, config)
+    normalized = Split.of(written.normalized())
+    if config.realign and (warning := misaligned_lines(normalized, config, report, "is scored")):
         log.warning("\n  ".join(warning))
-    return replace(Split.of(pairs), kept_lines=np.array(lines, np.int32))
+    return pairs
+
+
+def single_spaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def read_entries(path: Path, src: str, tgt: str, encoding: str = "utf-8") -> Iterator[Entry]:

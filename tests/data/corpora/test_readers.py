@@ -21,7 +21,7 @@ from data.corpora.dry_run import print_pairs
 from data.corpora.mixing import load_parts
 from data.corpora.readers import xml_units
 from data.corpora.sources import load_corpus
-from data.corpora.user_files import find_files, raw_pairs, read_entries
+from data.corpora.user_files import find_files, raw_pairs, read_entries, spooled
 from data.text import normalize
 from utils import DolmetschError
 
@@ -114,7 +114,9 @@ def write(path, content):
 def read(path, report=None, **settings):
     config, report = CorpusConfig(data=str(path), **settings), report or Report("file")
     files = (paths for split, paths in find_files(config).items() if split != "blind_test")
-    pairs = [p for paths in files for p in clean(raw_pairs(paths, config, report), config, report)]
+    pairs = []
+    for paths in files:
+        pairs += clean(spooled(raw_pairs(paths, config, report), report), config, report).pairs()
     return pairs or load_corpus(config)  # which says that there are none
 
 

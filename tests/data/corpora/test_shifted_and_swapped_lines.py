@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import train
+from benchmarks import shifted_lines
 from benchmarks.shifted_lines import damaged, outcome
 from config import CorpusConfig
 from data import load_multi30k, load_sample
-from data.corpora import checking
-from data.corpora.checking import realigned
+from data.corpora import realigning
 from data.corpora.cleaning import Report
 from data.corpora.sources import load_corpus
 from data.corpora.user_files import training_pairs
@@ -31,7 +31,7 @@ MENDED = PAIRS[:100] + PAIRS[101:]
 
 
 def mended(pairs, **settings):
-    return list(realigned(pairs, CorpusConfig(**settings), Report("")))
+    return shifted_lines.mended(pairs, CorpusConfig(**settings))
 
 
 def write_folder(folder, **splits):
@@ -77,7 +77,7 @@ def test_both_directions_and_any_block_size_give_the_same_pairs(monkeypatch):
     assert expected != pairs
     reverse = mended([pair[::-1] for pair in pairs], src_lang="en", tgt_lang="de")
     assert [pair[::-1] for pair in reverse] == expected
-    monkeypatch.setattr(checking, "BLOCK", 250)
+    monkeypatch.setattr(realigning, "BLOCK", 250)
     assert mended(SHIFTED) == MENDED
     assert mended(SHIFTED[:500]) == MENDED[:499]  # it ends with a block
 
@@ -138,7 +138,7 @@ FLOORS = [
 
 def read_training_pairs(path, **settings):
     config, report = CorpusConfig(str(path), **settings), Report(path.name)
-    return list(training_pairs([path], config, report)), report.describe()
+    return list(training_pairs([path], config, report).pairs()), report.describe()
 
 
 def write_records(path, pairs):
@@ -164,8 +164,27 @@ def test_records_are_never_paired_anew_but_a_shift_is_named(tmp_path):
     assert pairs == shifted and "used as it is" in report and "Shifted" in report
 
 
-def test_a_shift_too_long_to_mend_is_named_by_where_it_begins(tmp_path):
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_shift_of_many_lines_is_mended(tmp_path, side):
+    right = list(load_sample().train.pairs())[:1500]
+    sides = [list(lines) for lines in zip(*right, strict=True)]
+    del sides[side][400:450]
+    path = write_pairs(tmp_path / "a.tsv", zip(*sides, strict=False))
+    pairs, report = read_training_pairs(path)
+    assert len(pairs) == 1400 and len(set(pairs) - set(right)) <= 3
+    assert "Shifted" in report and "No partner" in report
+    stored, _ = read_training_pairs(path, early_rules=("realign_nearby",), max_ratio=99.0)
+    assert len(set(stored) - set(right)) > 900
+
+
+def test_sides_that_do_not_belong_together_are_named_by_where_they_part(tmp_path):
     sources, targets = (list(side)[:1000] for side in load_sample().train.sides)
-    shifted = zip(sources[:500] + sources[560:], targets, strict=False)
-    _, report = read_training_pairs(write_pairs(tmp_path / "a.tsv", shifted))
-    assert 495 < int(re.search(r"unrelated from about line (\d+)", report)[1]) < 520
+    targets[500:] = random.Random(1).sample(targets[500:], 500)
+    path = write_pairs(tmp_path / "a.tsv", zip(sources, targets, strict=True))
+    _, report = read_training_pairs(path)
+    assert 490 < int(re.search(r"unrelated from about line (\d+)", report)[1]) < 520
+
+
+def test_a_corpus_with_each_pair_in_both_directions_is_left_alone():
+    pairs = [turned for pair in PAIRS[:100] for turned in (pair, pair[::-1])]
+    assert mended(pairs) == pairs
