@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data.corpora.corpus import Split
-from data.text import normalize
+from data.text import loose_form, normalize
 from utils.errors import DolmetschError
 from utils.files import write_atomically
 from utils.run_folder import RunFolder
@@ -28,9 +28,9 @@ BLEU_AND_CHRF = "BLEU {bleu:.2f}, chrF {chrf:.2f}"
 Audit = dict[str, Any]  # the keys that results.json and evaluate.py --json add to a score
 
 
-def hashes(lines: Iterable[str]) -> Hashes:
-    """Hash each line, whatever its case and its Unicode form."""
-    keys = (normalize(line).casefold().encode() for line in lines)
+def hashes(lines: Iterable[str], form: Callable[[str], str] = loose_form) -> Hashes:
+    """Hash each line, whatever its Unicode form, its case and its blanks."""
+    keys = (form(normalize(line)).encode() for line in lines)
     digests = (hashlib.blake2b(key, digest_size=8).digest() for key in keys)
     return np.fromiter((int.from_bytes(digest) for digest in digests), np.uint64)
 
@@ -69,7 +69,11 @@ class SeenLines:
 
     def rows(self, *sides: Iterable[str]) -> list[bool]:
         """Whether each row has been seen, by any of its sides."""
-        return list(map(bool, np.any([np.isin(hashes(side), self.known) for side in sides], 0)))
+        is_seen = []
+        for lines in map(list, sides):
+            for form in (loose_form, str.casefold):  # stored records may have the blanks
+                is_seen.append(np.isin(hashes(lines, form), self.known))
+        return list(map(bool, np.any(is_seen, 0)))
 
 
 def length_ratio(hypotheses: Sentences, references: Sentences) -> float:

@@ -4,18 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from config import CorpusConfig, DataConfig, require
-from data.audit import SeenLines
-from data.corpora.corpus import NO_PAIRS, TOO_SMALL, Corpus, CorpusSize, Lines, Split, concatenate
+from data.corpora.corpus import (
+    NO_PAIRS,
+    TOO_SMALL,
+    Corpus,
+    CorpusSize,
+    Lines,
+    Split,
+    concatenate,
+    normalized,
+)
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.other_toolkits import warn_if_prepared
 from data.corpora.sources import load_corpus
 from data.corpora.stock_names import with_other_names
+from data.text import loose_form, normalize
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.languages import Direction
@@ -71,9 +81,14 @@ def warn_of_corpus(config: CorpusConfig, corpus: Corpus) -> None:
         return
     splits = corpus.splits()
     for other, names in (("train", ("val", "test")), ("val", ("test",))):
-        seen = SeenLines().with_splits([splits[other]])
+        held_out = {
+            loose_form(normalize(line)) for name in names for line in chain(*splits[name].sides)
+        }
+        lines = map(loose_form, chain(*map(normalized, splits[other].sides)))
+        seen = held_out.intersection(lines) - {""}
         for name in names:
-            if shared := sum(seen.rows(splits[name].sources, splits[name].targets)):
+            pairs = splits[name].normalized()
+            if shared := sum(not seen.isdisjoint(map(loose_form, pair)) for pair in pairs):
                 log.warning(
                     f"warning: {name} and {other} overlap in {shared:,} of {name}'s "
                     f"{len(splits[name]):,} pairs, so its scores will be too high."
@@ -150,7 +165,7 @@ def sampling_rates(parts: Sequence[Part], temperature: float) -> list[float]:
 
 
 def count_bytes(split: Split) -> tuple[int, int]:
-    sources, targets = (sum(len(line.encode()) + 1 for line in side) for side in split.sides)
+    sources, targets = (sum(map(len, map(str.encode, side))) + len(side) for side in split.sides)
     return sources, targets
 
 

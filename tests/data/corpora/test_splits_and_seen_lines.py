@@ -16,6 +16,7 @@ import evaluate
 import train as script
 from config import CorpusConfig, DataConfig
 from data import Split, load_sample
+from data.audit import SeenLines
 from data.corpora.mixing import by_direction, load_parts
 from data.corpora.sources import load_corpus
 from data.corpora.splitting import choose_validation
@@ -50,6 +51,20 @@ def test_validation_shares_no_side_and_is_the_same_in_either_direction_and_order
     assert val == {pair[::-1] for pair in aside([pair[::-1] for pair in pairs[::-1]])}
     rest = {line for pair in set(pairs) - val for line in pair}
     assert rest and rest.isdisjoint(line for pair in val for line in pair)
+
+
+def test_untranslated_pairs_are_counted_and_never_validate(tmp_path, caplog):
+    copies = [(de, de) for de, _ in PAIRS[100:]]
+    config = CorpusConfig(str(write_pairs(tmp_path / "a.tsv", TRAIN + copies)))
+    with caplog.at_level("INFO"):
+        corpus = load_corpus(config)
+    assert "40 kept pairs are untranslated" in caplog.text
+    assert len(corpus.val) == 14 and set(corpus.val.pairs()).isdisjoint(copies)
+
+
+def test_a_line_is_seen_whatever_its_case_and_blanks():
+    seen = SeenLines().with_splits([Split.of([("Ein Hund.", "A dog.")])])
+    assert seen.rows(["ein hund .", "A  DOG.", "Ein Hund!"]) == [True, True, False]
 
 
 def test_a_reverse_run_on_the_same_file_has_seen_none_of_its_validation(tmp_path, scores):
