@@ -49,6 +49,7 @@ ABSENT = {name: value for added in ABSENT_SETTINGS.values() for name, value in a
 RULES_OF_8 = (
     "augment_at_once",  # extra pairs were cut from up to 200,000 pairs, which were aligned together
     "realign_nearby",  # a shift of more than 32 lines was not mended
+    "keep_placeholders",  # __NULL__ was a sentence
     "validate_on_copies",  # an untranslated pair could be set aside for validation
 )
 RULES_OF_7 = (

@@ -13,6 +13,7 @@ from data.corpora import folders
 from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
+from data.corpora.fillers import find_fillers
 from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.readers.jsonl import read_json_pairs
 from data.corpora.readers.pair_file import PairFile
@@ -121,7 +122,7 @@ def training_pairs(
 ) -> Split:
     """Read the pairs that are fit to train on. A large corpus is kept in the folder `scratch`."""
     pairs = spooled(raw_pairs(paths, config, report), report, scratch)
-    fillers = set[str]()
+    fillers = set() if "keep_placeholders" in config.early_rules else find_fillers(pairs, report)
     is_record = len(paths) == 1 and format_of(paths[0]) in RECORDS
     is_bound = is_record and "realign_freely" not in config.early_rules
     warning = []
