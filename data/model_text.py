@@ -8,7 +8,6 @@ from typing import Any, Self
 from config import CorpusConfig
 from data.masking.lexicon import Lexicon
 from data.pipeline import TextPipeline
-from data.tokenizers import SUBWORD_FILE as SUBWORD_FILE
 from data.tokenizers import Tokenizer, tokenizer_class
 from data.vocab import Vocab
 from utils.errors import DolmetschError

@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.timing import Command, as_flags
 from config import PRESETS, SPECIALS, Config
 from data import CorpusLoader
-from data.model_text import SUBWORD_FILE
+from data.tokenizers import SUBWORD_FILE, tokenizer_class
 from utils.cache import cached_folder
 from utils.files import cache_dir
 
@@ -64,7 +64,7 @@ class Task:
                 write_lines(folder / f"vocab.{lang}", vocab.itos[len(SPECIALS) :])
                 for name, split in (("train", loader.corpus.train), ("val", loader.corpus.val)):
                     lines: Iterable[str] = split.sources if side == "src" else split.targets
-                    if text.default.tokens == "words":
+                    if text.default.is_word_level:
                         lines = map(" ".join, map(loader.tokenizer[side], lines))
                     write_lines(folder / f"{name}.{lang}", lines)
 
@@ -77,7 +77,8 @@ class Task:
 
     @property
     def subwords(self) -> str | None:
-        return str(self.folder / SUBWORD_FILE) if self.config.data.tokens == "subwords" else None
+        has_subwords = SUBWORD_FILE in tokenizer_class(self.config.data.tokens).files
+        return str(self.folder / SUBWORD_FILE) if has_subwords else None
 
     def own_command(self, out: Path) -> Command:
         preset = "--preset", self.preset, "--device", "cpu"

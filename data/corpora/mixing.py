@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -39,9 +38,6 @@ class Part:
     corpus: Corpus
     is_synthetic: bool = False  # a model wrote one side
     corpus_index: int = 0  # among the run's corpora
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.config, self.corpus, self.is_synthetic))
 
     @property
     def direction(self) -> Direction:
