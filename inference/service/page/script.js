@@ -1,12 +1,18 @@
 // The page's controls, and its calls to the API.
-import { forgetPicks, nodes, show } from "./view.js";
+import { copyWhen } from "./clipboard.js";
+import { oncePerPress } from "./presses.js";
+import { load, store } from "./storage.js";
+import { nodes, show } from "./view.js";
 
 const { pair, swap, undo, key, trained, example, error, state, source, mirror, count } = nodes;
 const { result, translation, alternatives, copy } = nodes;
 
-const [RETRY_MILLISECONDS, SLOW_MILLISECONDS] = [2000, 10_000];
+const RETRY_MILLISECONDS = 2000;
+const SLOW_MILLISECONDS = 10_000;
 let settings, timer, request;
-let earlier; // the text and the direction that Undo restores
+let isAwaited = false; // the text's translation has not arrived, and an earlier one may be shown
+let waitingCopy; // settles the promise of a press on Copy that came before the translation
+let earlier = []; // the texts and directions that Undo restores, the latest last
 
 // `canPass` tells whether the same call may succeed later.
 class Failure extends Error {
@@ -36,7 +42,6 @@ function report(message, { isError = false, isWaiting = false } = {}) {
   error.textContent = isError ? message : "";
   state.textContent = isError ? "" : message;
   result.setAttribute("aria-busy", isWaiting);
-  copy.disabled = isWaiting; // what is shown is the last text's translation
 }
 
 const chosen = () => settings.pairs[pair.selectedIndex];
@@ -46,34 +51,50 @@ const reversed = () => indexOf(chosen().target, chosen().source);
 async function translate() {
   request?.abort();
   clearTimeout(timer);
-  const [q, { source: from, target }] = [source.value, chosen()];
-  const { signal } = (request = new AbortController());
+  request = new AbortController();
+  const { signal } = request;
+  const { source: from, target } = chosen();
+  const q = source.value;
   const fields = { q, source: from, target, alternatives: 3, sentences: true };
   try {
     const answer = await call("translate", fields, signal);
     if (signal.aborted) return;
-    show(q, answer);
+    show(q, answer, `${from} ${target}`);
     report("");
+    isAwaited = false;
+    waitingCopy?.resolve();
   } catch (failure) {
-    if (signal.aborted) return;
-    show(q);
-    report(failure.message, { isError: true });
-    if (failure.message.includes("API key")) key.hidden = false;
-    if (failure.canPass) timer = setTimeout(translate, RETRY_MILLISECONDS);
+    if (!signal.aborted) failed(failure);
   }
+}
+
+function failed(failure) {
+  if (failure.message.includes("API key")) {
+    // The server may have been restarted with a key since the page was loaded.
+    settings.keyRequired = true;
+    key.hidden = false;
+    if (!key.value) return changed();
+  }
+  show(source.value);
+  report(failure.message, { isError: true });
+  if (failure.canPass) timer = setTimeout(translate, RETRY_MILLISECONDS);
+  else waitingCopy?.reject();
 }
 
 function changed() {
   request?.abort(); // so that a late answer never replaces a newer one
   clearTimeout(timer);
-  const [text, limit] = [source.value, settings.charLimit];
-  remember(text);
+  waitingCopy?.reject(); // it was meant for another text
+  const text = source.value;
+  const limit = settings.charLimit;
+  store("text", text);
   const size = [...text].length;
   const [shownSize, shownLimit] = [size, limit].map((number) => number.toLocaleString("en"));
   count.textContent = `${shownSize} of ${shownLimit} characters`;
   count.classList.toggle("over", size > limit);
   const needsKey = settings.keyRequired && !key.value;
-  if (text.trim() && size <= limit && !needsKey) {
+  isAwaited = Boolean(text.trim()) && size <= limit && !needsKey;
+  if (isAwaited) {
     mirror.textContent = text;
     report("Translating…", { isWaiting: true });
     timer = setTimeout(translate, settings.frontendTimeout);
@@ -87,25 +108,22 @@ function changed() {
   }
 }
 
-// The text outlasts a reload, but not its tab. A browser may forbid even that.
-function remember(text) {
-  try {
-    if (text !== undefined) sessionStorage.text = text;
-    return sessionStorage.text;
-  } catch {
-    return undefined;
-  }
+function setEarlier(steps) {
+  earlier = steps;
+  store("earlier", steps);
+  undo.hidden = !steps.length;
 }
 
 function offerUndo() {
-  earlier = { text: source.value, index: pair.selectedIndex };
-  undo.hidden = false;
+  const { source: from, target } = chosen();
+  setEarlier([...earlier, { text: source.value, from, target }]);
 }
 
 function restore() {
-  pair.selectedIndex = earlier.index;
-  replaceText(earlier.text);
-  undo.hidden = true;
+  const { text, from, target } = earlier.at(-1);
+  setEarlier(earlier.slice(0, -1));
+  pair.selectedIndex = Math.max(indexOf(from, target), 0);
+  replaceText(text);
   pairChanged();
 }
 
@@ -117,26 +135,26 @@ function pairChanged() {
   trained.textContent = trainedOn ? `The model was trained on ${trainedOn}.` : "";
   example.hidden = !chosen().example;
   swap.hidden = reversed() < 0;
-  forgetPicks();
   changed();
 }
 
 // Unlike setting `value`, this is an edit that Ctrl+Z undoes.
 function replaceText(text) {
+  const steps = earlier; // an edit makes Undo forget them
   source.focus();
   source.select();
   if (!document.execCommand("insertText", false, text)) source.value = text;
-  undo.hidden = false; // the edit has hidden it
+  setEarlier(steps);
   if (matchMedia("(pointer: coarse)").matches) source.blur(); // or a keyboard would come up
   changed();
 }
 
 // The translation becomes the text, unless the text is in the target language already.
-async function swapLanguages({ detail: clicks }) {
-  if (clicks > 1) return; // a double click swaps once
-  const [q, before] = [source.value, chosen()];
-  if (copy.disabled) await translate(); // what is shown is an earlier text's translation
-  const translated = copy.disabled ? "" : translation.textContent;
+async function swapLanguages() {
+  const q = source.value;
+  const before = chosen();
+  if (isAwaited) await translate();
+  const translated = isAwaited ? "" : translation.textContent;
   const signal = AbortSignal.timeout(RETRY_MILLISECONDS);
   const [found] = translated ? await call("detect", { q }, signal).catch(() => [{}]) : [];
   if (chosen() !== before) return;
@@ -148,14 +166,16 @@ async function swapLanguages({ detail: clicks }) {
 }
 
 async function copyTranslation() {
+  waitingCopy?.reject();
+  const ready = new Promise((resolve, reject) => (waitingCopy = { resolve, reject }));
+  if (isAwaited) report("Translating… The translation will be copied.", { isWaiting: true });
+  else waitingCopy.resolve();
   try {
-    await navigator.clipboard.writeText(translation.textContent);
+    const isCopied = await copyWhen(ready, translation);
+    report(isCopied ? "Copied." : "Not copied. Press Copy again, or Ctrl+C.");
   } catch {
-    // Over plain HTTP, only localhost has navigator.clipboard.
-    getSelection().selectAllChildren(translation);
-    if (!document.execCommand("copy")) return report("Press Ctrl+C to copy.");
+    // An edit or an error has come first, and has its own message.
   }
-  report("Copied.");
 }
 
 async function start() {
@@ -172,19 +192,20 @@ async function start() {
   const asked = new URLSearchParams(location.search);
   pair.selectedIndex = Math.max(indexOf(asked.get("source"), asked.get("target")), 0);
   key.hidden = !settings.keyRequired;
-  source.value ||= remember() ?? "";
+  source.value ||= load("text", "");
+  setEarlier(load("earlier", []));
   for (const field of [source, key]) field.addEventListener("input", changed);
   pair.addEventListener("input", pairChanged);
   copy.addEventListener("click", copyTranslation);
-  alternatives.addEventListener("click", () => copy.disabled || report("")); // no longer "Copied."
-  source.addEventListener("input", () => (undo.hidden = true)); // or it would discard new text
+  alternatives.addEventListener("click", () => isAwaited || report("")); // no longer "Copied."
+  source.addEventListener("input", () => setEarlier([])); // or Undo would discard new text
   example.addEventListener("click", () => {
     if (source.value === chosen().example) return;
     offerUndo();
     replaceText(chosen().example);
   });
   undo.addEventListener("click", restore);
-  swap.addEventListener("click", swapLanguages);
+  swap.addEventListener("click", oncePerPress(swapLanguages));
   pairChanged();
 }
 

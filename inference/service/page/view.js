@@ -1,4 +1,7 @@
 // The translation, sentence by sentence. Users' text enters the page only as text nodes.
+import { oncePerPress } from "./presses.js";
+import { load, store } from "./storage.js";
+
 export const nodes = Object.fromEntries(
   [...document.querySelectorAll("[id]")].map((node) => [node.id, node]),
 );
@@ -7,7 +10,8 @@ const { more, which, alternatives, hint } = nodes;
 
 let sentences = []; // the answer's, each with its `text`, two elements and `picked` translation
 let current; // the sentence whose alternatives are listed
-let picks = new Map(); // a picked text by its sentence's `key`, which outlasts edits elsewhere
+// The user's choices by their sentences' `key`, which outlasts edits elsewhere, a swap and a reload.
+const picks = new Map(load("picks", []));
 const sourcesOf = new WeakMap(); // a word's element, and those of its source words
 
 function element(name, properties) {
@@ -17,7 +21,9 @@ function element(name, properties) {
 // Fills `box` with `text`, and returns a function that gives the element of each of `spans`.
 // The API counts code points, where JavaScript's strings count UTF-16 units.
 function fill(box, text, spans) {
-  const [characters, elements, parts] = [[...text], new Map(), document.createDocumentFragment()];
+  const characters = [...text];
+  const elements = new Map();
+  const parts = document.createDocumentFragment();
   const slice = (start, end) => characters.slice(start, end).join("");
   let done = 0;
   for (const [start, end] of [...spans].sort((a, b) => a[0] - b[0])) {
@@ -61,7 +67,8 @@ function select(sentence, word = sentence.to.firstElementChild) {
   for (const node of translation.querySelectorAll('[tabindex="0"]')) node.tabIndex = -1;
   if (word) word.tabIndex = 0;
   current?.to.classList.remove("current");
-  (current = sentence).to.classList.add("current");
+  current = sentence;
+  current.to.classList.add("current");
   const { confidence, warnings } = sentence.picked;
   const place = `${sentences.indexOf(sentence) + 1} of ${sentences.length}`;
   const label = sentences.length > 1 ? `Sentence ${place}: confidence` : "Confidence";
@@ -69,25 +76,44 @@ function select(sentence, word = sentence.to.firstElementChild) {
   doubt.textContent = [`${label} ${Math.round(100 * confidence)}%`, ...warnings].join(" · ");
   doubt.classList.toggle("doubtful", sentence.picked.doubtful);
   which.textContent = sentences.length > 1 ? `Alternatives for sentence ${place}` : "Alternatives";
-  const others = sentence.translations.filter((each) => each !== sentence.picked);
-  alternatives.replaceChildren(...others.map((other) => alternative(sentence, other)));
-  more.hidden = !others.length;
+  alternatives.replaceChildren(...sentence.translations.map((each) => listItem(sentence, each)));
+  more.hidden = sentence.translations.length < 2;
 }
 
-function alternative(sentence, other) {
-  const [item, button] = [element("li"), element("button", { textContent: other.text })];
-  button.addEventListener("click", () => {
-    picks.set(sentence.key, other.text);
-    pick(sentence, other);
-    select(sentence);
-    sentence.to.firstElementChild?.focus();
-  });
+// The picked translation keeps its place in the list, so that a pick moves no other one.
+function listItem(sentence, offered) {
+  const item = element("li");
+  if (offered === sentence.picked) {
+    item.setAttribute("aria-current", "true");
+    item.textContent = offered.text;
+    return item;
+  }
+  const button = element("button", { textContent: offered.text });
+  button.addEventListener("click", oncePerPress(() => choose(sentence, offered)));
   item.append(button);
   return item;
 }
 
-export function show(text, { translatedText = "", sentences: answered = [] } = {}) {
-  const [place, focused] = [sentences.indexOf(current), document.activeElement];
+function choose(sentence, offered) {
+  picks.set(sentence.key, offered);
+  store("picks", [...picks]);
+  pick(sentence, offered);
+  select(sentence);
+  sentence.to.firstElementChild?.focus();
+}
+
+// Returns the translation that the user has picked, even if the server no longer offers it.
+function preferred({ key, translations }) {
+  const picked = picks.get(key);
+  if (!picked) return translations[0];
+  const offered = translations.find(({ text }) => text === picked.text);
+  if (!offered) translations.push(picked);
+  return offered ?? picked;
+}
+
+export function show(text, { translatedText = "", sentences: answered = [] } = {}, direction = "") {
+  const place = sentences.indexOf(current);
+  const focused = document.activeElement;
   const hadFocus = focused.matches("#translation *, #alternatives *");
   const wordAt = [...(current?.to.children ?? [])].indexOf(focused);
   const seen = new Map(); // how often each source sentence has come so far
@@ -97,14 +123,13 @@ export function show(text, { translatedText = "", sentences: answered = [] } = {
     .map((each) => ({ ...each, from: from(each.source), to: to(each.target) }))
     .filter((each) => each.from && each.to);
   for (const sentence of sentences) {
-    const { translations } = sentence;
     sentence.text = sentence.from.textContent;
     seen.set(sentence.text, (seen.get(sentence.text) ?? 0) + 1);
-    sentence.key = `${seen.get(sentence.text)} ${sentence.text}`;
-    const picked = translations.find(({ text }) => text === picks.get(sentence.key));
-    pick(sentence, picked ?? translations[0]);
+    sentence.key = `${direction} ${seen.get(sentence.text)} ${sentence.text}`;
+    pick(sentence, preferred(sentence));
   }
-  [more.hidden, overall.textContent, doubt.textContent, origin.textContent] = [true, "", "", ""];
+  more.hidden = true;
+  for (const node of [overall, doubt, origin]) node.textContent = "";
   // The user's sentence stays chosen. If there is none, the first doubtful one shows its reasons.
   const doubtful = !hadFocus && sentences.find(({ picked }) => picked.doubtful);
   if (sentences.length) select(doubtful || sentences[place] || sentences[0]);
@@ -112,10 +137,6 @@ export function show(text, { translatedText = "", sentences: answered = [] } = {
   if (hadFocus) (words[wordAt] ?? words[0] ?? translation).focus({ preventScroll: true });
   details.hidden = !translatedText;
   hint.hidden = !sentences.length;
-}
-
-export function forgetPicks() {
-  picks = new Map();
 }
 
 function light(word) {

@@ -1,48 +1,25 @@
-"""The page, in the Chromium that is on the PATH."""
+"""The page, in real browsers."""
 
 import re
-import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsers import PHONE, center, clipboard, opened
+from playwright.sync_api import expect
 from serving import serving, tiny_translator
 
 from inference import Translator
 from inference.request import Request
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PHONE = {"viewport": {"width": 320, "height": 600}, "has_touch": True, "is_mobile": True}
 DOG, WOMAN = "Ein Hund rennt.", "Eine Frau lacht."
 ENGLISH = "The children are playing in the garden behind our house."
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def bundled():
     return Translator("pretrained", device="cpu")
-
-
-@contextmanager
-def opened(browser, url, **device):
-    """Give the page. It must raise no error, and load nothing from elsewhere."""
-    with browser.new_page(permissions=["clipboard-read", "clipboard-write"], **device) as page:
-        errors, addresses = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: addresses.append(request.url))
-        page.goto(url)
-        yield page
-        assert not errors and all(address.startswith(url) for address in addresses)
 
 
 def linked_word(translator, text, source_word):
@@ -72,7 +49,7 @@ def test_words_alternatives_and_copying_by_keyboard(browser, bundled):
         for key in ("Tab", "Enter"):
             page.keyboard.press(key)
         expect(page.locator("#state")).to_have_text("Copied.")
-        assert page.evaluate("navigator.clipboard.readText()") == f"{first} {other}"
+        assert clipboard(page) == f"{first} {other}"
         page.get_by_label("Text").fill(f"{DOG} {WOMAN}")  # the pick outlasts an edit elsewhere
         expect(translation).to_have_text(f"{bundled.translate(DOG)} {other}")
         page.get_by_label("Text").fill("")
@@ -164,11 +141,13 @@ def test_nothing_overwrites_the_text_for_good_and_the_direction_lasts(browser, b
         for button in ("Swap", "Try an example"):
             page.get_by_label("Languages").select_option("German → English")
             text.fill(f"{WOMAN}\n{DOG}")
-            expect(page.locator("#copy")).to_be_enabled()
+            expect(translation).to_have_text(bundled.translate(f"{WOMAN}\n{DOG}"))
+            expect(page.locator("#state")).to_be_empty()
             page.get_by_role("button", name=button).click()
             expect(text).not_to_have_value(f"{WOMAN}\n{DOG}")
             page.keyboard.press("Control+z")
             expect(text).to_have_value(f"{WOMAN}\n{DOG}")
+        page.wait_for_timeout(500)  # or the next press on Swap could be part of a double click
         text.fill(ENGLISH)
         expect(translation).to_have_text(bundled.translate(ENGLISH))
         page.get_by_role("button", name="Swap").click()
@@ -191,11 +170,11 @@ def test_copy_and_the_focus_while_an_answer_is_awaited(browser, bundled):
         page.route("**/translate", lambda route: held.append(route))
         with page.expect_request("**/translate"):
             page.get_by_label("Text").fill(f"{DOG} {WOMAN}")
-        expect(copy).to_be_disabled()
+        expect(state).to_have_text("Translating…")
         for key in ("Tab", "ArrowRight"):
             page.keyboard.press(key)
         held.pop().continue_()
-        expect(copy).to_be_enabled()
+        expect(state).to_be_empty()
         expect(page.locator(".sentence span").nth(1)).to_be_focused()
 
 
@@ -216,14 +195,13 @@ def test_an_underline_has_its_reason_and_the_text_its_own_confidence(browser, bu
 @pytest.mark.parametrize(("width", "height"), [(390, 664), (1366, 657)])
 @pytest.mark.parametrize("sentences", [1, 6, 40])
 def test_the_first_press_on_a_button_works(browser, bundled, width, height, sentences):
-    device = {"viewport": {"width": width, "height": height}, "has_touch": True}
+    device = {"viewport": {"width": width, "height": height}, "has_touch": width < 500}
     with serving(bundled) as url, opened(browser, url, **device) as page:
 
         def press(button):  # click() would follow a button that moves
             page.get_by_label("Text").click()
             button.evaluate("node => node.scrollIntoView({block: 'end'})")
-            box = button.bounding_box()
-            place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+            place = center(button)
             if width < 500:
                 return page.touchscreen.tap(*place)
             page.mouse.move(*place)
@@ -231,7 +209,7 @@ def test_the_first_press_on_a_button_works(browser, bundled, width, height, sent
             return page.mouse.up()
 
         page.get_by_label("Text").fill(f"{WOMAN} " * sentences)
-        expect(page.locator("#copy")).to_be_enabled()
+        expect(page.locator("#copy")).to_be_visible()
         press(page.locator("#copy"))
         expect(page.locator("#state")).to_have_text("Copied.", timeout=3000)
         other = page.locator("li button").first.text_content()
