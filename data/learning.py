@@ -57,7 +57,7 @@ def learn_text(
     if tokenizer.is_word_level:
         vocabs, words = learn_words(config, tokenizer, parts, scratch)
     else:
-        vocabs = [Vocab.from_tokens(tokenizer.pieces())] * 2
+        vocabs = [vocab_with_placeholders(config, tokenizer.pieces())] * 2
 
     settings = {name: getattr(config, name) for name in TEXT_SETTINGS}
     trains = by_direction(parts, "train")
@@ -157,9 +157,13 @@ def word_vocab(
     if not top_k and len(words) > MAX_WORDS:
         log.info(f"Keeping the commonest {MAX_WORDS:,} of {len(words):,} words.")
         del words[MAX_WORDS:]
-    if config.augment:
-        words += [char for char in PLACEHOLDERS if char not in words]
-    return Vocab.from_tokens(words)
+    return vocab_with_placeholders(config, words)
+
+
+def vocab_with_placeholders(config: DataConfig, tokens: list[str]) -> Vocab:
+    """Return a vocabulary of these tokens, and of the placeholders if the run teaches them."""
+    lacking = [char for char in PLACEHOLDERS if config.augment and char not in tokens]
+    return Vocab.from_tokens([*tokens, *lacking])
 
 
 def sample_lines(config: DataConfig, parts: Parts) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch.utils.data import DataLoader
 
-from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, DataConfig
+from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, UNK, DataConfig, require
 from data.batch import NO_LINE
 from data.batching import EncodedPairs, Indices, LengthBuckets, Sentences, Shuffled, draw_rows
 from data.corpora.corpus import Corpus
@@ -23,12 +23,13 @@ from data.parallel import worker_pool
 from data.text import TEXT_CODE
 from utils.cache import cached_folder, code_digest
 from utils.console import log
-from utils.files import cache_dir, hash_json, read_json, write_json
+from utils.files import cache_dir, hash_json, read_json, sha256, write_json
 
 SUMMARY_FILE = "text.json"
 # The cache's key has every setting but these, so that a new setting cannot be forgotten.
-NOT_IN_CACHE_KEY = (*CORPUS_PATHS, "corpora", "batch_tokens", "batch_size")
+NOT_IN_CACHE_KEY = (*CORPUS_PATHS, "corpora", "tokenizer", "batch_tokens", "batch_size")
 COUNTED_BATCHES = 999
+TOLERATED_UNKNOWN = 0.001  # of the tokens
 
 Batches = DataLoader[tuple[Indices, Indices]]
 
@@ -83,6 +84,18 @@ class CorpusLoader:
         }
         # A resumed run must find the text and the vocabularies unchanged.
         self.digest = hash_json([*fingerprints, self.src_vocab.itos, self.tgt_vocab.itos])
+        if config.tokenizer:
+            self._warn_of_unknown_tokens()
+
+    def _warn_of_unknown_tokens(self) -> None:
+        pairs = self.pairs("train")
+        for side, sentences in (("source", pairs.src), ("target", pairs.tgt)):
+            share = np.count_nonzero(sentences.indices == UNK) / len(sentences.indices)
+            if share > TOLERATED_UNKNOWN:
+                log.warning(
+                    f"warning: {share:.1%} of the {side} tokens are unknown to --tokenizer, so the "
+                    "model cannot learn them. Train the tokenizer with --byte_fallback."
+                )
 
     def _prepare(self, parent: ModelText | None, folder: Path) -> None:
         """Fill a new folder of the cache."""
@@ -93,10 +106,15 @@ class CorpusLoader:
 
     def _cache_key(self, fingerprints: list[str], parent: ModelText | None) -> object:
         """Return everything on which the vocabularies and the indices depend."""
+        tokenizer = self.config.tokenizer
+        require(
+            not tokenizer or Path(tokenizer).is_file(), f"--tokenizer: there is no {tokenizer}."
+        )
         configs = [self.config, *(part.config for part in self.parts)]
         return {
             "text": fingerprints,
             "settings": [asdict(config) | dict.fromkeys(NOT_IN_CACHE_KEY) for config in configs],
+            "tokenizer": tokenizer and sha256(Path(tokenizer)),
             "parent": parent and parent.digest(),
             "code": code_digest(*TEXT_CODE),
             "libraries": [version("spacy"), version("sentencepiece")],

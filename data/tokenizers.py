@@ -20,6 +20,7 @@ import sentencepiece
 from config import BOS, EOS, PAD, SPECIALS, UNK, DataConfig, SettingError
 from data.masking.placeholders import PLACEHOLDERS
 from data.parallel import in_lists
+from data.sentencepiece_files import with_case_folding, with_symbols
 from data.text import ByChunks, normalize
 from utils.console import log
 from utils.errors import DolmetschError
@@ -75,6 +76,10 @@ class Tokenizer(ABC):
     def save(self, folder: Path) -> None:  # noqa: B027
         """Write what the tokenizer has learned into `files`."""
 
+    def export(self, folder: Path, folds_case: bool) -> None:
+        """Write the files with which another program tokenizes a source as the model reads it."""
+        self.save(folder)
+
     def for_language(self, lang: str) -> "Tokenizer":
         """Return the tokenizer for one of the model's languages."""
         return self
@@ -82,6 +87,10 @@ class Tokenizer(ABC):
     def pieces(self) -> list[str]:
         """Return the vocabulary that both sides share, with the specials first."""
         raise NotImplementedError("A tokenizer that is not word-level must list its pieces.")
+
+    def scores(self) -> dict[str, float]:
+        """Return how much each piece of text is preferred to others, for --subword-dropout."""
+        raise SettingError("--subword-dropout cannot segment this model's tokens; leave it out.")
 
     @property
     def is_character_level(self) -> bool:
@@ -244,7 +253,8 @@ def is_wordlike(char: str) -> bool:
 class SubwordTokenizer(Tokenizer):
     """Byte-pair encoding (Sennrich et al., 2016), by SentencePiece.
 
-    A character that training never saw is spelled in bytes, so no token is unknown.
+    A character that training never saw is spelled in bytes, so no token is unknown. A model of
+    --tokenizer may be of any other kind, and have its own specials at any ids.
     """
 
     kind = "subwords"
@@ -252,17 +262,33 @@ class SubwordTokenizer(Tokenizer):
     files = (SUBWORD_FILE,)
     algorithm = "bpe"  # SentencePiece's model_type
 
-    def __init__(self, proto: bytes) -> None:
-        self.proto = proto  # the content of a SentencePiece .model file
+    def __init__(self, proto: bytes, added: str = "") -> None:
+        """`proto` is the content of a .model file. Each `added` character is a further piece."""
+        self.proto = proto
+        self.added = added
         self.processor = sentencepiece.SentencePieceProcessor()
-        self.processor.load_from_serialized_proto(proto)
+        self.processor.load_from_serialized_proto(with_symbols(proto, added))
         self.split_by_chunks = ByChunks(self.split)
 
     @classmethod
     def from_corpus(cls, config: DataConfig, lines: Iterable[str]) -> Self:
-        lines = list(lines)
         symbols = PLACEHOLDERS if config.augment else ""
+        if config.tokenizer:
+            return cls.from_file(Path(config.tokenizer), symbols)
+        lines = list(lines)
         return cls.learn(lines, cls.size_for(lines, config.vocab_size), symbols)
+
+    @classmethod
+    def from_file(cls, path: Path, symbols: str = "") -> Self:
+        """Open a user's model, and add those of the `symbols` that it lacks."""
+        try:
+            given = cls(path.read_bytes())
+        except (RuntimeError, OSError):
+            cause = f"--tokenizer {path} is no SentencePiece model"
+            raise SettingError(f"{cause}; give the .model file that spm_train wrote.") from None
+        unknown = given.processor.unk_id()
+        lacking = (char for char in symbols if given.processor.piece_to_id(char) == unknown)
+        return cls(given.proto, "".join(lacking))
 
     @staticmethod
     def size_for(lines: list[str], vocab_size: int) -> int:
@@ -277,10 +303,15 @@ class SubwordTokenizer(Tokenizer):
 
     @classmethod
     def load(cls, folder: Path, stored: Mapping[str, Any]) -> Self:
-        return cls((folder / SUBWORD_FILE).read_bytes())
+        added = (token for token in stored["added_tokens"] if token in set(PLACEHOLDERS))
+        return cls((folder / SUBWORD_FILE).read_bytes(), "".join(added))
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / SUBWORD_FILE, self.proto)
+
+    def export(self, folder: Path, folds_case: bool) -> None:
+        proto = with_symbols(self.proto, self.added)
+        write_atomically(folder / SUBWORD_FILE, with_case_folding(proto) if folds_case else proto)
 
     @classmethod
     def learn(cls, lines: Iterable[str], vocab_size: int, symbols: str = "") -> Self:
@@ -322,21 +353,47 @@ class SubwordTokenizer(Tokenizer):
         return cls(proto.getvalue())
 
     def pieces(self) -> list[str]:
-        return [self.processor.id_to_piece(index) for index in range(len(self.processor))]
+        """The model's own specials are replaced by ours, and the `added` pieces are left out."""
+        processor = self.processor
+        pieces = list(SPECIALS)
+        for index in range(len(processor) - len(self.added)):
+            piece = processor.id_to_piece(index)
+            if not (
+                processor.is_control(index) or processor.is_unknown(index) or piece in SPECIALS
+            ):
+                pieces.append(piece)
+        return pieces
+
+    def scores(self) -> dict[str, float]:
+        processor = self.processor
+        ids = {piece: processor.piece_to_id(piece) for piece in self.pieces()[len(SPECIALS) :]}
+        return {
+            piece: processor.get_score(index)
+            for piece, index in ids.items()
+            if not (processor.is_byte(index) or processor.is_unused(index))
+        }
+
+    @cached_property
+    def splits_at_blanks(self) -> bool:
+        """Whether a word gets the same pieces alone as in any sentence."""
+        has_phrases = any(BLANK in piece.lstrip(BLANK) for piece in self.pieces())
+        return self.processor.normalize("a") == f"{BLANK}a" and not has_phrases
 
     @cached_property
     def is_character_level(self) -> bool:
         return all(len(piece) == 1 or re.fullmatch("<.*>", piece) for piece in self.pieces())
 
     def __call__(self, text: str) -> list[str]:
-        return self.split_by_chunks(normalize(text))
+        split = self.split_by_chunks if self.splits_at_blanks else self.split
+        return split(normalize(text))
 
     def split(self, text: str) -> list[str]:
         """Tokenize a normalized text."""
         return list(self.processor.encode(text.replace(BLANK, ESCAPE), out_type=str))
 
     def detokenize(self, tokens: Sequence[str]) -> str:
-        pieces = [token for token in tokens if self.processor.piece_to_id(token) != UNK]  # no tags
+        unknown = self.processor.unk_id()  # as tags are
+        pieces = [token for token in tokens if self.processor.piece_to_id(token) != unknown]
         # A model can spell any byte, a line feed too, so its output is normalised as well.
         return normalize(self.processor.decode_pieces(pieces).replace(ESCAPE, BLANK))
 

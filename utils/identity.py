@@ -14,7 +14,7 @@ Record = Mapping[str, Any]  # the content of a results.json, or the part of it t
 # These cannot change what a run learns, apart from rounding and the numbers that it draws.
 INCIDENTAL = ("device", "log_every", "checkpoint_minutes", "tensorboard", "replay", "with_edits")
 # These say where text is found. The text itself is identified by its content.
-LOCATIONS = (*CORPUS_PATHS, "teacher", "back_translate", "back_model")
+LOCATIONS = (*CORPUS_PATHS, "tokenizer", "teacher", "back_translate", "back_model")
 NOT_IN_RECIPE = {"seed", "revision", "early_rules", *INCIDENTAL, *LOCATIONS, *VOCAB_SIZES}
 
 

@@ -1,14 +1,12 @@
 """A Transformer as a folder that stock CTranslate2 loads."""
 
 import random
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import ctranslate2
 import numpy as np
-import sentencepiece
 import torch
 from ctranslate2 import specs
 from numpy.typing import NDArray
@@ -17,7 +15,6 @@ from torch import Tensor, nn
 from config import BOS, EOS, PAD, SPECIALS, UNK, SettingError, require
 from data.batching import pad
 from data.pipeline import TextPipeline, indices
-from data.tokenizers import SUBWORD_FILE
 from inference.engines.interface import EDITED, ONLY_TRANSFORMERS
 from inference.folder import read_model
 from inference.trained import StoredNetwork, TrainedModel
@@ -44,6 +41,8 @@ def export_ctranslate2(
         raise SettingError(f"CTranslate2 {ONLY_TRANSFORMERS}; choose another --model.")
     with tempfile.TemporaryDirectory() as draft:
         require(convert(with_weights(stored), Path(draft), shortlist), f"CTranslate2 {EDITED}.")
+        text = stored.text.default
+        text.src_tokenizer.export(Path(draft), text.src_fold_case)
         out.mkdir(parents=True, exist_ok=True)
         for path in Path(draft).iterdir():
             copy_atomically(path, out / path.name)
@@ -60,11 +59,6 @@ def convert(trained: TrainedModel, out: Path, shortlist: bool) -> bool:
             return False
     except (AttributeError, TypeError, ValueError, RuntimeError):  # it has other parts or shapes
         return False
-    text = trained.text.default
-    text.src_tokenizer.save(out)
-    if text.src_fold_case and SUBWORD_FILE in text.src_tokenizer.files:
-        with (out / SUBWORD_FILE).open("ab") as file:
-            file.write(case_folding())
     if shortlist and trained.shortlist:
         rows = (f"{source}\t{' '.join(targets)}\n" for source, targets in trained.shortlist.items())
         (out / "vmap.txt").write_bytes("".join(rows).encode())
@@ -152,20 +146,3 @@ def norm_spec(norm: nn.LayerNorm) -> Any:
 
 def joined(*weights: Tensor) -> NDArray[np.float32]:
     return torch.cat(weights).detach().numpy()
-
-
-def case_folding() -> bytes:
-    """Return rules that make a SentencePiece model fold case, as the source was read in training.
-
-    Protocol buffers merge when they are concatenated, so these go behind the model.
-    """
-    characters = map(chr, range(sys.maxunicode + 1))
-    rules = [(char, char.casefold()) for char in characters if char != char.casefold()]
-    sentencepiece.set_min_log_level(2)
-    normalizer = sentencepiece.SentencePieceNormalizer(
-        norm_map=rules,
-        add_dummy_prefix=True,
-        escape_whitespaces=True,
-        remove_extra_whitespaces=True,
-    )
-    return bytes(normalizer.serialized_model_proto())

@@ -8,12 +8,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
+import sentencepiece
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import training
 from config import EOS, PRESETS, ModelConfig
-from data import ModelText
+from data import ModelText, load_sample
 from data.batching import pad
 from model import TranslationModel
 from model.attention import weigh
@@ -207,6 +208,16 @@ def edit(path, old, new):
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path
+
+
+def sentencepiece_file(folder, **options):
+    """A user's tokenizer for the sample, by default as spm_train makes it: unigram, with NFKC."""
+    lines = [line for pair in list(load_sample().train.pairs())[:150] for line in pair]
+    settings = {"vocab_size": 120, "hard_vocab_limit": False, "character_coverage": 1.0} | options
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines), model_prefix=folder / "own", minloglevel=2, **settings
+    )
+    return folder / "own.model"
 
 
 def write_own_corpora():

@@ -9,6 +9,7 @@ import torch
 from config import LENGTHS, Config, require
 from data import CorpusLoader, ModelText
 from data.corpora.mixing import corpus_size
+from data.tokenizers import SUBWORD_FILE
 from inference import load_model
 from inference.folder import read_model
 from inference.upgrade import possible_configs
@@ -45,6 +46,13 @@ def resume_run(
     if command:
         changes = changes_of_command(stored, command.resolve(), command.given)
     config = resolve_resumed(stored, progress.update_size, changes)
+    kept_tokenizer = folder.model / SUBWORD_FILE
+    if (
+        config.data.tokenizer
+        and not Path(config.data.tokenizer).exists()
+        and kept_tokenizer.exists()
+    ):
+        config = config.updated(tokenizer=str(kept_tokenizer.absolute()))
     device = prepare_device(config)
     config, loader = resumed_loader(folder, config, checkpoint)
     if command:

@@ -78,6 +78,8 @@ def read_given(file: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
             requested[name] = tuple(map(absolute, names))
         elif name in MODEL_SETTINGS and value != "pretrained" and Path(str(value)).exists():
             requested[name] = str(Path(value).absolute())
+        elif name == "tokenizer" and isinstance(value, str | os.PathLike):
+            requested[name] = str(Path(value).expanduser().absolute())
         elif name in CORPUS_PATHS:
             requested[name] = absolute(value)
         elif isinstance(value, os.PathLike):

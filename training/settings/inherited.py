@@ -48,6 +48,10 @@ class Inherited(NamedTuple):
         for setting, value in self.fixed().items():
             cause = f"{name} has {flag(setting)} {value}, not {settings[setting]}"
             require(settings[setting] == value, f"{cause}; leave that out, or train a new model.")
+        if self.is_fine_tuned:
+            require(
+                not config.data.tokenizer, f"{name} keeps its tokenizer; leave --tokenizer out."
+            )
         if self.is_fine_tuned and config.data.augment:
             cause = f"{name} has no placeholders for --augment to teach"
             require(self.model.text.default.has_placeholders, f"{cause}; leave that out.")

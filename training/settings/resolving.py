@@ -89,6 +89,8 @@ def resolve(
     implied = parent.settings() if parent else {}
     if not (preset or parent) and wants_words(requested):
         implied = {"tokens": "words", "share_embeddings": False}
+    if requested.get("tokenizer") and not parent:  # it gets the text as it was made for it
+        implied = {"tokens": "subwords", "src_fold_case": False}
     preset = preset or default_preset(requested, parent)
     require(preset in PRESETS, f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}.")
     defaults = PRESETS[preset]
@@ -104,6 +106,10 @@ def resolve(
         not (config.model.src_vocab_size or config.model.tgt_vocab_size),
         "The vocabularies' sizes are taken from the data. To limit them, use --src-top-k and "
         "--tgt-top-k for words, or --vocab-size for subwords.",
+    )
+    require(
+        not (config.data.tokenizer and "vocab_size" in requested),
+        "--tokenizer has its own vocabulary; leave --vocab-size out.",
     )
     if parent:
         parent.check(config)

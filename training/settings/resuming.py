@@ -105,6 +105,7 @@ def changes_of_command(stored: Config, wanted: Config, given: Mapping[str, Any])
     changes = {name: settings[name] for name in INCIDENTAL}
     changes |= {name: given[name] for name in LENGTHS if name in given}
     changes |= moved(asdict(stored.transfer), asdict(wanted.transfer))
+    changes |= moved(asdict(stored.data), asdict(wanted.data))
     count = len(stored.data.corpora)
     require(len(wanted.data.corpora) == count, f"The run has {count} corpora; name them all.")
     corpora = zip(stored.data.corpora, wanted.data.corpora, strict=True)
