@@ -3,11 +3,12 @@
 import sys
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 from operator import iadd
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
 from config import PAD
+from data.alignment import ranges
 from data.batch import Batch
 from data.parallel import in_lists
 
@@ -23,18 +25,29 @@ WRITTEN_SENTENCES = 500  # at a time
 
 Indices = Sequence[int] | NDArray[np.int32]
 Rows = NDArray[np.int64]
+Widths = NDArray[np.integer[Any]]  # of pairs, each by its longer side
 Bounds = tuple[int, int]  # the first row of a batch, and the one after its last
 EpochRows = Callable[[int], Rows]  # the pairs that an epoch has, by its number
 
 
+@dataclass(frozen=True)
 class Sentences:
-    """Many index sequences, end to end in one flat array that is mapped from its file."""
+    """Many index sequences in one flat array, which is mapped from a file."""
 
-    def __init__(self, stem: Path) -> None:
-        self.lengths = np.fromfile(f"{stem}.lengths", np.int32)
-        self.ends = self.lengths.cumsum()
-        is_empty = not len(self.lengths)  # such a file cannot be mapped
-        self.indices = self.lengths if is_empty else np.memmap(f"{stem}.indices", np.int32, "r")
+    indices: NDArray[np.int32]
+    lengths: NDArray[np.int32]
+    ends: Rows  # of each sentence, in `indices`
+
+    @classmethod
+    def end_to_end(cls, indices: NDArray[np.int32], lengths: NDArray[np.int32]) -> Self:
+        return cls(indices, lengths, lengths.cumsum())
+
+    @classmethod
+    def load(cls, stem: Path) -> Self:
+        lengths = np.fromfile(f"{stem}.lengths", np.int32)
+        is_empty = not len(lengths)  # such a file cannot be mapped
+        indices = lengths if is_empty else np.memmap(f"{stem}.indices", np.int32, "r")
+        return cls.end_to_end(indices, lengths)
 
     @staticmethod
     def append(stem: Path, sentences: Iterable[Sequence[int]]) -> int:
@@ -50,6 +63,14 @@ class Sentences:
 
     def __getitem__(self, row: int) -> Indices:
         return np.asarray(self.indices[self.ends[row] - self.lengths[row] : self.ends[row]])
+
+    def select(self, rows: Rows | slice) -> Self:
+        return replace(self, lengths=self.lengths[rows], ends=self.ends[rows])
+
+    def flat(self) -> Rows:
+        """Return the indices of all sentences, end to end."""
+        lengths = self.lengths.astype(int)
+        return np.asarray(self.indices)[ranges(self.ends - lengths, lengths)].astype(int)
 
     def padded(self, rows: Sequence[int]) -> Tensor:
         """pad([self[row] for row in rows]), in one gather."""
@@ -83,6 +104,11 @@ class EncodedPairs(Dataset[tuple[Indices, Indices]]):
             lines=torch.from_numpy(self.lines[rows]).long(),
             corpora=torch.from_numpy(self.corpora[rows]).long(),
         )
+
+    def select(self, rows: Rows) -> Self:
+        src = self.src.select(rows)
+        tgt = self.tgt.select(rows)
+        return type(self)(src, tgt, self.lines[rows], self.corpora[rows])
 
     @property
     def widths(self) -> NDArray[np.int32]:
@@ -118,9 +144,11 @@ def draw_rows(
     """
     if all(rate == 1 for rate in rates):
         return np.arange(len(widths))
-    rng, drawn = np.random.default_rng([seed, epoch, 1]), []
+    rng = np.random.default_rng([seed, epoch, 1])
+    drawn = []
     for (start, end), rate in zip(pairwise(np.cumsum([0, *sizes])), rates, strict=True):
-        size, count = end - start, int(np.ceil(round((end - start) * rate, 6)))
+        size = end - start
+        count = int(np.ceil(round(size * rate, 6)))
         by_length = start + np.lexsort((rng.permutation(size), widths[start:end]))
         drawn.append(by_length[np.arange(count) * size // max(count, 1)])
     return np.concatenate(drawn)
@@ -130,7 +158,10 @@ class Shuffled(Sampler[int]):
     """An epoch's rows in an order that depends on the seed and the epoch alone."""
 
     def __init__(self, rows: EpochRows, seed: int, epoch: int = 0) -> None:
-        self.rows, self.seed, self.epoch, self.count = rows, seed, epoch, len(rows(epoch))
+        self.rows = rows
+        self.seed = seed
+        self.epoch = epoch
+        self.count = len(rows(epoch))
 
     def __len__(self) -> int:
         return self.count
@@ -149,21 +180,32 @@ class LengthBuckets(Sampler[list[int]]):
     """
 
     def __init__(
-        self, pairs: EncodedPairs, rows: EpochRows, max_tokens: int, seed: int | None, epoch: int
+        self,
+        pairs: EncodedPairs,
+        rows: EpochRows,
+        bounds: list[Bounds],
+        seed: int | None,
+        epoch: int,
     ) -> None:
-        self.widths, self.difference = pairs.widths, pairs.src.lengths - pairs.tgt.lengths
-        self.rows, self.seed, self.epoch = rows, seed, epoch
-        self.bounds = batch_bounds(np.sort(self.widths[rows(epoch)]), max_tokens)
+        """`bounds` cuts an epoch's pairs into batches, once they are sorted by width."""
+        self.widths = pairs.widths
+        self.difference = pairs.src.lengths - pairs.tgt.lengths
+        self.rows = rows
+        self.bounds = bounds
+        self.seed = seed
+        self.epoch = epoch
 
     def __len__(self) -> int:
         return len(self.bounds)
 
     def __iter__(self) -> Iterator[list[int]]:
         rows = self.rows(self.epoch)
-        tie_break, batch_order = np.arange(len(rows)), np.arange(len(self))
+        tie_break = np.arange(len(rows))
+        batch_order = np.arange(len(self))
         if self.seed is not None:
             rng = np.random.default_rng([self.seed, self.epoch])
-            tie_break, batch_order = rng.permutation(tie_break), rng.permutation(batch_order)
+            tie_break = rng.permutation(tie_break)
+            batch_order = rng.permutation(batch_order)
             self.epoch += 1
         rows = rows[np.lexsort((tie_break, self.difference[rows], self.widths[rows]))]
         return (rows[slice(*self.bounds[batch])].tolist() for batch in batch_order)

@@ -48,8 +48,8 @@ def encode_parts(
             for split, pairs in (("val", part.corpus.val), ("test", part.corpus.test)):
                 sizes[split].append(append(folder, split, pipeline, tokenize(pipeline, pairs)))
 
-    src = Sentences(folder / "train.src")
-    tgt = Sentences(folder / "train.tgt")
+    src = Sentences.load(folder / "train.src")
+    tgt = Sentences.load(folder / "train.tgt")
     text = with_length_ratios(text, parts, sizes["train"], src, tgt)
     return text.save(folder) | {"sizes": sizes}
 

@@ -1,8 +1,9 @@
 """The loader class: from a corpus to cached vocabularies and batches."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -13,13 +14,25 @@ from torch.utils.data import DataLoader
 
 from config import BOS, CORPUS_PATHS, EOS, PAD, PRESETS, UNK, DataConfig, require
 from data.batch import NO_LINE
-from data.batching import EncodedPairs, Indices, LengthBuckets, Sentences, Shuffled, draw_rows
+from data.batching import (
+    Bounds,
+    EncodedPairs,
+    EpochRows,
+    LengthBuckets,
+    Sentences,
+    Shuffled,
+    Widths,
+    batch_bounds,
+    draw_rows,
+)
 from data.corpora.corpus import Corpus
 from data.corpora.mixing import Part, load_parts, sampling_rates
 from data.encoding import encode_parts
 from data.learning import SAMPLE_PAIRS
 from data.model_text import ModelText, load_text
 from data.parallel import worker_pool
+from data.resegmenting import ResegmentedBatches, Resegmenter
+from data.subword_dropout import subword_dropout
 from data.text import TEXT_CODE
 from utils.cache import cached_folder, code_digest
 from utils.console import log
@@ -27,11 +40,18 @@ from utils.files import cache_dir, hash_json, read_json, sha256, write_json
 
 SUMMARY_FILE = "text.json"
 # The cache's key has every setting but these, so that a new setting cannot be forgotten.
-NOT_IN_CACHE_KEY = (*CORPUS_PATHS, "corpora", "tokenizer", "batch_tokens", "batch_size")
+NOT_IN_CACHE_KEY = (
+    *CORPUS_PATHS,
+    "corpora",
+    "tokenizer",
+    "subword_dropout",
+    "batch_tokens",
+    "batch_size",
+)
 COUNTED_BATCHES = 999
 TOLERATED_UNKNOWN = 0.001  # of the tokens
 
-Batches = DataLoader[tuple[Indices, Indices]]
+Batches = DataLoader[Any] | ResegmentedBatches
 
 
 class CorpusLoader:
@@ -132,30 +152,68 @@ class CorpusLoader:
             lines.append(part_lines)
             corpora.append(np.full(size, part.corpus_index, np.int32))
         return EncodedPairs(
-            src=Sentences(self.folder / f"{split}.src"),
-            tgt=Sentences(self.folder / f"{split}.tgt"),
+            src=Sentences.load(self.folder / f"{split}.src"),
+            tgt=Sentences.load(self.folder / f"{split}.tgt"),
             lines=np.concatenate(lines),
             corpora=np.concatenate(corpora),
         )
 
-    def batches(self, split: str, first_epoch: int = 0, *, size: int | None = None) -> Batches:
+    def batches(
+        self, split: str, first_epoch: int = 0, *, size: int | None = None, steps: int | None = None
+    ) -> Batches:
         """Return the batches of "train", "val" or "test".
 
         Training batches are shuffled on each pass. The other splits are sorted by length, unless
-        batches are counted in sentences. `size` overrides the batch size of the settings.
+        batches are counted in sentences. `size` overrides the batch size of the settings. If a
+        run's `steps` are given, its last epochs have no --subword-dropout.
         """
-        pairs = self.pairs(split)
         size = size or self.config.batch
+        if split == "train" and self.config.subword_dropout:
+            return self._resegmented_batches(first_epoch, size, steps)
+        pairs = self.pairs(split)
         is_train = split == "train"
-        seed = self.seed if is_train else None
         rates = self.rates if is_train else [1.0] * len(self.parts)
         epoch_rows = partial(draw_rows, pairs.widths, self.sizes[split], rates, self.seed)
+        bounds = self._bounds(pairs.widths[epoch_rows(first_epoch)], size)
+        return self._in_batches(pairs, epoch_rows, size, bounds, first_epoch if is_train else None)
 
+    def _bounds(self, widths: Widths, size: int) -> list[Bounds]:
+        """Cut pairs of these widths into batches of `size` tokens, if batches are counted so."""
+        return [] if self.config.batch_size else batch_bounds(np.sort(widths), size)
+
+    def _in_batches(
+        self,
+        pairs: EncodedPairs,
+        rows: EpochRows,
+        size: int,
+        bounds: list[Bounds],
+        epoch: int | None,
+    ) -> DataLoader[Any]:
+        """Return a DataLoader that begins with this epoch or, without one, does not shuffle."""
         if self.config.batch_size:
-            sampler = Shuffled(epoch_rows, self.seed, first_epoch) if is_train else None
+            sampler = None if epoch is None else Shuffled(rows, self.seed, epoch)
             return DataLoader(pairs, size, sampler=sampler, collate_fn=as_gathered)
-        buckets = LengthBuckets(pairs, epoch_rows, size, seed, first_epoch)
+        seed = None if epoch is None else self.seed
+        buckets = LengthBuckets(pairs, rows, bounds, seed, epoch or 0)
         return DataLoader(pairs, batch_sampler=buckets, collate_fn=as_gathered)
+
+    @cached_property
+    def resegmenter(self) -> Resegmenter:
+        pairs = self.pairs("train")
+        draw = partial(draw_rows, pairs.widths, self.sizes["train"], self.rates)
+        scores = self.tokenizer["src"].scores()
+        dropout = subword_dropout(self.config.subword_dropout, self.src_vocab, scores)
+        return Resegmenter(pairs, draw, dropout, self.seed, self.text.default.src_inverse)
+
+    def _resegmented_batches(self, first_epoch: int, size: int, steps: int | None) -> Batches:
+        widths = self.resegmenter.planned_widths
+        bounds = self._bounds(widths, size)
+
+        def batches_of(pairs: EncodedPairs, epoch: int) -> DataLoader[Any]:
+            return self._in_batches(pairs, lambda _: np.arange(len(pairs)), size, bounds, epoch)
+
+        length = len(bounds) or math.ceil(len(widths) / size)
+        return ResegmentedBatches(self.resegmenter, batches_of, first_epoch, length, steps)
 
     def load_train_val_test_data(self, is_train: bool = True) -> tuple[Batches, Batches] | Batches:
         """Return the training and validation batches or, if not `is_train`, the test batches."""
@@ -177,17 +235,28 @@ class CorpusLoader:
 
     def count_shapes(self) -> int:
         """Count the different shapes among the first training batches."""
+        batches = self.batches("train")
+        if isinstance(batches, ResegmentedBatches):  # each epoch brings new ones
+            return COUNTED_BATCHES
         pairs = self.pairs("train")
         shapes = set()
-        for rows in islice(self.batches("train").batch_sampler or (), COUNTED_BATCHES):
+        for rows in islice(batches.batch_sampler or (), COUNTED_BATCHES):
             shapes.add((len(rows), pairs.src.lengths[rows].max(), pairs.tgt.lengths[rows].max()))
         return len(shapes)
 
     def batch_shapes(self, size: int) -> list[tuple[int, int]]:
-        """Return the rows and the width of each training batch of the first epoch."""
+        """Return the rows and the width of each training batch of the first epoch.
+
+        With --subword-dropout, they are the planned ones, which no epoch exceeds.
+        """
+        batches = self.batches("train", size=size)
+        if isinstance(batches, ResegmentedBatches):
+            planned = self.resegmenter.planned_widths
+            if bounds := self._bounds(planned, size):
+                return [(end - start, int(planned[end - 1])) for start, end in bounds]
+            return [(len(src), max(src.size(1), tgt.size(1) - 1)) for src, tgt in batches]
         widths = self.pairs("train").widths
-        sampler = self.batches("train", size=size).batch_sampler
-        return [(len(rows), int(widths[rows].max())) for rows in sampler or ()]
+        return [(len(rows), int(widths[rows].max())) for rows in batches.batch_sampler or ()]
 
 
 def as_gathered(batch: Any) -> Any:

@@ -11,7 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice, starmap
@@ -24,6 +24,7 @@ from utils.process import count_cores, keep_freed_memory
 BLOCK_PAIRS = 30_000  # what one job works on
 FEWEST_PAIRS = 60_000  # on fewer, starting the processes costs more than it saves
 MOST_WORKERS = 16  # the main process cannot feed more
+MOST_THREADS = 4  # more would often keep the training thread from the interpreter's lock
 COLLECT_AFTER = 1_000_000  # new objects; a job makes very many lists, and no cycles
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -79,6 +80,15 @@ def worker_pool() -> Iterator[Workers]:
         current_workers.reset(token)
         if workers.pool:
             workers.pool.shutdown()
+
+
+@contextmanager
+def thread_pool() -> Iterator[Workers]:
+    """Provide threads as workers, for jobs that spend their time in NumPy."""
+    workers = Workers()
+    workers.count = min(count_cores(), MOST_THREADS)
+    with ThreadPoolExecutor(workers.count) as workers.pool:
+        yield workers
 
 
 def results_in_order(running: deque[Future[T]], waiting: Iterator[Future[T]]) -> Iterator[T]:

@@ -132,7 +132,9 @@ class Run:
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""
         progress, done = self.progress, self.progress.epoch_step
-        loader = self.loader.batches("train", progress.epoch, size=progress.update_size)
+        loader = self.loader.batches(
+            "train", progress.epoch, size=progress.update_size, steps=progress.total_steps
+        )
         # Starting a DataLoader draws from dropout's generator. An unbroken run does it only once.
         with torch.random.fork_rng(devices=[], enabled=done > 0):
             batches = iter(loader)
