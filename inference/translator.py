@@ -142,7 +142,7 @@ class Translator:
             results = self.plain.translate_with_outputs(request.text for request in requests)
             self._count_cut_short(bool(output and output.is_cut_short) for _, output in results)
             return [translation for translation, _ in results]
-        searched = self._search_texts(requests, 1, finds_left_out=False)
+        searched = self._search_texts(requests, 1, finds_doubt=False)
         return [join(prepared, [beam[0] for beam in beams]).text for prepared, beams in searched]
 
     def translate_n_best(self, lines: Texts, n_best: int) -> list[list[Translation]]:
@@ -174,18 +174,18 @@ class Translator:
         sentences: Sequence[Sentence],
         n_best: int,
         inspect: bool = False,
-        finds_left_out: bool = True,
+        finds_doubt: bool = True,
     ) -> list[list[Candidate]]:
         """Return up to `n_best` candidates for each sentence, best first (samples as drawn).
 
         The sentences may be of any requests and directions, and threads may call this at once.
         A candidate's `text` can stand in its sentence's place in any translation of the request.
         With `inspect`, the candidates keep what `assemble_inspections` needs. Without
-        `finds_left_out`, no passes are spent on naming the words that a translation lacks.
+        `finds_doubt`, no passes are spent on what only the confidence and warnings need.
         """
         check_n_best(n_best)
         search = SentenceSearch(self.plain, self._engines, self.mbr, self._numbers, n_best, inspect)
-        beams = search.candidates(sentences, finds_left_out)
+        beams = search.candidates(sentences, finds_doubt)
         self._count_cut_short(beam[0].is_cut_short for beam in beams)
         return beams
 
@@ -211,11 +211,11 @@ class Translator:
         return score_pairs(pairs, self._lexicons, self._engines, self.search, self.raw)
 
     def _search_texts(
-        self, lines: Texts, n_best: int, inspect: bool = False, finds_left_out: bool = True
+        self, lines: Texts, n_best: int, inspect: bool = False, finds_doubt: bool = True
     ) -> list[tuple[Prepared, Candidates]]:
         texts = [self.prepare(request) for request in as_requests(lines)]
         sentences = [sentence for prepared in texts for sentence in prepared.sentences]
-        beams = iter(self.search_sentences(sentences, n_best, inspect, finds_left_out))
+        beams = iter(self.search_sentences(sentences, n_best, inspect, finds_doubt))
         return [(prepared, [next(beams) for _ in prepared.sentences]) for prepared in texts]
 
     def _count_cut_short(self, are_cut_short: Iterable[bool]) -> None:

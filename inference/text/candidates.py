@@ -1,6 +1,7 @@
 """From an engine's outputs to a sentence's candidates: checked, ranked and unmasked."""
 
 import html
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,13 +13,13 @@ from inference.engines.interface import Output
 from inference.plain import as_text, with_first_capital, with_unknowns_copied
 from inference.text.check import RAMBLES, SWALLOWED_WORDS, TOO_SHORT, Fault, checked
 from inference.text.find_markup import DOUBLE_QUOTE
+from inference.text.masked_sentence import split_open_end
 from inference.text.preparation import Sentence
 from inference.text.traced import Traced
 from inference.text.unknown_names import with_names_respelled
 
 FAULT_PENALTY = 1.0  # off the score, for each placeholder or number that is lost or invented
 ENTITY = regex.compile(r"&(?:amp|lt|gt|quot|apos)\b;?")
-LABEL_END = regex.compile(r"(?r)(?:\.\.\.|…|:)")
 
 
 class Candidate(NamedTuple):
@@ -32,6 +33,7 @@ class Candidate(NamedTuple):
     output: Output | None = None  # None if the sentence was copied, or the memory holds it
     log_probabilities: Sequence[float] = ()  # of the output's tokens, if it is to be inspected
     left_out: Sequence[str] = ()  # source words that were found to have no counterpart
+    surprisal_of_words: float = math.inf  # without its ending, if that has been measured
 
     @property
     def text(self) -> str:
@@ -69,10 +71,10 @@ def as_candidates(sentence: Sentence, outputs: Sequence[Output], enough: int) ->
     return beam
 
 
-def needs_alignment(candidate: Candidate, finds_left_out: bool) -> bool:
+def needs_alignment(candidate: Candidate, finds_doubt: bool) -> bool:
     """Whether it has marks to place, or is so short that words may be missing."""
     is_short = TOO_SHORT in candidate.faults or SWALLOWED_WORDS in candidate.faults
-    return bool(candidate.sentence.marks) or (finds_left_out and is_short)
+    return bool(candidate.sentence.marks) or (finds_doubt and is_short)
 
 
 def copied(sentence: Sentence) -> Candidate:
@@ -99,9 +101,9 @@ def finished(output: Output, sentence: Sentence) -> tuple[str, list[Fault]]:
         written = with_names_respelled(written, source, text, sentence.target_lexicon)
     if sentence.markup.has_quotes and not DOUBLE_QUOTE.search(source):
         written = DOUBLE_QUOTE.sub("", written)  # the source's own come back as marks
-    # Models of sentences tend to drop a label's colon or ellipsis.
-    if (ending := LABEL_END.match(source)) and not written.endswith((ending[0], ":")):
-        written = written.rstrip(" .,;:…") + ending[0]
+    _, ending = split_open_end(source)
+    if ending:  # which the model has not read
+        written = written.rstrip(" .,;:…") + ending
     may_loop = len(set(pairwise(output.tokens))) < len(output.tokens) - 2  # a quick first test
     return checked(written, sentence, may_loop)
 

@@ -1,6 +1,5 @@
 """How far a translation can be trusted: its confidence, its warnings, and whether to doubt it."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,9 +9,9 @@ import regex
 from config import SPECIALS, UNK, SearchConfig
 from data.masking.lexicon import key
 from data.masking.names import FIRST_NAMES, find_names
-from inference.engines.interface import Output
 from inference.request import Translation
 from inference.text.candidates import Candidate, written_tokens
+from inference.text.evidence import DOUBTFUL, estimate
 from inference.text.preparation import Sentence
 from utils.language_id import can_identify, identify
 from utils.languages import UNSPACED, base_language, english_name, same_language
@@ -20,23 +19,9 @@ from utils.languages import UNSPACED, base_language, english_name, same_language
 SPELLED_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,}}")
 COPIED = 0.5  # the confidence in a sentence of numbers, code or names, which no model has judged
 UNTRANSLATED = 0.1  # the most for a sentence that is in another language, or all left as it was
-DOUBTFUL = 0.474  # below this confidence, a sentence is reported
 CUT_OFF = "Cut off at the length limit: the translation may be incomplete."
 FOREIGN = 0.4  # with a greater share of unknown words, a sentence's language is looked up
 MOST_WORDS = 10  # that a warning lists
-
-
-class Evidence(NamedTuple):
-    """What a sentence's confidence is computed from."""
-
-    constant: float
-    surprisal: float  # the logarithm of the tokens' mean negative log-probability
-    read: float  # the logarithm of the source's tokens
-    written: float  # and that of the translation's bytes
-
-
-# A logistic regression on chrF, fitted by `python -m benchmarks.confidence`.
-WEIGHTS = Evidence(-2.39, -0.9, -0.59, 0.86)
 
 
 class Words(NamedTuple):
@@ -121,19 +106,8 @@ def sentence_confidence(candidate: Candidate, words: Words, search: SearchConfig
         return UNTRANSLATED
     if not candidate.output:
         return COPIED
-    features = evidence(candidate, candidate.output, search)
-    logit = sum(weight * value for weight, value in zip(WEIGHTS, features, strict=True))
-    confidence = 1 / (1 + math.exp(min(-logit, 50)))
+    confidence = estimate(candidate, candidate.output, search)
     return confidence / 2 if candidate.output.is_cut_short else confidence
-
-
-def evidence(candidate: Candidate, output: Output, search: SearchConfig) -> Evidence:
-    count = len(output.tokens) + 1
-    length = (5 + count) / 6 if search.length_formula == "gnmt" else count
-    log_probability = output.score * length**search.length_penalty  # without the length penalty
-    surprisal = max(-log_probability / count, 0.001)
-    read, written = candidate.sentence.tokens, candidate.plain.text.encode(errors="replace")
-    return Evidence(1.0, math.log(surprisal), math.log(len(read) + 1), math.log(len(written) + 1))
 
 
 def cause_of_doubt(sentence: Sentence, words: Words) -> str:

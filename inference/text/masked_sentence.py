@@ -1,6 +1,7 @@
 """A sentence as the model reads it: what must arrive, what stands in for that, and the tokens."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import regex
@@ -25,6 +26,7 @@ PLAIN_NUMBERS = regex.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
 SPELLED_NAME = regex.compile(r"[\p{L}\p{M} ,'’-]{1,64}")
 DIGITS = regex.compile(r"\d+")
 SPARE_BLANKS = regex.compile(r" +(?=[ .,!?]|$)|^ +")
+OPEN_END = regex.compile(r"(?r)(?:\.{3,}|…+|:)")
 OVER_TWELVE = regex.compile(r"\d{3,}|[2-9]\d|1[3-9]")
 
 
@@ -35,6 +37,12 @@ class Kept(NamedTuple):
     is_shown: bool = False  # the model first reads it as it is, and not as a placeholder
     is_ambiguous: bool = False  # a number that can be read in two ways
     is_term: bool = False  # a glossary's term, or a quotation in the target language
+
+
+def split_open_end(sentence: str) -> tuple[str, str]:
+    """Split off a final colon or ellipsis, after which a model would go on writing."""
+    match = OPEN_END.match(sentence)
+    return (sentence[: match.start()], match[0]) if match else (sentence, "")
 
 
 def kept_spans(
@@ -49,6 +57,9 @@ def kept_spans(
     `target` is the target language's lexicon, if any, and `quoted` is text in that language.
     """
     terms = {*glossary.find(hidden(sentence, quoted)), *quoted}
+    body, _ = split_open_end(sentence)
+    if all(end <= len(body) for _, end in terms):
+        sentence = body
     names = set(find_names(sentence, text.src_lang, text.lexicon))
     spells = not text.is_word_level and text.has_placeholders
     (numbers, ambiguous), shown, symbols = Numbers({}, set()), {}, []
@@ -147,12 +158,7 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
     if not text.src_fold_case:
         masked = text.lexicon.in_usual_case(masked)
     if text.is_word_level:
-        masked = " ".join(
-            chunk
-            if chunk.rstrip(".,") in text.src_vocab  # a shortcut for most words
-            else WORD.sub(lambda word: split_compound(word[0], text), chunk)
-            for chunk in masked.split(" ")
-        )
+        masked = with_compounds_split(masked, text)
     if stand_ins:
         spelled = dict(zip(PLACEHOLDERS, stand_ins, strict=False))
         masked = PLACEHOLDER.sub(lambda match: spelled.get(match[0], match[0]) or " ", masked)
@@ -160,12 +166,26 @@ def readable_tokens(masked: str, stand_ins: Sequence[str], text: TextPipeline) -
     return text.source_tokens(masked)
 
 
-def split_compound(word: str, text: TextPipeline) -> str:
-    """Return an unknown noun as its parts, if the model knows them all."""
+def with_compounds_split(sentence: str, text: TextPipeline) -> str:
+    chunks = sentence.split(" ")
+    for at, chunk in enumerate(chunks):
+        if chunk.rstrip(".,") not in text.src_vocab:  # a shortcut for most words
+            chunks[at] = WORD.sub(partial(split_compound, text=text, is_first=at == 0), chunk)
+    return " ".join(chunks)
+
+
+def split_compound(match: regex.Match[str], text: TextPipeline, is_first: bool) -> str:
+    """Return an unknown noun as its parts, if the model knows them all.
+
+    Any first word has a capital, so there the last part must be a noun. Dreizehn is not Drei zehn.
+    """
+    word = match[0]
     if not (word.isalpha() and word[0].isupper() and is_new(word, text)):
         return word
     parts = text.lexicon.parts(word, whole=False)
-    return " ".join(parts) if parts and not any(is_new(part, text) for part in parts) else word
+    if not parts or (is_first and parts[-1].islower()):
+        return word
+    return word if any(is_new(part, text) for part in parts) else " ".join(parts)
 
 
 def is_new(word: str, text: TextPipeline) -> bool:

@@ -18,7 +18,7 @@ from data.pipeline import TextPipeline
 from inference.plain import tokenize
 from inference.request import Request
 from inference.text.find_markup import Markup, find_markup, hidden
-from inference.text.masked_sentence import Kept, kept_spans, readable_tokens
+from inference.text.masked_sentence import Kept, kept_spans, readable_tokens, split_open_end
 from inference.text.sentence_splitting import pieces, split_sentences
 from inference.text.traced import Traced
 from inference.text.translation_memory import TranslationMemory
@@ -45,6 +45,7 @@ CHARACTER = regex.compile(rf"(?s).{COMBINING}*")
 NEIGHBOURS = regex.compile(rf"(?<=(\p{{LC}})?)([{PLACEHOLDERS}])(?=(\p{{LC}})?)")
 # Marks that are all that separates two words, as in <i>Hund</i><i>Katze</i>.
 BETWEEN_WORDS = regex.compile(rf"[\p{{Ll}}.!?]{OBJECT}{{1,2}}\p{{Lu}}\p{{Ll}}")
+FULL_STOP = regex.compile(r"(?r)(?<!\.)\p{Sentence_Terminal}[^\w.]*")
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class Sentence:
         return [part.full_text(self.markup.objects) for part in self.restored]
 
     @property
+    def is_unfinished(self) -> bool:
+        """Whether it lacks a full stop, as a label, a title or a sentence that trails off does."""
+        return not FULL_STOP.match(self.plain.text)
+
+    @property
     def touching(self) -> list[tuple[str, ...]]:
         """The placeholder of each piece of code that touches a word, between those letters."""
         neighbours = [match.groups("") for match in NEIGHBOURS.finditer(self.masked)]
@@ -100,7 +106,7 @@ class Sentence:
 
         A word that seldom opens a sentence has rare subwords there, which `lowers_first` avoids.
         """
-        read = self.masked.removesuffix(":")  # after which a model would go on writing
+        read, _ = split_open_end(self.masked)
         for before, placeholder, after in self.touching if self.kept else ():
             read = read.replace(placeholder, " " * len(before) + placeholder + " " * len(after))
         for placeholder in self.rewritten:  # the model knows "ca. ①" better than "ca.①"

@@ -36,12 +36,12 @@ class MarkPair:
         return not self.words and self.opening is not None and self.closing is not None
 
 
-def aligned(candidates: Beams, finds_left_out: bool, engine: AnyEngine) -> Beams:
+def aligned(candidates: Beams, finds_doubt: bool, engine: AnyEngine) -> Beams:
     """Insert the marks into the candidates, whose words stay as they are, and find lost words."""
     result = [list(beam) for beam in candidates]
     aligners = dict[tuple[int, int], Aligner]()
     for row, beam in enumerate(candidates):
-        wanted = (rank for rank in range(len(beam)) if needs_alignment(beam[rank], finds_left_out))
+        wanted = (rank for rank in range(len(beam)) if needs_alignment(beam[rank], finds_doubt))
         aligners |= {(row, rank): Aligner(beam[rank]) for rank in wanted}
     pairs = [aligner.occluded_pairs() for aligner in aligners.values()]
     scored = iter(engine.log_probabilities([pair for trials in pairs for pair in trials]))

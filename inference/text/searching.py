@@ -11,6 +11,7 @@ from inference.inspection import with_probabilities
 from inference.plain import PlainTranslator, make_query
 from inference.text.candidates import Beams, Candidate, as_candidates, copied, needs_alignment
 from inference.text.check import LOOPS, is_costly, retries_for, without_emoji
+from inference.text.evidence import with_endings_excused
 from inference.text.loops import repeats_itself
 from inference.text.preparation import Sentence
 
@@ -30,16 +31,18 @@ class SentenceSearch:
     n_best: int
     inspect: bool
 
-    def candidates(self, sentences: Sentences, finds_left_out: bool) -> Beams:
+    def candidates(self, sentences: Sentences, finds_doubt: bool) -> Beams:
         beams = self.searched(sentences, is_first=True)
         if self.mbr or not self.engines.sampling:  # samples are given as they were drawn
             beams = self.with_retries(sentences, beams if self.mbr else self.without_loops(beams))
             beams = self.with_emoji_unread([ranked(beam, self.n_best) for beam in beams])
         engine = self.engines.on_gpu or self.engines.first
-        if any(needs_alignment(candidate, finds_left_out) for beam in beams for candidate in beam):
+        if any(needs_alignment(candidate, finds_doubt) for beam in beams for candidate in beam):
             from inference.text.restore_markup import aligned  # it loads numpy
 
-            beams = aligned(beams, finds_left_out, engine)
+            beams = aligned(beams, finds_doubt, engine)
+        if finds_doubt:
+            beams = with_endings_excused(beams, engine, self.plain.search)
         return with_probabilities(beams, engine) if self.inspect else beams
 
     def searched(self, sentences: Sentences, is_first: bool = False, blocks: bool = False) -> Beams:

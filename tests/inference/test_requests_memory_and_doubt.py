@@ -10,7 +10,8 @@ from helpers import FIXTURES, with_text
 import translate
 from data import ModelText
 from inference import Request, Translator, load_model
-from inference.text.confidence import CUT_OFF, DOUBTFUL
+from inference.text.confidence import CUT_OFF
+from inference.text.evidence import DOUBTFUL
 from inference.translator import attach
 from utils import DolmetschError
 from utils.language_id import identify

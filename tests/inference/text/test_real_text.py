@@ -55,6 +55,17 @@ def test_a_word_model_reads_an_unseen_compound_as_its_parts(sample_runs):
     assert sentence.tokens[:3] == ["Ein", "Park", "Hund"]
 
 
+def test_a_first_word_is_split_only_if_it_is_a_noun(sample_runs):
+    translator = Translator(sample_runs("lstm"))
+    lines = "Parkhund lacht.", "Hundsieht im Park.", "Das Hundsieht."
+    noun, other, inner = (translator.prepare(line).sentences[0].tokens for line in lines)
+    assert noun[:2] == ["Park", "Hund"]
+    assert other[0] == "Hundsieht"
+    assert inner[1:3] == ["Hund", "sieht"]
+    ((translation,),) = translator.translate_n_best(lines[1:2], 1)
+    assert translation.doubtful
+
+
 def test_a_plain_sentence_is_given_to_a_subword_model_as_it_is(bundled):
     lines = [
         "Ein Zirkushund springt.",
