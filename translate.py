@@ -14,8 +14,9 @@ from tqdm import tqdm
 
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import SettingError, require
+from data.compression import open_bytes
 from data.corpora.corpus import unequal_files
-from data.text import line_blocks, open_bytes, read_lines, stream_lines
+from data.text import line_blocks, read_lines, stream_lines
 from inference.documents.formats import open_document, read_document
 from inference.inspection import Step
 from inference.options import Arguments

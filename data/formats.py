@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from data.compression import unpacked_name
 from utils.languages import same_language
 
 SUFFIXES = {
@@ -10,6 +11,7 @@ SUFFIXES = {
     "csv": ".csv",
     "xlsx": ".xlsx",
     "json": ".json .jsonl .ndjson",
+    "parquet": ".parquet",
     "tmx": ".tmx",
     "xliff": ".xlf .xliff .sdlxliff .mqxliff",
     "po": ".po .pot",
@@ -21,20 +23,20 @@ SUFFIXES = {
     "office": ".doc .docx .odt .rtf .pdf .epub .pages .ppt .pptx .odp .xls .ods",
     "vtt": ".vtt",
     "other": """
-        .parquet .arb .ipynb .yaml .yml .toml .ini .properties .strings .xcstrings .ftl .mo .qm
+        .arb .ipynb .yaml .yml .toml .ini .properties .strings .xcstrings .ftl .mo .qm
         .eml .mht .mhtml .ass .ssa .sbv .tex .rst .adoc .mdx .rmd .qmd .php .vue
-        .zip .tar .tgz .bz2 .xz .zst .7z .png .jpg .jpeg .gif .webp .mp3 .mp4 .wav
+        .zip .tar .tgz .7z .png .jpg .jpeg .gif .webp .mp3 .mp4 .wav
     """,
 }
 FORMATS = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 TABLES = ("txt", "tsv", "csv")
-CORPORA = (*TABLES, "xlsx", "json", "tmx", "xliff", "po")  # each has a reader of pairs
+CORPORA = (*TABLES, "xlsx", "json", "parquet", "tmx", "xliff", "po")  # each has a reader of pairs
 DOCUMENTS = ("html", "markdown", "po", "xliff", "srt")  # each is a module of inference/documents
 
 
 def suffix_of(path: Path) -> str:
-    """A file's suffix in lower case, without .gz: .tsv for Pairs.TSV.gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """Return a file's suffix in lower case, without its compression: .tsv for Pairs.TSV.gz."""
+    return (Path(unpacked_name(path)).suffix or path.suffix).lower()
 
 
 def format_of(path: Path, *langs: str) -> str:

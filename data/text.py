@@ -1,16 +1,13 @@
 """Lines of text: reading them, and the one normal form of training and translation."""
 
 import codecs
-import gzip
-import io
 import re
 import unicodedata
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from config import SettingError
+from data.compression import Stream, open_bytes
 from utils.errors import DolmetschError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -20,8 +17,6 @@ BLOCK_BYTES = 1 << 18
 REMEMBERED_CHUNKS = 150_000
 LONGEST_CHUNK = 40  # a longer one, such as a sentence of Chinese, will hardly recur
 INVISIBLE = re.compile("[\u00ad\u2060\ufeff]")  # soft hyphen, word joiner, byte order mark
-
-Stream = io.BufferedIOBase
 
 
 class NotText(DolmetschError):
@@ -66,16 +61,6 @@ class ByChunks(dict[str, Sequence[str]]):
         for chunk in text.split():
             tokens += self[chunk]
         return tokens
-
-
-@contextmanager
-def open_bytes(path: Path) -> Iterator[Stream]:
-    """Open a file, and unpack it if its name ends in .gz."""
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            yield stream
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DolmetschError(f"{path} is damaged ({error}); download or copy it again.") from None
 
 
 def check_encoding(name: str) -> None:

@@ -20,6 +20,7 @@ from config import (
     switch,
     without_none,
 )
+from data.compression import unpacked_name
 from data.formats import CORPORA, format_of
 from data.text import check_encoding
 from inference.documents.formats import choose_format
@@ -79,7 +80,7 @@ class Arguments(TranslatorFlags):
     text: tuple[str, ...] = option((), name="text", nargs="*", metavar="TEXT")
     """The lines to translate, each in its own quotes."""
     input: Path | None = None
-    """A text file or a document, gzipped or not."""
+    """A text file or a document, compressed or not."""
     format: Literal["auto", "text", "html", "markdown", "po", "xliff", "srt"] = "auto"
     """A document is translated into the same format. auto uses the suffix of --input."""
     output: Path | None = None
@@ -193,5 +194,5 @@ def memory_files(memory: Path | None) -> list[Path]:
         return list(path.iterdir())
     if format_of(path) in CORPORA:
         return [path]
-    stem = Path(path.name.removesuffix(".gz")).stem if path.exists() else path.name
+    stem = Path(unpacked_name(path)).stem if path.exists() else path.name
     return [path, *path.parent.glob(f"{glob.escape(stem)}.*")]

@@ -7,6 +7,7 @@ from pathlib import Path
 from config import CorpusConfig, require
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Split
+from data.corpora.file_names import is_two_sided
 from data.corpora.named import NAMED_CORPORA
 from utils.language_id import can_identify, identify
 from utils.languages import base_language, english_name
@@ -33,7 +34,9 @@ def refuse_swapped(pairs: Split, paths: list[Path], config: CorpusConfig) -> Non
     # An unknown language is taken for some other, so only those that the identifier knows count.
     misplaced = {config.src_lang: targets - sources, config.tgt_lang: sources - targets}
     signs = [base_language(lang) in misplaced[lang] for lang in misplaced if can_identify(lang)]
-    remedy = "Swap the files' names" if paths[1:] else "Name the columns, as in --columns 2,1"
+    remedy = "Name the columns, as in --columns 2,1"
+    if is_two_sided(paths):
+        remedy = "Swap the files' names"
     require(
         not (signs and all(signs)),
         f"The sides of {Report.on(paths).name} are swapped, judging by their languages: the run is "

@@ -32,7 +32,10 @@ class Report:
 
     @classmethod
     def on(cls, paths: Iterable[Path]) -> Self:
-        return cls(" and ".join(path.name for path in paths))
+        first, *others = (path.name for path in paths)
+        return cls(
+            " and ".join([first, f"{len(others)} more shards"] if others[1:] else [first, *others])
+        )
 
     def drop(self, reason: str, which: str) -> None:
         """Count a pair that a reader leaves out. It keeps its position among the file's pairs."""

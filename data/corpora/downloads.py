@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from data.text import open_bytes, read_lines
+from data.compression import open_bytes
+from data.text import read_lines
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import cache_dir, copy_atomically, sha256

@@ -7,15 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from config import CORPUS_PATHS, CorpusConfig
+from data.compression import is_folder, on_disk
 from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import Report, clean
 from data.corpora.corpus import NO_PAIRS, SPLITS, TOO_SMALL, Corpus, Split, write_pairs
 from data.corpora.downloads import naming_the_copy
-from data.corpora.folders import BLIND_TEST
+from data.corpora.folders import BLIND_TEST, report_unused
 from data.corpora.named import NAMED_CORPORA, published_files
+from data.corpora.readers.two_files import read_side
 from data.corpora.splitting import choose_validation
 from data.corpora.user_files import find_files, read_whole, training_pairs
-from data.text import TEXT_CODE, normalize, read_lines
+from data.text import TEXT_CODE, normalize
 from utils.cache import cached_folder, code_digest
 from utils.console import log
 from utils.errors import DolmetschError
@@ -33,7 +35,10 @@ def load_split(config: CorpusConfig, split: str) -> Split:
 
 def load_files(config: CorpusConfig) -> Corpus:
     """Clean the training pairs. Given sets stay whole, and without one, validation is set aside."""
-    files, is_named = find_files(config), config.data in NAMED_CORPORA
+    files = find_files(config)
+    is_named = config.data in NAMED_CORPORA
+    if not is_named and is_folder(given := Path(config.data).expanduser()):
+        report_unused(given, files)
     published = (published_files(config.data, config.direction, s) for s in SPLITS if is_named)
     with naming_the_copy([file for pair in published for file in pair]):
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}
@@ -47,7 +52,7 @@ def load_files(config: CorpusConfig) -> Corpus:
                 splits[name] = stored_split(folder, name)
     blind = []
     for path in files.get(BLIND_TEST, ()):
-        blind = list(map(normalize, read_lines(path, config.encoding)))
+        blind = list(map(normalize, read_side(path, config)))
         log.info(f"{path.name}: {len(blind):,} lines without references, so without a score.")
     train, val, test = (splits.get(name, NO_PAIRS) for name in SPLITS)
     fingerprint = hash_json([*train.checksums(), *val.checksums(), *test.checksums()])
@@ -56,7 +61,7 @@ def load_files(config: CorpusConfig) -> Corpus:
 
 def prepared_folder(paths: list[Path], config: CorpusConfig, sets_aside: bool) -> Path:
     """Return the cache's folder with these files' splits, which is built if it is not there."""
-    files = [(path.name, sha256(path)) for path in paths]
+    files = [(path.name, sha256(on_disk(path))) for path in paths]
     unused = *CORPUS_PATHS, "weight", "tag", "both_directions", "stock_names"
     key = code_digest(*TEXT_CODE), files, asdict(config) | dict.fromkeys(unused), sets_aside
     return cached_folder(cache_dir() / "corpora", key, partial(prepare, paths, config, sets_aside))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from config import CorpusConfig, DataConfig, require
+from data.compression import is_folder
 from data.corpora.corpus import (
     NO_PAIRS,
     TOO_SMALL,
@@ -73,7 +74,7 @@ def warn_of_corpus(config: CorpusConfig, corpus: Corpus) -> None:
     """Warn if a user's corpus is pre-tokenized, or if the given splits share sentences."""
     if config.data not in NAMED_CORPORA:
         warn_if_prepared(config.data, *corpus.train.sides)
-    if not (config.val_data or config.test_data or Path(config.data).is_dir()):
+    if not (config.val_data or config.test_data or is_folder(Path(config.data))):
         return
     splits = corpus.splits()
     for other, names in (("train", ("val", "test")), ("val", ("test",))):

@@ -9,17 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from config import CORPUS_PATHS, CorpusConfig
+from data.compression import is_archive, is_folder, listing, on_disk
 from data.corpora import folders
 from data.corpora.checking import refuse_swapped
 from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
+from data.corpora.file_names import is_two_sided
 from data.corpora.fillers import find_fillers
 from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.readers.jsonl import read_json_pairs
 from data.corpora.readers.pair_file import PairFile
+from data.corpora.readers.parquet import read_parquet
 from data.corpora.readers.po import read_messages
 from data.corpora.readers.table import read_table
 from data.corpora.readers.tmx import read_tmx
+from data.corpora.readers.two_files import read_two_files
 from data.corpora.readers.xliff import read_xliff
 from data.corpora.readers.xlsx import read_xlsx
 from data.corpora.realigning import realigned
@@ -34,12 +38,13 @@ READERS: dict[str, Callable[[PairFile], Iterable[Pair]]] = {
     **dict.fromkeys(TABLES, read_table),
     "xlsx": read_xlsx,
     "json": read_json_pairs,
+    "parquet": read_parquet,
     "tmx": read_tmx,
     "xliff": read_xliff,
     "po": lambda file: (pair for pair, _ in read_messages(file)),
 }
 # These formats bind the two sides into one record, so one side cannot have lost a line.
-RECORDS = "json", "po", "tmx", "xliff"
+RECORDS = "json", "parquet", "po", "tmx", "xliff"
 
 Entry = tuple[Pair, str]  # a pair, and its context in a catalogue
 
@@ -50,9 +55,10 @@ def find_files(config: CorpusConfig) -> folders.Files:
     if config.data in NAMED_CORPORA:
         list_published = partial(published_files, config.data, config.direction)
         return {split: [file.fetch() for file in list_published(split)] for split in SPLITS}
-    if path.is_dir():
+    if is_folder(path):
         return folders.find_splits(path, config)
-    if path.is_file() and format_of(path) in CORPORA:
+    is_member = is_archive(path.parent) and path in listing(path.parent)
+    if (path.is_file() or is_member) and format_of(path) in CORPORA:
         return {"train": [path]}
     if pair := folders.find_pair(path, config.direction):
         return {"train": pair}
@@ -74,23 +80,29 @@ def corpus_files(config: CorpusConfig) -> Iterator[Path]:
                     files = published_files(name, config.direction, split)
                     yield from (location for file in files for location in file.locations())
         elif path.is_dir():
-            yield from (file for file in folders.listing(path) if format_of(file) in CORPORA)
-            for pair in folders.files_by_stem(path, config.direction).values():
+            paths = folders.searched_files(path, config)
+            yield from (file for file in paths if format_of(file) in CORPORA)
+            for pair in folders.files_by_stem(paths, config.direction).values():
                 yield from pair.values()
+        elif on_disk(path).is_file():
+            yield on_disk(path)
         else:
-            yield from [path] if path.is_file() else folders.find_pair(path, config.direction)
+            yield from folders.find_pair(path, config.direction)
 
 
 def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterator[Pair]:
     """Read one split's pairs as they are written."""
-    if len(paths) == 1:
-        pairs = READERS[format_of(paths[0])](PairFile(paths[0], config, report))
-    else:
-        encoding = "utf-8" if config.data in NAMED_CORPORA else config.encoding
-        pairs = folders.read_parallel(paths[0], paths[1], encoding, report)
-    for pair in pairs:
-        report.read += 1
-        yield pair
+    if is_two_sided(paths):
+        for pair in read_two_files(paths, config, report):
+            report.read += 1
+            yield pair
+        return
+    for path in paths:
+        for pair in READERS[format_of(path)](PairFile(path, config, report)):
+            report.read += 1
+            if paths[1:] and report.place:
+                report.place = f"{report.place} of {path.name}"
+            yield pair
 
 
 def spooled(
@@ -123,7 +135,7 @@ def training_pairs(
     """Read the pairs that are fit to train on. A large corpus is kept in the folder `scratch`."""
     pairs = spooled(raw_pairs(paths, config, report), report, scratch)
     fillers = set() if "keep_placeholders" in config.early_rules else find_fillers(pairs, report)
-    is_record = len(paths) == 1 and format_of(paths[0]) in RECORDS
+    is_record = not is_two_sided(paths) and format_of(paths[0]) in RECORDS
     is_bound = is_record and "realign_freely" not in config.early_rules
     warning = []
     if config.realign and is_bound:

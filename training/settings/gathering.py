@@ -10,7 +10,7 @@ from typing import Any
 
 from config import CORPUS_PATHS, CORPUS_SETTINGS, Config, CorpusConfig, SettingError, overlaid
 from data.corpora.corpus import CorpusSize
-from data.corpora.folders import STEMS, split_named
+from data.corpora.file_names import STEMS, split_named
 from data.corpora.named import NAMED_CORPORA, absolute
 from data.text import read_lines
 from inference.folder import read_model

@@ -29,9 +29,11 @@ class PairFile:
     comment: re.Pattern[str] | None = None  # the lines that match it are read as empty
 
     def __init__(self, path: Path, config: CorpusConfig, report: Report) -> None:
-        self.path, self.langs, self.encoding = path, config.direction, config.encoding
+        self.path = path
+        self.langs = config.direction
+        self.encoding = config.encoding
         self.report = report  # a reader counts the pairs that it drops here
-        self.has_header = config.header or format_of(path) == "json"  # keys always name columns
+        self.has_header = config.header or format_of(path) in ("json", "parquet")  # they have keys
         self.given = [name.strip() for name in config.columns.split(",")] if config.columns else []
         is_numbered = self.given and all(name.isdecimal() and int(name) for name in self.given)
         self.numbers = [int(name) - 1 for name in self.given] if is_numbered else []

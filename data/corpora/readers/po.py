@@ -7,10 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from data.compression import open_bytes
 from data.corpora.corpus import Pair
 from data.corpora.readers.pair_file import PairFile
 from data.corpora.readers.po_syntax import tidy_lines
-from data.text import BLOCK_BYTES, open_bytes, stream_lines
+from data.text import BLOCK_BYTES, stream_lines
 from utils.errors import DolmetschError
 from utils.languages import base_language
 

@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, cast
 
+from data.compression import on_disk, open_bytes
 from data.corpora.corpus import Pair
 from data.corpora.readers.pair_file import PairFile
 from data.corpora.readers.table import TITLE_ROWS, Row, pairs_in_rows
-from data.text import open_bytes
 from utils.errors import DolmetschError
 
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -44,7 +44,9 @@ def check_unpacked_size(path: Path, stream: IO[bytes]) -> None:
     """Refuse a zip bomb. zipfile never unpacks more than a member's declared size."""
     with zipfile.ZipFile(stream) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-    limit = min(max(MAX_COMPRESSION * path.stat().st_size, SMALL_BYTES), MAX_UNPACKED_BYTES)
+    limit = min(
+        max(MAX_COMPRESSION * on_disk(path).stat().st_size, SMALL_BYTES), MAX_UNPACKED_BYTES
+    )
     if unpacked > limit:
         raise DolmetschError(
             f"{path} unpacks to {unpacked / 1e6:,.0f} MB, and the limit for a workbook of its size "

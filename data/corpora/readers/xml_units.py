@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from data.text import decode_blocks, open_bytes
+from data.compression import open_bytes
+from data.text import decode_blocks
 from utils.errors import DolmetschError
 
 Element = Any  # lxml has no type annotations
