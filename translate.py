@@ -15,7 +15,6 @@ from tqdm import tqdm
 import inference  # loads torch only when a part of it is used, so --help answers at once
 from config import SettingError, require
 from data.compression import open_bytes
-from data.corpora.corpus import unequal_files
 from data.text import line_blocks, read_lines, stream_lines
 from inference.documents.formats import open_document, read_document
 from inference.inspection import Step
@@ -110,6 +109,8 @@ def translations(translator: inference.Translator, arguments: Arguments, doubts:
 
 def scores(translator: inference.Translator, arguments: Arguments, path: Path) -> Blocks:
     """Yield the scores of the input's lines paired with the file's."""
+    from data.corpora.corpus import unequal_files  # it loads numpy
+
     # Both sides are read first, so that unequal ones get no scores.
     sources = [line for lines in read_input(arguments) for line in lines]
     targets = read_lines(path, arguments.encoding)
@@ -132,7 +133,7 @@ def translate_document(arguments: Arguments) -> None:
     translator = open_translator(arguments)
     document = open_document(content, arguments.input_format, *translator.text.direction)
     translations, doubts = list[inference.Translation](), Doubts()
-    with tqdm(total=len(document.requests), unit=" segments", delay=1) as bar:
+    with tqdm(total=len(document.requests), unit=" segments", delay=1, disable=None) as bar:
         for start in range(0, len(document.requests), BLOCK):
             block = document.requests[start : start + BLOCK]
             translations += [best for (best,) in translator.translate_n_best(block, 1)]
@@ -157,7 +158,9 @@ def translate_lines(arguments: Arguments) -> None:
     # A bar would tear the lines that someone types, or reads as they come.
     is_typed = not (arguments.input or arguments.text) and sys.stdin.isatty()
     is_watched = is_typed or (not arguments.output and sys.stdout.isatty())
-    bar = tqdm(total=total, unit=" lines", delay=1, disable=is_watched)
+    bar = tqdm(
+        total=total, unit=" lines", delay=1, disable=is_watched or None
+    )  # None: not in a log
     with open_output(arguments.output) as output, bar:
         for results in blocks:
             output.write("".join(f"{result}\n" for result in results).encode())
