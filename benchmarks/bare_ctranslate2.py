@@ -13,5 +13,5 @@ if __name__ == "__main__":
     )
     lines = sys.stdin.read().splitlines()
     sources = [pieces + sys.argv[3:] for pieces in subwords.encode(lines, out_type=str)]  # and tags
-    for result in translator.translate_batch(sources, beam_size=5, max_batch_size=32):
+    for result in translator.translate_batch(sources, beam_size=5, max_batch_size=24):
         print(subwords.decode(result.hypotheses[0]))

@@ -1,6 +1,6 @@
 """Text in, text out: `PlainTranslator`, wrapped in the handling of real text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, repeat
 from threading import Lock
@@ -18,9 +18,10 @@ from config import (
 )
 from data.masking.glossary import Glossary
 from data.pipeline import TextPipeline
-from inference.engines.choice import Engines
+from inference.engines.choice import Engines, may_have_gpu
 from inference.folder import Model, read_models
 from inference.inspection import Inspection, inspect
+from inference.overlap import Result, overlapped
 from inference.plain import PlainTranslator
 from inference.request import Request, Translation, as_requests, check_n_best
 from inference.scoring import PairScore, score_pairs
@@ -138,21 +139,32 @@ class Translator:
         if isinstance(lines, str | Request):
             return self.translate([lines])[0]
         requests = as_requests(lines)
-        if self.raw and not (self.sampling or self.mbr) and all(r.is_one_line for r in requests):
-            results = self.plain.translate_with_outputs(request.text for request in requests)
-            self._count_cut_short(bool(output and output.is_cut_short) for _, output in results)
-            return [translation for translation, _ in results]
-        searched = self._search_texts(requests, 1, finds_doubt=False)
-        return [join(prepared, [beam[0] for beam in beams]).text for prepared, beams in searched]
+        is_plain = self.raw and not (self.sampling or self.mbr)
+        if is_plain and all(request.is_one_line for request in requests):
+            return self._in_parts(self._translate_plainly, requests)
+
+        def best_texts(part: Sequence[Request]) -> list[str]:
+            searched = self._search_texts(part, 1, finds_doubt=False)
+            return [join(text, [beam[0] for beam in beams]).text for text, beams in searched]
+
+        return self._in_parts(best_texts, requests)
 
     def translate_n_best(self, lines: Texts, n_best: int) -> list[list[Translation]]:
         """Return each text's `n_best` translations, best first. One without words has only one."""
-        return [self.assemble(*searched, n_best) for searched in self._search_texts(lines, n_best)]
+
+        def translations(part: Sequence[Request]) -> list[list[Translation]]:
+            return [self.assemble(*text, n_best) for text in self._search_texts(part, n_best)]
+
+        return self._in_parts(translations, as_requests(lines))
 
     def inspect(self, lines: Texts, n_best: int = 1) -> list[list[Inspection]]:
         """Return the same translations, with token probabilities, attention and word links."""
-        texts = self._search_texts(lines, n_best, inspect=True)
-        return [self.assemble_inspections(*searched, n_best) for searched in texts]
+
+        def inspections(part: Sequence[Request]) -> list[list[Inspection]]:
+            texts = self._search_texts(part, n_best, inspect=True)
+            return [self.assemble_inspections(*text, n_best) for text in texts]
+
+        return self._in_parts(inspections, as_requests(lines))
 
     def prepare(self, request: str | Request) -> Prepared:
         """Split a text into `.sentences`, masked and tokenized for its direction.
@@ -210,10 +222,29 @@ class Translator:
         pairs = [(source.text, target.text, self.pipeline_for(source)) for source, target in sides]
         return score_pairs(pairs, self._lexicons, self._engines, self.search, self.raw)
 
+    def _in_parts(
+        self, work: Callable[[Sequence[Request]], list[Result]], requests: Sequence[Request]
+    ) -> list[Result]:
+        """Overlap the work with CTranslate2's. torch needs Python itself, and a GPU large jobs."""
+        engines = self._engines
+        may_use_gpu = engines.on_gpu or (engines.may_move and may_have_gpu())
+        if self.engine.name == "torch" or may_use_gpu:
+            return work(requests)
+        return overlapped(work, requests)
+
+    def _translate_plainly(self, requests: Sequence[Request]) -> list[str]:
+        results = self.plain.translate_with_outputs(request.text for request in requests)
+        self._count_cut_short(bool(output and output.is_cut_short) for _, output in results)
+        return [translation for translation, _ in results]
+
     def _search_texts(
-        self, lines: Texts, n_best: int, inspect: bool = False, finds_doubt: bool = True
+        self,
+        requests: Sequence[Request],
+        n_best: int,
+        inspect: bool = False,
+        finds_doubt: bool = True,
     ) -> list[tuple[Prepared, Candidates]]:
-        texts = [self.prepare(request) for request in as_requests(lines)]
+        texts = [self.prepare(request) for request in requests]
         sentences = [sentence for prepared in texts for sentence in prepared.sentences]
         beams = iter(self.search_sentences(sentences, n_best, inspect, finds_doubt))
         return [(prepared, [next(beams) for _ in prepared.sentences]) for prepared in texts]

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from threading import Lock
 from typing import Any, NamedTuple
 
 from utils.languages import base_language, same_language
@@ -10,6 +11,7 @@ LONGEST_SAMPLE = 10_000  # characters
 FAINT, RELIABLE = 0.1, 0.5  # probabilities; above the second, about 1 sentence in 1,000 is wrong
 CLOSE_CALL = 0.2  # of the likeliest language's probability
 TINY = 1e-30  # a probability may be rounded to 0
+LOADING = Lock()
 
 
 class Guess(NamedTuple):
@@ -18,8 +20,13 @@ class Guess(NamedTuple):
     is_reliable: bool  # a guess at a few words is not
 
 
-@cache  # it takes most of a second
 def identifier() -> Any:
+    with LOADING:  # or each of several threads would load it
+        return load_identifier()
+
+
+@cache  # it takes most of a second
+def load_identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

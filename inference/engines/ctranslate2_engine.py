@@ -22,7 +22,7 @@ from utils.source_code import model_code_key
 
 CONVERTER = "inference/engines/export.py"
 DIFFERS = "differs"  # a file that marks a conversion which has failed that check
-MOST_ROWS = 32  # larger batches are slower, since they outgrow a core's cache
+MOST_ROWS = 24  # larger batches are slower, since they outgrow a core's cache
 MOST_TOKENS = 800  # of a batch's sources, so that no core is left alone with the long sentences
 SCORED_TOKENS = 500  # in a batch; each has a row of logits
 MOST_SHORTLISTED_ROWS = 16  # a batch's list grows with each of its sentences
