@@ -13,7 +13,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import regex
 import sentencepiece
 
@@ -411,6 +410,8 @@ class CharacterTokenizer(SubwordTokenizer):
 
 def count_characters(lines: Iterable[str]) -> int:
     """Count the different characters."""
+    import numpy as np  # only here, since translating starts faster without it
+
     characters: set[int] = set()
     for block in in_lists(lines, 1000):
         codes = np.frombuffer("".join(block).encode("utf-32-le", "surrogatepass"), np.uint32)
