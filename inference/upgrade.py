@@ -50,6 +50,7 @@ RULES_OF_8 = (
     "augment_at_once",  # extra pairs were cut from up to 200,000 pairs, which were aligned together
     "realign_nearby",  # a shift of more than 32 lines was not mended
     "keep_placeholders",  # __NULL__ was a sentence
+    "first_columns",  # without a header, columns 1 and 2 were read, whatever they held
     "plain_splits",  # newstest2014.de, dev.de.xz and the files of dev/ were no splits
     "sgml_as_text",  # each line of a test.de was a sentence, even if it was a tag
     "validate_on_copies",  # an untranslated pair could be set aside for validation

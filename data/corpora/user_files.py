@@ -98,7 +98,9 @@ def raw_pairs(paths: list[Path], config: CorpusConfig, report: Report) -> Iterat
             yield pair
         return
     for path in paths:
-        for pair in READERS[format_of(path)](PairFile(path, config, report)):
+        file = PairFile(path, config, report)
+        file.judges_content = "first_columns" not in config.early_rules
+        for pair in READERS[format_of(path)](file):
             report.read += 1
             if paths[1:] and report.place:
                 report.place = f"{report.place} of {path.name}"

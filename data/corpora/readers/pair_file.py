@@ -27,6 +27,7 @@ class PairFile:
     """What a reader is given. It finds the two columns by --columns, or else by the languages."""
 
     comment: re.Pattern[str] | None = None  # the lines that match it are read as empty
+    judges_content = False  # whether a table's other rows help to find its header and its columns
 
     def __init__(self, path: Path, config: CorpusConfig, report: Report) -> None:
         self.path = path

@@ -2,11 +2,12 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from data.corpora.corpus import Pair
+from data.corpora.readers.columns import text_columns
 from data.corpora.readers.pair_file import PairFile, WrongColumns
 from data.formats import format_of
 from data.text import MAX_LINE_CHARACTERS
@@ -39,33 +40,27 @@ def table_rows(file: PairFile, is_csv: bool) -> tuple[Rows, str]:
     return read_rows(file, delimiter, delimiter != "\t" or has_quoted_cells(file)), delimiter
 
 
+class Layout(NamedTuple):
+    """Where a table has its pairs."""
+
+    source: int
+    target: int
+    width: int
+    header: Sequence[str] = ()
+    basis: str = ""  # by which the columns were chosen
+
+
 def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -> Iterator[Pair]:
     """Find a table's header and its two columns, and yield their cells.
 
     `place` precedes a row's number in the report. `separator` names the delimiter, if there is one.
     """
-    head, report = list(islice(rows, HEAD)), file.report
+    head = list(islice(rows, HEAD))
     if not head:
         return
-    top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if file.in_header(row[1])), None)
-    if top is None:
-        header, width = [], usual_width(cells for _, cells in head)[0]
-        number, first = next((row for row in head if any(row[1][1:2])), head[0])
-        is_header = file.is_other_header(first)
-        if not file.numbers and (file.given or is_header):
-            raise file.missing_error(first, " If that row is a pair, add --no-header.")
-        if is_header and head[1:]:
-            report.discard("taken for a header (--no-header keeps it)", f"{place} {number}")
-            head.remove((number, first))
-        margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
-        margin = min(margin, max(width - 2, 0))  # the empty columns to the left of the table
-        source, target = file.numbers or (margin, margin + 1)
-    else:
-        header, width = head[top][1], len(head[top][1])
-        source, target = file.in_header(header)
-        for number, _ in head[:top]:
-            report.discard("above the header", f"{place} {number}")
-        del head[: top + 1]
+    report = file.report
+    layout = layout_by_header(head, file, place) or layout_by_content(head, file, place)
+    source, target, width, header, basis = layout
     if not separator:  # a sheet's rows end at their last filled cell
         width = max([width, *(len(cells) for _, cells in head)])
     if max(source, target) >= width:
@@ -76,7 +71,6 @@ def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -
             "If each language has its own file, give --data their folder.",
         )
     chosen = f"The source is column {source + 1} and the target column {target + 1}"
-    basis = ", by the header" if header and not file.given else ""
     report.notes.append(f"{chosen}{basis}; --columns chooses others.")
     for number, cells in chain(head, rows):
         report.place = f"{place} {number:,}"
@@ -86,6 +80,55 @@ def pairs_in_rows(rows: Rows, file: PairFile, place: str, separator: str = "") -
         elif cells != header:
             cells += [""] * (width - len(cells))
             yield cells[source], cells[target]
+
+
+def layout_by_header(head: list[Row], file: PairFile, place: str) -> Layout | None:
+    """Look for a header, and remove it and the rows above it from `head`."""
+    top = next((at for at, row in enumerate(head[:TITLE_ROWS]) if file.in_header(row[1])), None)
+    if top is None or is_like_the_others(head[top][1], head, file):
+        return None
+    header = head[top][1]
+    source, target = file.in_header(header)
+    for number, _ in head[:top]:
+        file.report.discard("above the header", f"{place} {number}")
+    del head[: top + 1]
+    return Layout(source, target, len(header), header, "" if file.given else ", by the header")
+
+
+def is_like_the_others(row: list[str], head: list[Row], file: PairFile) -> bool:
+    """Whether most other rows name a language as this one does, as if each began with deu, eng."""
+    named = {(at, c) for at, c in enumerate(row) if file.language_named(c.strip().casefold())}
+    others = [cells for _, cells in head if cells != row]
+    alike = sum(not named.isdisjoint(enumerate(cells)) for cells in others)
+    return file.judges_content and 2 * alike > len(others)
+
+
+def layout_by_content(head: list[Row], file: PairFile, place: str) -> Layout:
+    """Take the columns of --columns, or else the first two that hold text."""
+    width = usual_width(cells for _, cells in head)[0]
+    number, first = next((row for row in head if any(row[1][1:2])), head[0])
+    is_header = file.is_other_header(first) and not is_like_the_others(first, head, file)
+    if not file.numbers and (file.given or is_header):
+        raise file.missing_error(first, " If that row is a pair, add --no-header.")
+    if is_header and head[1:]:
+        file.report.discard("taken for a header (--no-header keeps it)", f"{place} {number}")
+        head.remove((number, first))
+    if file.numbers:
+        return Layout(file.numbers[0], file.numbers[1], width)
+
+    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
+    margin = min(margin, max(width - 2, 0))  # the empty columns to the left of the table
+    first_two = Layout(margin, margin + 1, width)
+    if not file.judges_content:
+        return first_two
+    texts = text_columns([cells for _, cells in head], width)[:2]
+    if len(texts) == 1 and width > 1:
+        file.report.notes.append(f"warning: Only column {texts[0] + 1} seems to hold sentences.")
+    if len(texts) < 2 or texts == [margin, margin + 1]:
+        return first_two
+    named = file.in_header(first)  # the codes in each row say which sentence comes first
+    source, target = sorted(texts, reverse=named != sorted(named))
+    return Layout(source, target, width, basis=", as they hold sentences")
 
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
@@ -106,7 +149,8 @@ def parse(lines: Iterable[str], delimiter: str, quoted: bool, strict: bool) -> A
 
 def read_rows(file: PairFile, delimiter: str, quoted: bool) -> Rows:
     """Yield the rows that are not empty."""
-    reader, done = parse(file.lines(), delimiter, quoted, strict=True), 0
+    reader = parse(file.lines(), delimiter, quoted, strict=True)
+    done = 0
     try:
         for cells in reader:
             done = reader.line_num

@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from config import CorpusConfig, DataConfig
+from data import load_sample
 from data import text as text_module
 from data.corpora.cleaning import Report, clean
 from data.corpora.dry_run import print_pairs
@@ -186,6 +187,47 @@ def test_columns_by_number_or_name(columns, tmp_path):
     header = [("note", "theirs", "ours")] * (columns != "3,2")
     path = write(tmp_path / "a.tsv", as_tsv(header + [("CC-BY", *pair) for pair in SWAPPED]))
     assert read(path, columns=columns) == PAIRS
+
+
+SENTENCES = list(dict(load_sample().train.pairs()).items())[:40]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n, de, en: (f"1.2{n}", de, en),
+        lambda n, de, en: (str(n), de, str(n + 7), en),
+        lambda n, de, en: (f"https://a.de/{n * 'x'}", f"https://a.uk/{n * 'y'}", de, en, "0,9"),
+        lambda n, de, en: (f"{hash(n / 7):x}", "2020-01-02T10:00Z", de, en),
+        lambda n, de, en: (f"Genesis {n // 9}:{n}", de, en),
+        lambda n, de, en: (("news", "fiction", "law")[n % 3], de, en),
+        lambda n, de, en: ("This row is under the licence CC BY 2.0.", de, en),
+        lambda n, de, en: ("deu", "eng", de, en),
+        lambda n, de, en: ("eng", "deu_Latn" if n % 2 else "deu", en, de),
+        lambda n, de, en: (f"talk_{n}", de, en, f"Une phrase {n * 'x'}."),
+        lambda n, de, en: (de, en, f"CC BY, by user {n * 'x'}"),
+    ],
+)
+def test_without_a_header_the_columns_with_sentences_are_chosen(row, tmp_path):
+    rows = [row(n, *pair) for n, pair in enumerate(SENTENCES)]
+    assert read(write(tmp_path / "a.tsv", as_tsv(rows))) == SENTENCES
+    assert read(write(tmp_path / "a.xlsx", as_xlsx(pairs=rows))) == SENTENCES
+
+
+def test_words_are_text_too_and_numbers_alone_get_a_warning(tmp_path):
+    words = [("Deutsch", "German"), ("Dänisch", "Danish"), ("狗有3只", "Dogs"), ("Haus", "house")]
+    rows = [(str(n), *pair) for n, pair in enumerate(words)]
+    assert read(write(tmp_path / "a.tsv", as_tsv(rows[2:]))) == words[2:]
+    assert read(write(tmp_path / "a.tsv", as_tsv([("id", "de", "en"), *rows]))) == words
+    path = write(tmp_path / "a.tsv", as_tsv(row[:2] for row in rows[2:]))
+    assert "Only column 2 seems to hold sentences" in report_of(path).describe()
+
+
+def test_a_stored_run_keeps_its_first_columns(tmp_path):
+    path = write(tmp_path / "a.tsv", as_tsv(("deu", "eng", *pair) for pair in SENTENCES))
+    assert read(path, columns="3,4") == SENTENCES
+    assert read(path, columns="3,4", early_rules=("first_columns",)) == SENTENCES[1:]
+    assert set(read(path, early_rules=("first_columns",))) == {("deu", "eng")}
 
 
 def test_without_a_header_the_first_pair_is_shown(tmp_path):
