@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from config import SPECIALS, ModelConfig, SearchConfig, flag
+from config import HUB_PREFIX, SPECIALS, ModelConfig, SearchConfig, flag
 from data.model_text import ModelText, load_text
 from data.pipeline import source_specials
 from data.text import normalize
 from inference.trained import (
-    HUB_PREFIX,
     WEIGHTS_FILE,
     AnyModel,
     StoredModel,

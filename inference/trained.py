@@ -11,7 +11,6 @@ from config import ModelConfig, SearchConfig
 from data.model_text import ModelText
 from utils.files import sha256
 
-HUB_PREFIX = "hf:"  # only a model with such a name is ever downloaded
 WEIGHTS_FILE = "model.safetensors"
 PROBE_FILE = "probe.json"
 

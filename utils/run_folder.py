@@ -41,6 +41,7 @@ class RunFolder:
     history = Entry("metrics.jsonl")
     translations = Entry("translations.json")  # of both splits, raw and not, by `translation_key`
     code = Entry("code.zip")  # that has trained it; nothing ever runs it unasked
+    given_pairs = Entry("in-memory")  # those that a program has passed to train()
     log = Entry("train.log")
     curves = Entry("curves.png")
     seen_lines = Entry("seen.npz")  # not in model/, which people publish

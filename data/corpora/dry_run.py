@@ -13,6 +13,7 @@ from config import CorpusConfig
 from data.corpora.cleaning import Report
 from data.corpora.corpus import Pair
 from data.corpora.folders import Files
+from data.corpora.hub import pinned
 from data.corpora.mixing import warn_of_corpus
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.readers.pair_file import PairFile
@@ -29,7 +30,7 @@ def print_pairs(config: CorpusConfig) -> None:
 
     The pairs that a run sets aside by itself are among them, and a run on the output does so again.
     """
-    read = config.reversed() if config.reverse else config
+    read = pinned(config.reversed() if config.reverse else config)
     named = NAMED_CORPORA.get(config.data)
     files = Files() if named and not named.is_cleaned else find_files(read)
     if "train" in files:

@@ -13,10 +13,11 @@ from data.corpora.cleaning import Report, clean
 from data.corpora.corpus import NO_PAIRS, SPLITS, TOO_SMALL, Corpus, Split, write_pairs
 from data.corpora.downloads import naming_the_copy
 from data.corpora.folders import BLIND_TEST, report_unused
+from data.corpora.hub import pinned
 from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.readers.two_files import read_side
 from data.corpora.splitting import choose_validation
-from data.corpora.user_files import find_files, read_whole, training_pairs
+from data.corpora.user_files import find_files, location, read_whole, training_pairs
 from data.text import TEXT_CODE, normalize
 from utils.cache import cached_folder, code_digest
 from utils.console import log
@@ -35,10 +36,11 @@ def load_split(config: CorpusConfig, split: str) -> Split:
 
 def load_files(config: CorpusConfig) -> Corpus:
     """Clean the training pairs. Given sets stay whole, and without one, validation is set aside."""
+    config = pinned(config)
     files = find_files(config)
     is_named = config.data in NAMED_CORPORA
-    if not is_named and is_folder(given := Path(config.data).expanduser()):
-        report_unused(given, files)
+    if not is_named and is_folder(path := location(config)):
+        report_unused(path, files)
     published = (published_files(config.data, config.direction, s) for s in SPLITS if is_named)
     with naming_the_copy([file for pair in published for file in pair]):
         splits = {s: read_whole(files[s], config) if s in files else NO_PAIRS for s in SPLITS[1:]}

@@ -21,6 +21,7 @@ from data.corpora.corpus import (
     concatenate,
     normalized,
 )
+from data.corpora.hub import is_on_hub, pinned
 from data.corpora.named import NAMED_CORPORA
 from data.corpora.other_toolkits import warn_if_prepared
 from data.corpora.sources import load_corpus
@@ -54,7 +55,7 @@ Parts = Sequence[Part]
 def load_parts(config: DataConfig) -> list[Part]:
     """Load each corpus, followed by its reverse if that is wanted."""
     parts = []
-    for index, corpus_config in enumerate(config.corpora):
+    for index, corpus_config in enumerate(map(pinned, config.corpora)):
         corpus = load_corpus(corpus_config)
         parts.append(Part(corpus_config, corpus, corpus_index=index))
         name, lang = corpus_config.data, corpus_config.src_lang
@@ -74,7 +75,8 @@ def warn_of_corpus(config: CorpusConfig, corpus: Corpus) -> None:
     """Warn if a user's corpus is pre-tokenized, or if the given splits share sentences."""
     if config.data not in NAMED_CORPORA:
         warn_if_prepared(config.data, *corpus.train.sides)
-    if not (config.val_data or config.test_data or is_folder(Path(config.data))):
+    has_splits = is_on_hub(config.data) or is_folder(Path(config.data))
+    if not (config.val_data or config.test_data or has_splits):
         return
     splits = corpus.splits()
     for other, names in (("train", ("val", "test")), ("val", ("test",))):

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from config import HUB_PREFIX
 from data.corpora.corpus import Corpus, Split
 from data.corpora.downloads import PublishedFile, naming_the_copy, published
 from utils.errors import DolmetschError
@@ -93,8 +94,18 @@ def load_multi30k(src_lang: str = "de", tgt_lang: str = "en", test_set: str = "t
     return Corpus(train, val, test)
 
 
+def is_name(data: str) -> bool:
+    """Whether a value of --data names a published corpus or text. Any other is a path."""
+    return data in NAMED_CORPORA or data in NAMED_TEXTS or data.startswith(HUB_PREFIX)
+
+
+def public_name(data: str) -> str:
+    """Describe a corpus for a model that may be shared, without a local path."""
+    return data if is_name(data) else "a corpus of its own"
+
+
 def absolute(name: Any) -> Any:
     """A path made absolute. The name of a corpus, or of one's text, stays as it is."""
-    if isinstance(name, str) and (name in NAMED_CORPORA or name in NAMED_TEXTS):
+    if isinstance(name, str) and is_name(name):
         return name
     return str(Path(name).expanduser().absolute()) if isinstance(name, str | PathLike) else name

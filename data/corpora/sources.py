@@ -22,7 +22,8 @@ def load_corpus(config: CorpusConfig) -> Corpus:
         corpus = load_multi30k(*langs, config.test_set) if named.path else load_sample(*langs)
     for split, name in (("val", config.val_data), ("test", config.test_data)):
         if name:
-            pairs = load_held_out(replace(config, data=name, val_data=None, test_data=None), split)
+            held_out = replace(config, data=name, val_data=None, test_data=None, revision=None)
+            pairs = load_held_out(held_out, split)
             require(pairs, f"--{split}-data {name} has no {split} pairs; name a file of them.")
             corpus = corpus.with_split(split, pairs, f"{split} {pairs.checksums()}")
     return corpus

@@ -16,6 +16,8 @@ from data.corpora.cleaning import NOT_TEXT, Report, clean, quote
 from data.corpora.corpus import SPLITS, Pair, Split
 from data.corpora.file_names import is_two_sided
 from data.corpora.fillers import find_fillers
+from data.corpora.hub import fetch_folder, is_on_hub
+from data.corpora.in_memory import is_stored
 from data.corpora.named import NAMED_CORPORA, published_files
 from data.corpora.readers.jsonl import read_json_pairs
 from data.corpora.readers.pair_file import PairFile
@@ -49,12 +51,17 @@ RECORDS = "json", "parquet", "po", "tmx", "xliff"
 Entry = tuple[Pair, str]  # a pair, and its context in a catalogue
 
 
+def location(config: CorpusConfig) -> Path:
+    """Return the path of a corpus that is not named. A data set of the hub is fetched."""
+    return fetch_folder(config) if is_on_hub(config.data) else Path(config.data).expanduser()
+
+
 def find_files(config: CorpusConfig) -> folders.Files:
     """Find the files of `config.data`. A lone file, or a lone pair of files, is "train"."""
-    path = Path(config.data).expanduser()
     if config.data in NAMED_CORPORA:
         list_published = partial(published_files, config.data, config.direction)
         return {split: [file.fetch() for file in list_published(split)] for split in SPLITS}
+    path = location(config)
     if is_folder(path):
         return folders.find_splits(path, config)
     is_member = is_archive(path.parent) and path in listing(path.parent)
@@ -66,6 +73,8 @@ def find_files(config: CorpusConfig) -> folders.Files:
         known = ", ".join(SUFFIXES[name].split()[0] for name in CORPORA)
         remedy = "If each language has its own file, give their folder."
         raise DolmetschError(f"{path} has no known format; save it as one of {known}. {remedy}")
+    if is_stored(config.data):
+        raise DolmetschError(f"The pairs that were given in memory are no longer in {path}.")
     names = ", ".join(NAMED_CORPORA)
     raise DolmetschError(f"There is no file or folder {path}. --data also takes a name: {names}.")
 

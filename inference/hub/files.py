@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inference.trained import HUB_PREFIX
+from config import HUB_PREFIX
 from utils.console import log
 from utils.errors import DolmetschError
 from utils.files import read_json

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from config import SettingError, require
+from data.corpora.in_memory import with_stored_pairs
 from training.distributed import on_rank_zero
 from training.runs.jobs import Worker, resume_job, start_job
 from training.runs.results import Results
@@ -30,6 +31,7 @@ def launch(
         raise SettingError("A run resumes in its own folder; drop --out, or copy the folder first.")
     require(len(set(seeds)) == len(seeds), "--seeds has one seed twice; give different ones.")
 
+    flags = with_stored_pairs(flags)
     is_new = not resume or (out and not on_rank_zero(RunFolder(out).has_begun))
     if is_new:
         settings = gather_settings(preset, file, flags)

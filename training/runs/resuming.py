@@ -9,7 +9,6 @@ import torch
 from config import LENGTHS, Config, require
 from data import CorpusLoader, ModelText
 from data.corpora.mixing import corpus_size
-from data.tokenizers import SUBWORD_FILE
 from inference import load_model
 from inference.folder import read_model
 from inference.upgrade import possible_configs
@@ -17,6 +16,7 @@ from model import TranslationModel
 from training import distributed
 from training.runs.budget import with_length
 from training.runs.checkpoint import Checkpoint, load_checkpoint
+from training.runs.kept_files import with_kept_files
 from training.runs.run import Run
 from training.runs.setup import all_parts, make_trainer, prepare_device
 from training.settings.gathering import Settings
@@ -46,13 +46,7 @@ def resume_run(
     if command:
         changes = changes_of_command(stored, command.resolve(), command.given)
     config = resolve_resumed(stored, progress.update_size, changes)
-    kept_tokenizer = folder.model / SUBWORD_FILE
-    if (
-        config.data.tokenizer
-        and not Path(config.data.tokenizer).exists()
-        and kept_tokenizer.exists()
-    ):
-        config = config.updated(tokenizer=str(kept_tokenizer.absolute()))
+    config = with_kept_files(config, folder)
     device = prepare_device(config)
     config, loader = resumed_loader(folder, config, checkpoint)
     if command:

@@ -11,6 +11,7 @@ from typing import Any
 from config import CORPUS_PATHS, CORPUS_SETTINGS, Config, CorpusConfig, SettingError, overlaid
 from data.corpora.corpus import CorpusSize
 from data.corpora.file_names import STEMS, split_named
+from data.corpora.hub import named_directions
 from data.corpora.named import NAMED_CORPORA, absolute
 from data.text import read_lines
 from inference.folder import read_model
@@ -134,7 +135,8 @@ def as_spelled_before(lang: Any, spellings: Sequence[str]) -> Any:
 def directions_of(corpus: Mapping[str, Any], parent: list[Direction]) -> list[Direction]:
     """A language that is not given is the named corpus's own, else the parent's, else de or en."""
     src_lang, tgt_lang = (corpus.get(n) and str(corpus[n]) for n in ("src_lang", "tgt_lang"))
-    usual = [*fitting_directions(parent, src_lang, tgt_lang), *parent, CorpusConfig().direction][0]
+    known = [*parent, *named_directions(corpus["data"])]
+    usual = [*fitting_directions(known, src_lang, tgt_lang), *known, CorpusConfig().direction][0]
     named = NAMED_CORPORA.get(corpus["data"])
     if named and named.is_cleaned and (directions := named.directions_for(src_lang, tgt_lang)):
         return directions

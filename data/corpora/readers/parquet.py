@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,18 @@ def require_datasets(package: str, reason: str) -> None:
 
 def read_parquet(file: PairFile) -> Iterator[Pair]:
     return pairs_in_records(rows(file.path), file)
+
+
+def write_parquet(dataset: Any, path: Path) -> None:
+    """Write a Dataset or an IterableDataset, a few rows at a time."""
+    from pyarrow.parquet import ParquetWriter
+
+    tables = dataset.with_format("arrow").iter(BATCH_ROWS)
+    first = next(tables, None)
+    if first is not None:
+        with ParquetWriter(path, first.schema, compression="zstd") as writer:
+            for table in chain([first], tables):
+                writer.write_table(table.cast(first.schema))
 
 
 def rows(path: Path) -> Iterator[tuple[str, Any]]:
