@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from config import ModelConfig, require
+from inference.card import write_card
 from inference.folder import SHORTLIST_FILE, UnknownNetwork, read_model, read_shortlist, reading
 from inference.probe import check_probe, save_probe
 from inference.trained import WEIGHTS_FILE, StoredNetwork, TrainedModel
@@ -26,6 +27,7 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
     folder.mkdir(parents=True, exist_ok=True)
     dtype = torch.float16 if half else torch.float32
     if save := getattr(model.network, "save", None):  # another library's, in its own format
+        write_card(model, folder)
         run_settings = {"search": asdict(model.search), "about": model.about}
         return save(folder, model.text.save(folder) | run_settings, dtype)  # type: ignore[no-any-return]
     weights = {  # a tied matrix is listed once
@@ -47,6 +49,7 @@ def save_model(model: TrainedModel, folder: str | Path, *, half: bool = False) -
     text = model.text.save(folder)
     if model.shortlist:
         write_json(folder / SHORTLIST_FILE, model.shortlist, compact=True)
+    write_card(model, folder)
     binary_files = model.text.default.src_tokenizer.files
     config = {
         "format_version": MODEL_VERSION,

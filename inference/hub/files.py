@@ -1,4 +1,4 @@
-"""A Hugging Face model's files: which family they are of, and fetching hf:OWNER/NAME."""
+"""Fetching hf:OWNER/NAME, and which family the files of a model for transformers are of."""
 
 import re
 from fnmatch import filter as matching
@@ -98,7 +98,8 @@ def fetch(name: str) -> Path:
     match = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", name)
     if not match:
         raise DolmetschError(f"{name} is not a model's name; write hf:OWNER/NAME[@REVISION].")
-    require_extra()
+    if not find_spec("huggingface_hub"):
+        raise DolmetschError(f"{name} needs a further package: run pip install huggingface_hub.")
     from huggingface_hub import errors, try_to_load_from_cache
 
     repository, revision = match.groups()
@@ -114,7 +115,7 @@ def fetch(name: str) -> Path:
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
         cause = "There is no such model, or it is private: check the name, or use `hf auth login`."
     except errors.RemoteEntryNotFoundError:
-        cause = "It has no config.json, so it is not a model for transformers."
+        cause = "It has no config.json, so it is no model. Of a run, upload the folder model/."
     except Exception as error:  # its HTTP client's errors share no base class with its own
         reason = str(error.__cause__ or error).strip().splitlines()[-1:]
         cause = f"It is not in the cache, and the download failed: {''.join(reason)}"
@@ -129,7 +130,9 @@ def download(repository: str, revision: str | None) -> Path:
     files = [name for name in list_repo_files(repository, revision=folder.name) if "/" not in name]
     small = [name for pattern in SMALL_FILES for name in matching(files, pattern)]
     snapshot_download(repository, revision=folder.name, allow_patterns=small)
-    family_of(folder, HUB_PREFIX + repository)
+    if "format_version" not in read_config(folder):  # which one of our own folders has
+        require_extra()
+        family_of(folder, HUB_PREFIX + repository)
     weights = next(filter(None, (matching(files, pattern) for pattern in WEIGHT_FILES)), None)
     if not weights:
         raise DolmetschError(f"{HUB_PREFIX}{repository} has no weights for PyTorch.")

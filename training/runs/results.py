@@ -13,6 +13,7 @@ from config import VERSION, SearchConfig
 from data.audit import SeenLines, audit, mean_audit
 from data.corpora.mixing import by_direction
 from inference import TrainedModel, Translator, load_model, save_model
+from inference.card import write_card
 from inference.engines.interface import Beams, Output, Queries, Query, Searcher
 from inference.engines.shortlist import learn_shortlist
 from inference.folder import SHORTLIST_FILE, model_digest, read_shortlist, translation_key
@@ -173,6 +174,7 @@ def final_results(run: Run) -> Results:
         save_model(model, folder.model)
     if run.config.model.is_transformer:
         write_shortlist(run)
+    write_card(model, folder.model, results)
     scorer.write_test_output()
     scorer.store_translations()
     return results | {

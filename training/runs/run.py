@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from config import Config, SearchConfig
+from config import HUB_PREFIX, Config, SearchConfig
 from data import CorpusLoader
 from data.audit import SeenLines, title
 from data.batch import Batch
-from data.corpora.named import NAMED_CORPORA
+from data.corpora.named import public_name
 from inference import TrainedModel, Translator, save_model
 from inference.engines.torch_engine import TorchEngine
 from inference.plain import PlainTranslator
@@ -60,9 +60,11 @@ class Run:
 
     @property
     def model(self) -> TrainedModel:
-        names = (n if n in NAMED_CORPORA else "a corpus of its own" for n in self.config.data.names)
+        names = map(public_name, self.config.data.names)
         corpora = f"{', '.join(dict.fromkeys(names))} ({self.train_pairs:,} pairs)"
-        before = "another model's data, and then " if self.parent else ""
+        parent = self.config.transfer.init_from or ""
+        whose = parent if parent.startswith(HUB_PREFIX) else "another model"
+        before = f"{whose}'s data, and then " if self.parent else ""
         about = {"trained_on": before + corpora}
         return TrainedModel(self.trainer.model, self.loader.text, self.config.search, about=about)
 
