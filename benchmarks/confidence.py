@@ -58,7 +58,7 @@ def first_words(line: str, count: int) -> str:
 
 def best_chrf(translation: str, line: Line) -> float:
     text = translation if line.is_whole else translation.rstrip(".…")
-    return CHRF().sentence_score(text, line.references).score / 100
+    return float(CHRF().sentence_score(text, line.references).score) / 100
 
 
 def ranks(values: ArrayLike) -> Array:
@@ -95,7 +95,7 @@ def fitted_weights(translator: Translator, sources: list[str], chrf: Array) -> E
     return Evidence(*fit(np.array(inputs), chrf[rows].clip(max=VERY_GOOD)).round(2).tolist())
 
 
-def table(lines: Sequence[Line], translations: Sequence[Translation], chrf: Array) -> str:
+def print_table(lines: Sequence[Line], translations: Sequence[Translation], chrf: Array) -> None:
     confidence = np.array([translation.confidence for translation in translations])
     doubtful = np.array([translation.doubtful for translation in translations])
     whole = np.array([line.is_whole for line in lines])
@@ -114,7 +114,7 @@ def table(lines: Sequence[Line], translations: Sequence[Translation], chrf: Arra
         bad = doubtful[part & (chrf < BAD)]
         correlation = spearman(confidence[part], chrf[part])
         rows.append([name, len(good), good.mean(), len(bad), bad.mean(), correlation])
-    return tabulate(rows, COLUMNS, "github", floatfmt=("", "", ".1%", "", ".1%", ".2f"))
+    print(tabulate(rows, COLUMNS, "github", floatfmt=("", "", ".1%", "", ".1%", ".2f")))
 
 
 def main() -> None:
@@ -128,7 +128,7 @@ def main() -> None:
     translations = [best for (best,) in translator.translate_n_best(sources, 1)]
     pairs = zip(translations, lines, strict=True)
     chrf = np.array([best_chrf(best.text, line) for best, line in pairs])
-    print(table(lines, translations, chrf))
+    print_table(lines, translations, chrf)
     even = [row for row, line in enumerate(lines) if not line.is_odd]
     weights = fitted_weights(translator, [sources[row] for row in even], chrf[even])
     print(f"Fitted on the even lines: {weights}")

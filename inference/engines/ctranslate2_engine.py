@@ -158,8 +158,8 @@ def converted(model: StoredModel, shortlist: bool, number_format: str, cache: Pa
     if own_way := getattr(model.network, "convert", None):  # another library's
         # It is too large to hash at each start, or to keep in fp32.
         stats = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir())]
-        code = ctranslate2.__version__, code_digest("inference/hub/network.py")
-        state = code, str(folder.resolve()), stats, number_format
+        converter = ctranslate2.__version__, code_digest("inference/hub/network.py")
+        state = converter, str(folder.resolve()), stats, number_format
         return cached_folder(cache, state, partial(own_way, number_format=number_format))
 
     def build(draft: Path) -> None:

@@ -26,7 +26,7 @@ PLAIN_NUMBERS = regex.compile(r"(?:\d{1,4}[a-z]{0,2}\.?(?:,? |-|$)){1,3}")
 SPELLED_NAME = regex.compile(r"[\p{L}\p{M} ,'’-]{1,64}")
 DIGITS = regex.compile(r"\d+")
 SPARE_BLANKS = regex.compile(r" +(?=[ .,!?]|$)|^ +")
-OPEN_END = regex.compile(r"(?r)(?:\.{3,}|…+|:)")
+OPEN_END = regex.compile(r"(?r)(?:(?<!\.)\.{3,4}|(?<!…)…{1,2}|:)")  # a longer row is masked
 OVER_TWELVE = regex.compile(r"\d{3,}|[2-9]\d|1[3-9]")
 
 

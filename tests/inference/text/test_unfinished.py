@@ -29,6 +29,12 @@ def test_a_word_model_reads_no_open_end(sample_runs):
         assert list(sentence.tokens) == ["Der", "Hund"]
 
 
+def test_a_long_row_of_dots_is_copied_in_one_piece(bundled):
+    dots = "." * 2000
+    assert len(bundled.prepare(f"Der Hund{dots}").sentences) == 1
+    assert bundled.translate(f"Der Hund{dots}") == f"The dog{dots}"
+
+
 def test_a_glossary_term_may_include_the_open_end():
     translator = Translator("pretrained", glossary={"Speichern unter…": "Save as…"})
     assert translator.translate("Speichern unter…") == "Save as…"
