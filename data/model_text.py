@@ -92,7 +92,7 @@ class ModelText:
             write_json(folder / name, asdict(pipeline.lexicon), compact=True)
             stored = ("src_lang", "tgt_lang", "tags", "capitalizes", "length_ratio")
             directions.append({key: getattr(pipeline, key) for key in stored} | {"lexicon": name})
-        settings = self.default.settings()
+        settings = self.default.settings() | tokenizer.options()
         return {"directions": directions, "tokenizer": settings, "added_tokens": added_tokens}
 
     def reopen(self, folder: Path, stored: Mapping[str, Any]) -> "ModelText":

@@ -42,6 +42,11 @@ QUOTES = {"„": "“”", "‚": "‘’", "“": "”", "‘": "’", "«": "�
 ALONE = regex.compile(rf"([{UNSPACED}{PLACEHOLDERS}]\p{{M}}*)")  # each is a word of its own
 HANGUL = regex.compile(r"\p{Hangul}")
 UNSPACED_GAP = regex.compile(rf"(?<=[{UNSPACED}]\p{{M}}*) (?=[{UNSPACED}])")
+CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\u3001-\u303f\uff01-\uff1f"  # with its punctuation
+CJK_GAP = regex.compile(rf"(?<=[{CJK}]) | (?=[{CJK}])")
+# In Chinese, a number or a word of another script, or else any one character.
+FOREIGN_LETTER = rf"[\p{{L}}\p{{M}}\d--[{UNSPACED}]]"
+CHINESE_TOKEN = regex.compile(rf"(?V1)\d+(?:[.,:]\d+)+|{FOREIGN_LETTER}+|\S")
 
 
 class Tokenizer(ABC):
@@ -74,6 +79,10 @@ class Tokenizer(ABC):
 
     def save(self, folder: Path) -> None:  # noqa: B027
         """Write what the tokenizer has learned into `files`."""
+
+    def options(self) -> dict[str, Any]:
+        """Return what `load` is to find in `stored["tokenizer"]`, beside the run's settings."""
+        return {}
 
     def export(self, folder: Path, folds_case: bool) -> None:
         """Write the files with which another program tokenizes a source as the model reads it."""
@@ -165,11 +174,15 @@ class SpacyTokenizer(Tokenizer):
 
     @classmethod
     def from_corpus(cls, config: DataConfig, lines: Iterable[str]) -> Tokenizer:
-        return WordTokenizer() if config.join_marks else PlainWordTokenizer()
+        if config.join_marks:
+            return WordTokenizer()
+        return PlainWordTokenizer(spells="spelled_words" in config.corpora[0].early_rules)
 
     @classmethod
     def load(cls, folder: Path, stored: Mapping[str, Any]) -> Tokenizer:
-        return WordTokenizer() if stored["tokenizer"]["join_marks"] else PlainWordTokenizer()
+        if stored["tokenizer"]["join_marks"]:
+            return WordTokenizer()
+        return PlainWordTokenizer(spells=stored["tokenizer"]["spells"])
 
     def for_language(self, lang: str) -> Self:
         return type(self)(lang)
@@ -181,7 +194,20 @@ class PlainWordTokenizer(SpacyTokenizer):
     Where the blanks were is lost, so Moses' rules for the language guess it.
     """
 
+    def __init__(self, lang: str = "xx", spells: bool = False) -> None:
+        """spaCy `spells` all of a Chinese text, also iPhone, which could not be joined again."""
+        super().__init__(lang)
+        self.spells = spells
+
+    def for_language(self, lang: str) -> Self:
+        return type(self)(lang, self.spells)
+
+    def options(self) -> dict[str, Any]:
+        return {"spells": self.spells}
+
     def split(self, text: str) -> list[str]:
+        if base_language(self.lang) == "zh" and not self.spells:
+            return CHINESE_TOKEN.findall(text)
         return [word for word, _ in split_words(self.lang, text)]
 
     @cached_property
@@ -204,6 +230,8 @@ class PlainWordTokenizer(SpacyTokenizer):
         # The rules of any other language would remove the blanks between Hangul.
         moses = moses_detokenizer("ko" if HANGUL.search(text) else base_language(self.lang))
         joined = UNSPACED_GAP.sub("", moses.detokenize(brackets, unescape=False))
+        if base_language(self.lang) in ("zh", "ja"):
+            joined = CJK_GAP.sub("", joined)
         return re.sub("[()]", lambda _: next(marks), joined)
 
     def quotes_as_brackets(self, tokens: Sequence[str]) -> list[str]:

@@ -50,6 +50,7 @@ RULES_OF_8 = (
     "augment_at_once",  # extra pairs were cut from up to 200,000 pairs, which were aligned together
     "realign_nearby",  # a shift of more than 32 lines was not mended
     "keep_placeholders",  # __NULL__ was a sentence
+    "spelled_words",  # with --no-join-marks, each letter in a Chinese text was a token
     "first_columns",  # without a header, columns 1 and 2 were read, whatever they held
     "plain_splits",  # newstest2014.de, dev.de.xz and the files of dev/ were no splits
     "sgml_as_text",  # each line of a test.de was a sentence, even if it was a tag
@@ -91,6 +92,7 @@ def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
         direction |= {"tags": [], "capitalizes": model["tokenizer"]["src_fold_case"]}
         direction["lexicon"] = "lexicon.json"
         model |= {"directions": [direction], "added_tokens": [], "checksums": {}, "about": {}}
+    model["tokenizer"].setdefault("spells", True)  # as the rule spelled_words says
     for direction in model["directions"]:
         direction.setdefault("length_ratio", 0.0)
     return model
