@@ -1,12 +1,9 @@
 """Index sequences to padded batches."""
 
 import sys
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import pairwise
-from operator import iadd
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,9 +16,7 @@ from torch.utils.data import Dataset, Sampler
 from config import PAD
 from data.alignment import ranges
 from data.batch import Batch
-from data.parallel import in_lists
-
-WRITTEN_SENTENCES = 500  # at a time
+from data.packing import Packed
 
 Indices = Sequence[int] | NDArray[np.int32]
 Rows = NDArray[np.int64]
@@ -50,16 +45,12 @@ class Sentences:
         return cls.end_to_end(indices, lengths)
 
     @staticmethod
-    def append(stem: Path, sentences: Iterable[Sequence[int]]) -> int:
+    def append(stem: Path, sentences: Packed) -> int:
         """Add sentences to the files, and return their number."""
-        lengths = array("i")
-        with Path(f"{stem}.indices").open("ab") as file:
-            for block in in_lists(sentences, WRITTEN_SENTENCES):
-                file.write(array("i", reduce(iadd, block, list[int]())))
-                lengths.extend(map(len, block))
-        with Path(f"{stem}.lengths").open("ab") as file:
-            file.write(lengths)
-        return len(lengths)
+        for suffix, content in sentences._asdict().items():
+            with Path(f"{stem}.{suffix}").open("ab") as file:
+                file.write(content)
+        return len(sentences.lengths) // np.int32().itemsize
 
     def __getitem__(self, row: int) -> Indices:
         return np.asarray(self.indices[self.ends[row] - self.lengths[row] : self.ends[row]])

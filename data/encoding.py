@@ -1,19 +1,26 @@
 """Turning a run's pairs into indices, which are written to files once and mapped from there."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from functools import partial
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 from config import DataConfig
 from data.batching import Sentences
-from data.corpora.corpus import SPLITS, Split
+from data.corpora.corpus import SPLITS, Pair
 from data.corpora.mixing import Parts
 from data.learning import Tokenized, extend_text, learn_lexicons, learn_text, with_length_ratios
 from data.masking.augmentation import start_augmenting
+from data.masking.lexicon import Lexicon
 from data.model_text import ModelText
-from data.parallel import worker_pool
+from data.packing import Packed, pack, pack_text, pack_tokens
+from data.parallel import Workers, in_lists, worker_pool
 from data.pipeline import TextPipeline
+from data.spool import SPOOLED_AT_ONCE
+
+Blocks = Iterator[tuple[Packed, Packed]]  # of sources and targets
 
 
 def encode_parts(
@@ -38,15 +45,23 @@ def encode_parts(
         else:
             text, words = learn_text(config, parts, lexicons, scratch=folder.parent)
 
+        # Each process would have to load spaCy, or a parent's library, which costs too much memory.
+        encoders = Workers() if parent or text.default.is_word_level else workers
         sizes: dict[str, list[int]] = {split: [] for split in SPLITS}
         for part, train_words, extra in zip_longest(parts, words, extras):
-            pipeline = replace(text.for_direction(*part.direction), tags=text.tags_for(part.config))
-            train = train_words or tokenize(pipeline, part.corpus.train)
-            size = append(folder, "train", pipeline, train)
-            size += append(folder, "train", pipeline, tokenize(pipeline, Split.of(extra)))
+            pipeline = text.for_direction(*part.direction)
+            pipeline = replace(pipeline, tags=text.tags_for(part.config), lexicon=Lexicon())
+            corpus = part.corpus
+            if train_words:
+                train = encode_words(pipeline, train_words)
+            else:
+                train = encode_text(pipeline, corpus.train.pairs(), encoders)
+            size = append(folder, "train", train)
+            size += append(folder, "train", encode_text(pipeline, extra, encoders))
             sizes["train"].append(size)
-            for split, pairs in (("val", part.corpus.val), ("test", part.corpus.test)):
-                sizes[split].append(append(folder, split, pipeline, tokenize(pipeline, pairs)))
+            for split, pairs in (("val", corpus.val), ("test", corpus.test)):
+                blocks = encode_text(pipeline, pairs.pairs(), Workers())
+                sizes[split].append(append(folder, split, blocks))
 
     src = Sentences.load(folder / "train.src")
     tgt = Sentences.load(folder / "train.tgt")
@@ -54,12 +69,20 @@ def encode_parts(
     return text.save(folder) | {"sizes": sizes}
 
 
-def tokenize(pipeline: TextPipeline, pairs: Split) -> Tokenized:
-    return map(pipeline.source_tokens, pairs.sources), map(pipeline.tgt_tokenizer, pairs.targets)
+def encode_text(pipeline: TextPipeline, pairs: Iterable[Pair], workers: Workers) -> Blocks:
+    jobs = ((pipeline, *zip(*block, strict=True)) for block in in_lists(pairs))
+    return workers.starmap(pack_text, jobs)
 
 
-def append(folder: Path, split: str, pipeline: TextPipeline, pairs: Tokenized) -> int:
+def encode_words(pipeline: TextPipeline, words: Tokenized) -> Blocks:
+    sources, targets = (in_lists(side, SPOOLED_AT_ONCE) for side in words)
+    return map(partial(pack_tokens, pipeline), sources, targets)
+
+
+def append(folder: Path, split: str, blocks: Blocks) -> int:
     """Add pairs to a split's files, and return their number."""
-    sources, targets = pairs
-    Sentences.append(folder / f"{split}.src", map(pipeline.encode_source, sources))
-    return Sentences.append(folder / f"{split}.tgt", map(pipeline.encode_target, targets))
+    count = 0
+    for sources, targets in chain([(pack([]), pack([]))], blocks):  # an empty split has files too
+        Sentences.append(folder / f"{split}.src", sources)
+        count += Sentences.append(folder / f"{split}.tgt", targets)
+    return count
