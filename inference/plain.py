@@ -35,16 +35,22 @@ class PlainTranslator:
         lines = list(lines)
         sources = [tokenize(line, self.text) for line in lines]
         queries = [make_query(tokens, self.text) for tokens in sources]
-        wanted = (query for query, tokens in zip(queries, sources, strict=True) if tokens)
-        best = {query: beam[0] for query, beam in self.beams(wanted)}
-        return [
-            (as_text(best[query], line, tokens, self.text), best[query]) if tokens else ("", None)
-            for line, tokens, query in zip(lines, sources, queries, strict=True)
-        ]
+        non_empty = [query for query, tokens in zip(queries, sources, strict=True) if tokens]
+        beams = dict(self.beams(non_empty))
+
+        results: list[tuple[str, Output | None]] = []
+        for line, tokens, query in zip(lines, sources, queries, strict=True):
+            if tokens:
+                best = beams[query][0]
+                results.append((as_text(best, line, tokens, self.text), best))
+            else:
+                results.append(("", None))
+        return results
 
     def beams(self, queries: Iterable[Query]) -> Iterator[tuple[Query, list[Output]]]:
         """Search each distinct query once, shortest first, so that batches need little padding."""
-        ordered = sorted(dict.fromkeys(queries), key=lambda query: len(query.source))
+        distinct = dict.fromkeys(queries)
+        ordered = sorted(distinct, key=lambda query: len(query.source))
         beams = self.engine.search(ordered, self.search, self.batch_size) if ordered else []
         return zip(ordered, beams, strict=True)
 
@@ -53,8 +59,10 @@ def tokenize(line: str, text: TextPipeline) -> list[str]:
     """Return a line's tokens. A line that would take minutes to search is refused."""
     tokens = text.source_tokens(line[:MAX_RAW_CHARACTERS])
     if len(line) > MAX_RAW_CHARACTERS or len(tokens) > MAX_SCORED_TOKENS:
-        cause = f"The line that begins {line[:40]!r} is over --raw's limit of {MAX_SCORED_TOKENS:,}"
-        raise DolmetschError(f"{cause} tokens; split it, or leave out --raw.")
+        raise DolmetschError(
+            f"The line that begins {line[:40]!r} is over --raw's limit of {MAX_SCORED_TOKENS:,} "
+            "tokens; split it, or leave out --raw."
+        )
     return tokens
 
 
@@ -66,7 +74,8 @@ def make_query(tokens: Sequence[str], text: TextPipeline) -> Query:
 
 def as_text(output: Output, line: str, source: Sequence[str], text: TextPipeline) -> str:
     """Turn a hypothesis into the translation of `line`, whose tokens are `source`."""
-    translation = text.tgt_tokenizer.detokenize(with_unknowns_copied(output, source, text))
+    tokens = with_unknowns_copied(output, source, text)
+    translation = text.tgt_tokenizer.detokenize(tokens)
     if text.src_fold_case:  # such a model cannot see whether its source begins with a capital
         translation = with_first_capital(translation, line.strip(), text)
     return PLACEHOLDER.sub("", translation)  # a model may write one although it has read none
@@ -80,17 +89,22 @@ def with_unknowns_copied(output: Output, source: Sequence[str], text: TextPipeli
     """
     if SPECIALS[UNK] not in output.tokens or not text.is_word_level:
         return output.tokens
-    words, columns = range(len(source)), text.source_positions(source)
-    indices, copied, result = text.encode_source(source), set[int](), list(output.tokens)
+    words = range(len(source))
+    indices = text.encode_source(source)
+    columns = text.source_positions(source)  # each word's place among the indices
+    copied: set[int] = set()
+    tokens = list(output.tokens)
     for position, token in enumerate(output.tokens):
-        if token == SPECIALS[UNK]:
-            weights = [0] * len(indices) if output.attention is None else output.attention[position]
-            free = [word for word in words if word not in copied] or words
-            unknown = [word for word in free if indices[columns[word]] == UNK]
-            chosen = max(unknown or free, key=lambda word: weights[columns[word]])
-            copied.add(chosen)
-            result[position] = source[chosen]
-    return result
+        if token != SPECIALS[UNK]:
+            continue
+        weights = [0] * len(indices) if output.attention is None else output.attention[position]
+        uncopied = [word for word in words if word not in copied]
+        candidates = uncopied or words
+        unknown = [word for word in candidates if indices[columns[word]] == UNK]
+        chosen = max(unknown or candidates, key=lambda word: weights[columns[word]])
+        copied.add(chosen)
+        tokens[position] = source[chosen]
+    return tokens
 
 
 def with_first_capital(translation: str, line: str, text: TextPipeline) -> str:

@@ -12,12 +12,14 @@ from config import CellType, check_choice
 # As torch's RNNs have it: h for a GRU and (h, c) for an LSTM, each (layers, batch, hidden).
 Hidden = Tensor | tuple[Tensor, Tensor]
 
+CELLS: dict[str, Callable[..., nn.RNNBase]] = {"LSTM": nn.LSTM, "GRU": nn.GRU}
+
 
 def make_rnn(
     cell_type: CellType, input_size: int, hidden_size: int, layers: int = 1, dropout: float = 0.0
 ) -> nn.RNNBase:
     check_choice("cell_type", cell_type, CellType)
-    cell = nn.LSTM if cell_type == "LSTM" else nn.GRU
+    cell = CELLS[cell_type]
     between_layers = dropout if layers > 1 else 0.0
     return cell(input_size, hidden_size, layers, batch_first=True, dropout=between_layers)
 
@@ -35,12 +37,16 @@ def map_hidden(function: Callable[..., Tensor], *states: Hidden) -> Hidden:
     """Apply a function to the GRU states, or to the LSTM states' h and to their c."""
     if isinstance(states[0], Tensor):
         return function(*states)
-    return function(*(state[0] for state in states)), function(*(state[1] for state in states))
+    h = function(*(state[0] for state in states))
+    c = function(*(state[1] for state in states))
+    return h, c
 
 
 def select_hidden(state: Hidden | None, rows: Tensor) -> Hidden | None:
-    """These rows of the batch. None stands for zeros, in any rows."""
-    return None if state is None else map_hidden(lambda part: part.index_select(1, rows), state)
+    """Return these rows of the batch. None stands for zeros, in any rows."""
+    if state is None:
+        return None
+    return map_hidden(lambda part: part.index_select(1, rows), state)
 
 
 def flip_within_lengths(inputs: Tensor, lengths: Tensor) -> Tensor:
@@ -50,4 +56,5 @@ def flip_within_lengths(inputs: Tensor, lengths: Tensor) -> Tensor:
     ends = lengths[:, None]
     mirrored = torch.where(positions < ends, ends - 1 - positions, positions)
     starts = torch.arange(batch, device=inputs.device)[:, None] * length
-    return inputs.flatten(0, 1).index_select(0, (starts + mirrored).flatten()).view(inputs.shape)
+    order = (starts + mirrored).flatten()  # (batch × length,)
+    return inputs.flatten(0, 1).index_select(0, order).view(inputs.shape)

@@ -4,8 +4,11 @@ from config import ModelConfig, SearchConfig, SettingError, require
 
 
 def check_model(config: ModelConfig) -> None:
-    width, heads, (src_size, tgt_size) = config.hidden_size, config.heads, config.embedding_sizes
-    kind, remedy = f"--attention-type {config.attention_type}", "use dot, general or additive."
+    width = config.hidden_size
+    heads = config.heads
+    src_size, tgt_size = config.embedding_sizes
+    kind = f"--attention-type {config.attention_type}"
+    remedy = "use dot, general or additive."
     if config.has_heads and width % heads:
         raise SettingError(f"--hidden-size {width} must be a multiple of --heads {heads}.")
     if config.rotary and config.has_transformer and width % (2 * heads):

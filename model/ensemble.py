@@ -38,6 +38,11 @@ class Ensemble(nn.Module):
 
     def step(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, EnsembleState]:
         assert isinstance(state, EnsembleState)
-        members = zip(self.members, state.states, strict=True)
-        log_probs, states = zip(*(model.step(tokens, past) for model, past in members), strict=True)
-        return torch.stack(log_probs).logsumexp(0) - math.log(len(states)), EnsembleState(states)
+        all_log_probs = []
+        states = []
+        for member, past in zip(self.members, state.states, strict=True):
+            log_probs, member_state = member.step(tokens, past)
+            all_log_probs.append(log_probs)
+            states.append(member_state)
+        log_mean = torch.stack(all_log_probs).logsumexp(0) - math.log(len(states))
+        return log_mean, EnsembleState(states)

@@ -19,9 +19,12 @@ class GNMTEncoder(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[0]
+        cell = config.cell_type
+        size = config.hidden_size
+        input_size, _ = config.embedding_sizes
         half = size // 2 if config.bidirectional else 0
-        self.config, self.output_size = config, size
+        self.config = config
+        self.output_size = size
         self.embedding = TokenEmbedding(config.src_vocab_size, input_size)
         self.dropout = Dropout(config.dropout)
         self.forwards = make_rnn(cell, input_size, size - half)
@@ -36,10 +39,12 @@ class GNMTEncoder(nn.Module):
         x, _ = run_rnn(self.forwards, embedded)
         if self.backwards is not None:
             lengths = (src != PAD).sum(1)
-            backward, _ = run_rnn(self.backwards, flip_within_lengths(embedded, lengths))
+            flipped = flip_within_lengths(embedded, lengths)
+            backward, _ = run_rnn(self.backwards, flipped)
             x = torch.cat([x, flip_within_lengths(backward, lengths)], dim=-1)
         for layer in self.layers:
-            x = x + run_rnn(layer, self.dropout(x))[0]
+            change, _ = run_rnn(layer, self.dropout(x))
+            x = x + change
         if self.projection is not None:
             x = embedded + self.projection(self.dropout(x))
         return self.norm(x), None
@@ -65,13 +70,19 @@ class GNMTDecoder(nn.Module):
 
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
-        cell, size, input_size = config.cell_type, config.hidden_size, config.embedding_sizes[1]
-        self.config, self.output_size, self.memory_size = config, size, memory_size or size
+        cell = config.cell_type
+        size = config.hidden_size
+        _, input_size = config.embedding_sizes
+        self.config = config
+        self.output_size = size
+        self.memory_size = memory_size or size
         self.embedding = TokenEmbedding(config.tgt_vocab_size, input_size)
         self.dropout = Dropout(config.dropout)
         self.bottom = make_rnn(cell, input_size, size)
-        kind, depth = config.attention_type, config.decoder_layers - 1
-        self.attention, context_size = make_attention(kind, size, self.memory_size, config.heads)
+        self.attention, context_size = make_attention(
+            config.attention_type, size, self.memory_size, config.heads
+        )
+        depth = config.decoder_layers - 1
         self.layers = nn.ModuleList(make_rnn(cell, size + context_size, size) for _ in range(depth))
         self.readout = nn.Linear(size + context_size, size)
         self.norm = nn.LayerNorm(size)
@@ -81,12 +92,15 @@ class GNMTDecoder(nn.Module):
         return GNMTState(padding, memory, [None] * (1 + len(self.layers)))
 
     def forward(self, tokens: Tensor, state: GNMTState) -> tuple[Tensor, GNMTState]:
-        x, hidden = run_rnn(self.bottom, self.dropout(self.embedding(tokens)), state.hiddens[0])
+        embedded = self.dropout(self.embedding(tokens))
+        x, hidden = run_rnn(self.bottom, embedded, state.hiddens[0])
         context, weights = self.attention(x, state.memory, state.padding)
         hiddens = [hidden]
         for layer, before in zip(self.layers, state.hiddens[1:], strict=True):
-            change, hidden = run_rnn(layer, self.dropout(torch.cat([x, context], dim=-1)), before)
+            inputs = self.dropout(torch.cat([x, context], dim=-1))
+            change, hidden = run_rnn(layer, inputs, before)
             x = x + change
             hiddens.append(hidden)
-        outputs = self.norm(self.readout(self.dropout(torch.cat([x, context], dim=-1))))
+        features = self.dropout(torch.cat([x, context], dim=-1))
+        outputs = self.norm(self.readout(features))
         return outputs, GNMTState(state.padding, state.memory, hiddens, weights)

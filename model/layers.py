@@ -22,8 +22,10 @@ class TokenEmbedding(nn.Embedding):
     @torch.no_grad()
     def start_from(self, vectors: Mapping[int, Tensor]) -> None:
         """Make these indices give these vectors. The other rows are scaled to the same size."""
-        rows = torch.stack(list(vectors.values())).to(self.weight) / self.embedding_dim**0.5
-        self.weight.mul_((rows.square().mean() / self.weight.square().mean()).sqrt())
+        rows = torch.stack(list(vectors.values())).to(self.weight)
+        rows = rows / self.embedding_dim**0.5  # which `forward` undoes
+        variance_ratio = rows.square().mean() / self.weight.square().mean()
+        self.weight.mul_(variance_ratio.sqrt())
         self.weight[list(vectors)] = rows
 
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from torch import nn
-
 from config import ModelConfig
 from model.gnmt import GNMTDecoder, GNMTEncoder
 from model.interface import AnyDecoder, AnyEncoder
@@ -28,10 +26,14 @@ def describe(encoder: AnyEncoder, decoder: AnyDecoder) -> tuple[ModelConfig, boo
 
     It does not if a part is of your own class, or if the two differ in a setting that they share.
     """
-    first, second = settings_of(encoder, "encoder"), settings_of(decoder, "decoder")
-    shared = first.keys() & second.keys() - {"dropout"}
-    is_exact = bool(first and second) and all(first[name] == second[name] for name in shared)
-    width, (src, tgt) = decoder.output_size, (part.embedding for part in (encoder, decoder))
+    of_encoder = settings_of(encoder, "encoder")
+    of_decoder = settings_of(decoder, "decoder")
+    shared = (of_encoder.keys() & of_decoder.keys()) - {"dropout"}
+    are_known = bool(of_encoder and of_decoder)
+    is_exact = are_known and all(of_encoder[name] == of_decoder[name] for name in shared)
+
+    width = decoder.output_size
+    src, tgt = encoder.embedding, decoder.embedding
     sizes: Settings = {
         "hidden_size": width,
         "src_vocab_size": src.num_embeddings,
@@ -42,16 +44,17 @@ def describe(encoder: AnyEncoder, decoder: AnyDecoder) -> tuple[ModelConfig, boo
         "share_embeddings": src.weight is tgt.weight,
     }
     if getattr(decoder, "attention", True) is None:
-        second["attention_type"] = "none"
-        is_exact &= first.pop("keep_cell", True) or first["cell_type"] == "GRU"
-    return ModelConfig(**first | second | sizes), is_exact
+        of_decoder["attention_type"] = "none"
+        keeps_cell = of_encoder.pop("keep_cell", True)  # which a config without attention implies
+        is_exact &= keeps_cell or of_encoder["cell_type"] == "GRU"
+    return ModelConfig(**of_encoder | of_decoder | sizes), is_exact
 
 
 def settings_of(part: Any, role: str) -> Settings:
     """Return the settings that build this encoder or decoder, or none for an unknown class."""
     if type(part) in FROM_CONFIG:
         kind, names = FROM_CONFIG[type(part)]
-        names = *names, f"{role}_layers", "dropout"
+        names += (f"{role}_layers", "dropout")
         return {role: kind} | {name: getattr(part.config, name) for name in names}
     if type(part) is Encoder:
         return rnn_settings(part, part.forwards[0]) | {
@@ -61,25 +64,26 @@ def settings_of(part: Any, role: str) -> Settings:
             "keep_cell": part.packs,
         }
     if type(part) is DecoderWrapper and not part.has_custom_attention:
-        heads = getattr(part.attention, "heads", None)
-        return rnn_settings(part, part.rnn) | {
+        settings = rnn_settings(part, part.rnn) | {
             "decoder_layers": part.rnn.num_layers,
             "attention_type": part.attention_type,
             "input_feeding": bool(part.feed_size),
             "context_rnn": getattr(part, "context_rnn", True) is not None,
-            **({"heads": heads} if heads else {}),
         }
+        if heads := getattr(part.attention, "heads", None):
+            settings["heads"] = heads
+        return settings
     return {}
 
 
 def rnn_settings(part: Any, rnn: Any) -> Settings:
-    cell_type = "LSTM" if isinstance(rnn, nn.LSTM) else "GRU"
-    return {"cell_type": cell_type, "hidden_size": rnn.hidden_size, "dropout": part.dropout.p}
+    return {"cell_type": rnn.mode, "hidden_size": rnn.hidden_size, "dropout": part.dropout.p}
 
 
 def check_fit(encoder: Any, decoder: Any) -> None:
     """Refuse parts that would fail only in `forward`."""
-    if (size := getattr(decoder, "memory_size", None)) not in (None, encoder.output_size):
+    size = getattr(decoder, "memory_size", None)
+    if size not in (None, encoder.output_size):
         raise ValueError(
             f"the decoder attends to outputs of width {size}, but the encoder's have "
             f"{encoder.output_size}; give the decoder memory_size=encoder.output_size"

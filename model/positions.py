@@ -15,14 +15,16 @@ def angles(positions: Tensor, size: int) -> Tensor:
 def add_positions(embedded: Tensor, start: int = 0) -> Tensor:
     """Add the sines to the first half of the width, and the cosines to the second."""
     length, size = embedded.shape[-2:]
-    turns = angles(torch.arange(start, start + length, device=embedded.device), size)
+    positions = torch.arange(start, start + length, device=embedded.device)
+    turns = angles(positions, size)
     return embedded + torch.cat([turns.sin(), turns.cos()], dim=-1)[:, :size]
 
 
 def rotations(length: int, size: int) -> Tensor:
     """Return the factors of a rotation for each position, (2, length, size)."""
     turns = angles(torch.arange(length), size)
-    sin, cos = turns.sin(), turns.cos()
+    sin = turns.sin()
+    cos = turns.cos()
     return torch.stack([torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)])
 
 
@@ -43,7 +45,8 @@ class RotaryPositions(nn.Module):
         length, size = keys.shape[-2:]
         factors = self.factors if length <= FIRST_POSITIONS else rotations(length, size)
         factors = factors[:, :length].to(keys)
-        return rotate(queries, factors[:, -queries.size(-2) :]), rotate(keys, factors)
+        query_factors = factors[:, -queries.size(-2) :]
+        return rotate(queries, query_factors), rotate(keys, factors)
 
 
 def rotate(inputs: Tensor, factors: Tensor) -> Tensor:

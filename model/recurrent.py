@@ -40,41 +40,50 @@ class Encoder(nn.Module):
         self.packs = keep_cell and cell_type == "LSTM"
         self.embedding = TokenEmbedding(vocab_size, embedding_size)
         self.dropout = Dropout(dropout)
-        self.forwards, self.backwards = (
-            nn.ModuleList(make_rnn(cell_type, size, hidden_size) for size in sizes)
-            for sizes in (input_sizes, input_sizes if bidirectional else [])
-        )
+        self.forwards = nn.ModuleList(make_rnn(cell_type, n, hidden_size) for n in input_sizes)
+        self.backwards = nn.ModuleList()
+        if bidirectional:
+            self.backwards.extend(make_rnn(cell_type, n, hidden_size) for n in input_sizes)
         self.projection = nn.Linear(top_size, embedding_size) if residual else None
         self.norm = nn.LayerNorm(embedding_size) if residual else nn.Identity()
 
     def forward(self, src: Tensor) -> tuple[Tensor, Hidden]:
         """Return all outputs, and each layer's final state, with its two directions added."""
         lengths = (src != PAD).sum(1)
-        outputs = embedded = self.dropout(self.embedding(src))
+        embedded = self.dropout(self.embedding(src))  # (batch, src_len, embedding_size)
+        outputs = embedded
         finals = []
         for layer, rnn in enumerate(self.forwards):
             inputs = outputs
             outputs, final = self.read(rnn, inputs, lengths)
             if self.backwards:
                 flipped = flip_within_lengths(inputs, lengths)
-                backward, first = self.read(self.backwards[layer], flipped, lengths)
-                outputs = torch.cat([outputs, flip_within_lengths(backward, lengths)], dim=-1)
-                final = map_hidden(torch.add, final, first)
+                backward, backward_final = self.read(self.backwards[layer], flipped, lengths)
+                backward = flip_within_lengths(backward, lengths)
+                outputs = torch.cat([outputs, backward], dim=-1)
+                final = map_hidden(torch.add, final, backward_final)
             outputs = self.dropout(outputs)
             finals.append(final)
         if self.projection is not None:
             outputs = self.norm(embedded + self.projection(outputs))
-        return outputs, map_hidden(lambda *layers: torch.cat(layers), *finals)
+        final = map_hidden(lambda *layers: torch.cat(layers), *finals)  # (layers, batch, hidden)
+        return outputs, final
 
     def read(self, rnn: nn.Module, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Hidden]:
         """Run one layer. Its state is taken after each row's last word, not after the padding."""
         if self.packs:
-            packed = pack_padded_sequence(inputs, lengths.cpu(), True, enforce_sorted=False)
-            outputs, final = run_rnn(rnn, packed)
-            return pad_packed_sequence(outputs, True, total_length=inputs.size(1))[0], final
+            packed = pack_padded_sequence(
+                inputs, lengths.cpu(), batch_first=True, enforce_sorted=False
+            )
+            packed, final = run_rnn(rnn, packed)
+            outputs, _ = pad_packed_sequence(packed, batch_first=True, total_length=inputs.size(1))
+            return outputs, final
         outputs, _ = run_rnn(rnn, inputs)
-        last = outputs.take_along_dim((lengths - 1)[:, None, None], dim=1).transpose(0, 1)
-        return outputs, (last, torch.zeros_like(last)) if isinstance(rnn, nn.LSTM) else last
+        last_positions = (lengths - 1)[:, None, None]
+        h = outputs.take_along_dim(last_positions, dim=1).transpose(0, 1)  # (1, batch, hidden)
+        if isinstance(rnn, nn.LSTM):
+            return outputs, (h, torch.zeros_like(h))
+        return outputs, h
 
 
 @dataclass(frozen=True)
@@ -128,24 +137,30 @@ class DecoderWrapper(nn.Module):
         attention_type = "general" if attention else attention_type
         if input_feeding and attention_type in NO_ATTENTION:
             raise ValueError(f"input_feeding needs an attention_type other than {attention_type!r}")
-        self.output_size, self.attention_type = hidden_size, attention_type
+        self.output_size = hidden_size
+        self.attention_type = attention_type
         self.feed_size = hidden_size if input_feeding else 0
         self.embedding = TokenEmbedding(vocab_size, embedding_size)
         self.dropout = Dropout(dropout)
         input_size = embedding_size + self.feed_size
         self.rnn = make_rnn(cell_type, input_size, hidden_size, num_layers, dropout)
-        self.attention: Attention | None = None
-        if attention_type not in NO_ATTENTION:
-            self.memory_size = memory_size or hidden_size
-            if attention is None:
-                sizes = hidden_size, self.memory_size
-                self.attention, context_size = make_attention(attention_type, *sizes, heads)
-            else:
-                self.attention, context_size = attention, self.memory_size
-            both = hidden_size + context_size
-            self.context_rnn = make_rnn(cell_type, both, hidden_size) if context_rnn else None
-            self.readout = nn.Linear(both + (hidden_size if context_rnn else 0), hidden_size)
-            self.norm = nn.LayerNorm(hidden_size)
+        self.attention = attention
+        if attention_type in NO_ATTENTION:
+            return
+
+        self.memory_size = memory_size or hidden_size
+        context_size = self.memory_size
+        if attention is None:
+            self.attention, context_size = make_attention(
+                attention_type, hidden_size, self.memory_size, heads
+            )
+        feature_size = hidden_size + context_size
+        self.context_rnn = None
+        if context_rnn:
+            self.context_rnn = make_rnn(cell_type, feature_size, hidden_size)
+            feature_size += hidden_size
+        self.readout = nn.Linear(feature_size, hidden_size)
+        self.norm = nn.LayerNorm(hidden_size)
 
     def start(self, outputs: Tensor, final: Hidden | None, padding: Tensor) -> RecurrentState:
         memory = None if self.attention is None else self.attention.project_keys_values(outputs)
@@ -156,22 +171,30 @@ class DecoderWrapper(nn.Module):
     def fit_depth(self, final: Tensor) -> Tensor:
         """Return the encoder's layers if the depths agree, and else copies of its top layer."""
         depth = self.rnn.num_layers
-        return final.contiguous() if len(final) == depth else final[-1:].repeat(depth, 1, 1)
+        if len(final) == depth:
+            return final.contiguous()
+        return final[-1:].repeat(depth, 1, 1)
 
     def forward(self, tokens: Tensor, state: RecurrentState) -> tuple[Tensor, RecurrentState]:
         embedded = self.dropout(self.embedding(tokens))
         if state.feed is None:
             return self.read(embedded, state)
-        feed, outputs, weights = state.feed, [], []
+
+        # With input feeding, each step reads the output of the step before.
+        feed = state.feed
+        outputs = []
+        weights = []
         for word in embedded.split(1, dim=1):
-            feed, state = self.read(torch.cat([word, self.dropout(feed)], dim=-1), state)
+            inputs = torch.cat([word, self.dropout(feed)], dim=-1)
+            feed, state = self.read(inputs, state)
             assert state.attention is not None
             outputs.append(feed)
             weights.append(state.attention)
-        return torch.cat(outputs, 1), replace(state, feed=feed, attention=torch.cat(weights, 1))
+        state = replace(state, feed=feed, attention=torch.cat(weights, dim=1))
+        return torch.cat(outputs, dim=1), state
 
     def read(self, inputs: Tensor, state: RecurrentState) -> tuple[Tensor, RecurrentState]:
-        queries, hidden = run_rnn(self.rnn, inputs, state.hidden)
+        queries, hidden = run_rnn(self.rnn, inputs, state.hidden)  # (batch, tgt_len, hidden)
         if self.attention is None:
             return self.dropout(queries), replace(state, hidden=hidden)
         context, weights = self.attention(queries, state.memory, state.padding)
@@ -180,4 +203,5 @@ class DecoderWrapper(nn.Module):
             upper, context_hidden = run_rnn(self.context_rnn, features, state.context_hidden)
             features = torch.cat([self.dropout(upper), features], dim=-1)
             state = replace(state, context_hidden=context_hidden)
-        return self.norm(self.readout(features)), replace(state, hidden=hidden, attention=weights)
+        outputs = self.norm(self.readout(features))
+        return outputs, replace(state, hidden=hidden, attention=weights)

@@ -23,7 +23,8 @@ class FeedForward(nn.Module):
         nn.init.zeros_(self.output.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = self.output(self.inner(inputs).relu())
+        hidden = self.inner(inputs).relu()
+        outputs: Tensor = self.output(hidden)
         return outputs
 
 
@@ -52,9 +53,9 @@ class AddAndNorm(nn.LayerNorm):
 class EncoderLayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        size, heads = config.hidden_size, config.heads
+        size = config.hidden_size
         self.self_norm = AddAndNorm(config)
-        self.self_attention = MultiHeadAttention(size, heads, rotary=config.rotary)
+        self.self_attention = MultiHeadAttention(size, config.heads, rotary=config.rotary)
         self.feed_forward_norm = AddAndNorm(config)
         self.feed_forward = FeedForward(size, config.feed_forward_size)
 
@@ -63,13 +64,17 @@ class EncoderLayer(nn.Module):
         memory = self.self_attention.project_keys_values(inputs)
         attended, _ = self.self_attention(inputs, memory, padding)
         x = self.self_norm.after(x, attended)
-        return self.feed_forward_norm.after(x, self.feed_forward(self.feed_forward_norm.before(x)))
+
+        inputs = self.feed_forward_norm.before(x)
+        return self.feed_forward_norm.after(x, self.feed_forward(inputs))
 
 
 class TransformerEncoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.config, self.output_size, self.rotary = config, config.hidden_size, config.rotary
+        self.config = config
+        self.output_size = config.hidden_size
+        self.rotary = config.rotary
         self.embedding = TokenEmbedding(config.src_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
@@ -77,8 +82,10 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, src: Tensor) -> tuple[Tensor, None]:
         padding = (src == PAD)[:, None, None, :]  # the same for all heads and queries
-        x = self.embedding(src)
-        x = self.dropout(as_residual_stream(x if self.rotary else add_positions(x)))
+        x = self.embedding(src)  # (batch, src_len, size)
+        if not self.rotary:
+            x = add_positions(x)
+        x = self.dropout(as_residual_stream(x))
         for layer in self.layers:
             x = layer(x, padding)
         return self.norm(x), None
@@ -87,11 +94,11 @@ class TransformerEncoder(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None) -> None:
         super().__init__()
-        size, heads = config.hidden_size, config.heads
+        size = config.hidden_size
         self.self_norm = AddAndNorm(config)
-        self.self_attention = MultiHeadAttention(size, heads, rotary=config.rotary)
+        self.self_attention = MultiHeadAttention(size, config.heads, rotary=config.rotary)
         self.cross_norm = AddAndNorm(config)
-        self.cross_attention = MultiHeadAttention(size, heads, memory_size)
+        self.cross_attention = MultiHeadAttention(size, config.heads, memory_size)
         self.feed_forward_norm = AddAndNorm(config)
         self.feed_forward = FeedForward(size, config.feed_forward_size)
 
@@ -104,9 +111,13 @@ class DecoderLayer(nn.Module):
         past = present if past is None else past.extended(present)
         attended, _ = self.self_attention(inputs, past, future)
         x = self.self_norm.after(x, attended)
-        attended, weights = self.cross_attention(self.cross_norm.before(x), source, padding)
+
+        inputs = self.cross_norm.before(x)
+        attended, weights = self.cross_attention(inputs, source, padding)
         x = self.cross_norm.after(x, attended)
-        x = self.feed_forward_norm.after(x, self.feed_forward(self.feed_forward_norm.before(x)))
+
+        inputs = self.feed_forward_norm.before(x)
+        x = self.feed_forward_norm.after(x, self.feed_forward(inputs))
         return x, past, weights
 
 
@@ -128,7 +139,9 @@ class TransformerState:
 class TransformerDecoder(nn.Module):
     def __init__(self, config: ModelConfig, memory_size: int | None = None) -> None:
         super().__init__()
-        self.config, self.output_size, self.rotary = config, config.hidden_size, config.rotary
+        self.config = config
+        self.output_size = config.hidden_size
+        self.rotary = config.rotary
         self.memory_size = memory_size or config.hidden_size
         self.embedding = TokenEmbedding(config.tgt_vocab_size, config.hidden_size)
         self.dropout = Dropout(config.dropout)
@@ -147,12 +160,16 @@ class TransformerDecoder(nn.Module):
         positions = torch.arange(seen + tokens.size(1), device=tokens.device)
         # The causal mask. It hides the target's padding too, which follows every real token.
         future = positions > positions[seen:, None]  # (tgt_len, seen + tgt_len)
-        x = self.embedding(tokens)
-        x = self.dropout(as_residual_stream(x if self.rotary else add_positions(x, seen)))
+
+        x = self.embedding(tokens)  # (batch, tgt_len, size)
+        if not self.rotary:
+            x = add_positions(x, start=seen)
+        x = self.dropout(as_residual_stream(x))
         pasts = []
         for index, layer in enumerate(self.layers):
             past = state.pasts[index] if state.pasts else None
             x, past, weights = layer(x, past, future, state.sources[index], state.padding)
             pasts.append(past)
         attention = weights.mean(1)  # the last layer's, over its heads
-        return self.norm(x), TransformerState(state.padding, state.sources, pasts, attention)
+        state = TransformerState(state.padding, state.sources, pasts, attention)
+        return self.norm(x), state
