@@ -51,7 +51,8 @@ def train(
 
 def fit(run: training.Run, on_validation: training.Callback | None = None) -> None:
     """Train and validate in turn, and keep the model that does best on the validation split."""
-    progress, timer = run.progress, training.CheckpointTimer(run.config.training.checkpoint_minutes)
+    progress = run.progress
+    timer = training.CheckpointTimer(run.config.training.checkpoint_minutes)
     curves = training.LiveCurves(run)
     with on_signals(timer.note_signal), closing(curves), closing(run.trainer.replay):
         while not run.is_over:
@@ -76,14 +77,16 @@ def train_steps(
     run: training.Run, timer: training.CheckpointTimer, curves: training.LiveCurves
 ) -> float:
     """Train until the next validation, by default for one epoch. Return the loss per token."""
-    progress, log_every = run.progress, run.config.training.log_every
+    progress = run.progress
+    log_every = run.config.training.log_every
     with closing(training.Meter(progress, curves)) as meter:
         for batch in run.batches_until_validation():
             if progress.epoch_step and timer.is_time_to_save():
                 stop_unless_finite(meter.read(), run)
                 run.save_checkpoint()
                 timer.saved()
-            step, total_steps = progress.step, progress.total_steps
+            step = progress.step
+            total_steps = progress.total_steps
             rate = learning_rate(run.config, step, total_steps, progress.warm_from)
             loss, tokens = run.trainer.step(batch, rate)  # forward, loss, backward, update
             meter.add(loss, tokens)

@@ -111,7 +111,8 @@ def read_model(name: str | Path | None = None, *, with_edits: bool = False) -> S
             return read_hub_model(folder)
     with reading(folder, "config.json"):
         config = current_config(folder, stored)
-        shape, search = ModelConfig(**config["model"]), SearchConfig(**config["search"])
+        shape = ModelConfig(**config["model"])
+        search = SearchConfig(**config["search"])
     with reading(folder, WEIGHTS_FILE):
         if 2 * fewest_weights(shape) > (folder / WEIGHTS_FILE).stat().st_size:  # 2 bytes in fp16
             raise ValueError("it is too small for the model that config.json describes")
@@ -145,7 +146,8 @@ def current_config(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
             f"The model in {folder} has format version {stored['format_version']}, but this "
             f"dolmetsch reads only up to {MODEL_VERSION}; upgrade dolmetsch."
         )
-    config, hints = upgrade_model(stored), get_type_hints(ModelConfig)
+    config = upgrade_model(stored)
+    hints = get_type_hints(ModelConfig)
     for name, value in config["model"].items():
         is_choice = get_origin(hints.get(name)) is Literal and isinstance(value, str)
         if name not in hints or (is_choice and value not in get_args(hints[name])):
@@ -155,7 +157,8 @@ def current_config(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
 
 def fewest_weights(shape: ModelConfig) -> int:
     """A lower bound, by which a wrong config.json is refused before anything is allocated."""
-    width, (src_size, tgt_size) = shape.hidden_size, shape.embedding_sizes
+    width = shape.hidden_size
+    src_size, tgt_size = shape.embedding_sizes
     stacks = (shape.encoder, shape.encoder_layers), (shape.decoder, shape.decoder_layers)
     inner = {"transformer": shape.feed_forward_size}
     layers = sum(depth * width * (width + inner.get(kind, 0)) for kind, depth in stacks)

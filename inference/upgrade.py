@@ -80,7 +80,8 @@ def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def upgrade_model(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a config.json, as the current version has it."""
-    model, version = dict(stored), stored["format_version"]
+    model = dict(stored)
+    version = stored["format_version"]
     for section, names in (
         ("tokenizer", TEXT_SETTINGS),
         ("model", [setting.name for setting in fields(ModelConfig)]),
@@ -166,7 +167,8 @@ def possible_configs(config: Config) -> Iterator[Config]:
 
 def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a checkpoint.pt, as the current version has it."""
-    state, version = dict(stored), stored["format_version"]
+    state = dict(stored)
+    version = stored["format_version"]
     settings = state["settings"] = upgrade_settings(state["settings"])
     if version < 3:  # an update was one batch
         batch = settings["batch_size"] or settings["batch_tokens"]

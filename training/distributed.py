@@ -62,17 +62,17 @@ def on_rank_zero(work: Callable[[], Result]) -> Result:
     """Run `work` on rank zero, and give every process its result or its error."""
     if world_size() == 1:
         return work()
-    message: list[Any] = [None, None]
+    outcome: list[Any] = [None]
     if rank() == 0:
         try:
             with torch.random.fork_rng(devices=[]):  # the processes' generators stay in step
-                message[0] = work()
+                outcome = [work()]
         except (DolmetschError, ValueError, OSError) as error:
-            message[1] = error
-    dist.broadcast_object_list(message, device=torch.device("cpu"))
-    result: Result = message[0]
-    if message[1]:
-        raise message[1]
+            outcome = [error]
+    dist.broadcast_object_list(outcome, device=torch.device("cpu"))
+    if isinstance(outcome[0], Exception):
+        raise outcome[0]
+    result: Result = outcome[0]
     return result
 
 

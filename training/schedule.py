@@ -5,15 +5,22 @@ from config import Config, TrainingConfig
 
 def count_steps(config: TrainingConfig, steps_per_epoch: int) -> int:
     """The shorter of the lengths in epochs and in steps."""
-    lengths = [config.max_steps, config.epochs and config.epochs * steps_per_epoch]
-    return min(length for length in lengths if length)
+    lengths = []
+    if config.max_steps:
+        lengths.append(config.max_steps)
+    if config.epochs:
+        lengths.append(config.epochs * steps_per_epoch)
+    return min(lengths)
 
 
 def learning_rate(config: Config, step: int, total_steps: int, warm_from: int = 0) -> float:
     """The rate after `step` updates. An extended run warms up again from the step `warm_from`."""
-    if config.training.schedule == "noam":
-        return noam_rate(config.model.hidden_size, config.training.warmup_steps, step + 1)
-    return linear_rate(config.training, step, total_steps, warm_from)
+    match config.training.schedule:
+        case "noam":
+            return noam_rate(config.model.hidden_size, config.training.warmup_steps, step + 1)
+        case "linear":
+            return linear_rate(config.training, step, total_steps, warm_from)
+    raise ValueError(f"learning_rate has no case for --schedule {config.training.schedule}")
 
 
 def noam_rate(width: int, warmup_steps: int, step: int) -> float:

@@ -27,7 +27,8 @@ TOLERATED_SHORTAGE = 0.5  # of a core; below it, spinning is still the faster wa
 MOST_KEPT_SHAPES = 140  # the kernels of each take 6 to 10 MB
 # oneDNN's cache and torch's, unless the user has sized them
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"} - os.environ.keys()
-QUOTA, CPU_TIMES = Path("/sys/fs/cgroup/cpu.max"), Path("/proc/stat")
+QUOTA = Path("/sys/fs/cgroup/cpu.max")
+CPU_TIMES = Path("/proc/stat")
 
 
 def set_up_command() -> None:
@@ -64,7 +65,8 @@ def allowing_tf32(is_allowed: bool) -> Iterator[None]:
     """Let cuDNN's RNNs round fp32 to TF32 for a while, as suits a step in mixed precision."""
     from torch.backends import cudnn
 
-    before, cudnn.allow_tf32 = cudnn.allow_tf32, is_allowed
+    before = cudnn.allow_tf32
+    cudnn.allow_tf32 = is_allowed
     try:
         yield
     finally:
@@ -78,9 +80,11 @@ def share_busy_cores(threads: int) -> None:
     core to another program, it spins in vain, hundreds of times in a step. Using fewer threads
     would help too, but would make the rounding, and so the results, depend on the machine's load.
     """
-    main, cores = threading.main_thread(), len(allowed_cores())
+    main = threading.main_thread()
+    cores = len(allowed_cores())
     while main.is_alive():
-        started, before = time.monotonic(), seconds_of_other_programs()
+        started = time.monotonic()
+        before = seconds_of_other_programs()
         main.join(WATCH_SECONDS)
         load = (seconds_of_other_programs() - before) / (time.monotonic() - started)
         if main.is_alive() and load - max(cores - threads, 0) > TOLERATED_SHORTAGE:
@@ -103,7 +107,8 @@ def sleep_between_operators() -> None:
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor's pages, which every step would fault back in."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from <malloc.h>
+        trim_threshold = -1  # from <malloc.h>
+        mmap_threshold = -3
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 1 << 30)
         libc.mallopt(mmap_threshold, 1 << 25)
@@ -139,7 +144,8 @@ def count_cores() -> int:
 
 def seconds_of_other_programs() -> float:
     """Return the CPU time that other processes have spent on this one's cores. Needs Linux."""
-    names, ticks = {f"cpu{core}" for core in allowed_cores()}, 0
+    names = {f"cpu{core}" for core in allowed_cores()}
+    ticks = 0
     for name, *counts in map(str.split, CPU_TIMES.read_text().splitlines()):
         if name in names:
             ticks += sum(map(int, counts[:3]))  # user, nice and system

@@ -52,7 +52,9 @@ class Engines:
         require(not (shortlist and engine == "torch"), "--shortlist needs --engine ctranslate2.")
         on_cpu = device in ("auto", "cpu")
         require(precision != "int8" or on_cpu, "--precision int8 is for a CPU; use --device cpu.")
-        self.models, self.sampling, self.lock = models, sampling, Lock()
+        self.models = models
+        self.sampling = sampling
+        self.lock = Lock()
         self.engine = "ctranslate2" if shortlist else engine
         self.weights = sum(fewest_weights(model.network.config) for model in models)
         self.is_stored = all(isinstance(model.network, StoredNetwork) for model in models)
@@ -61,7 +63,8 @@ class Engines:
         self.on_gpu: AnyEngine | None = None
         if self.may_move and (not self.is_stored or SMALL_JOB * self.weights > GPU_WORK):
             self.on_gpu = self._open_gpu()
-        self.device, self.precision = "cpu" if device == "auto" else device, precision
+        self.device = "cpu" if device == "auto" else device
+        self.precision = precision
         self.first: AnyEngine = self.on_gpu or self._open(search, shortlist)
 
     def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:

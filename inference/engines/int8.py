@@ -64,8 +64,10 @@ class Int8RNN(nn.Module):
 
     def __init__(self, rnn: nn.RNNBase) -> None:
         super().__init__()
-        self.num_layers, self.hidden_size = rnn.num_layers, rnn.hidden_size
-        self.is_lstm, weights = isinstance(rnn, nn.LSTM), rnn.all_weights
+        self.num_layers = rnn.num_layers
+        self.hidden_size = rnn.hidden_size
+        self.is_lstm = isinstance(rnn, nn.LSTM)
+        weights = rnn.all_weights
         self.layers = [(Int8Linear(wx, bx), Int8Linear(wh, bh)) for wx, wh, bx, bh in weights]
 
     def forward(self, inputs: Tensor, hidden: Hidden | None) -> tuple[Tensor, Hidden]:
@@ -91,6 +93,7 @@ def lstm_step(from_input: Tensor, from_state: Tensor, c: Tensor) -> tuple[Tensor
 
 
 def gru_step(from_input: Tensor, from_state: Tensor, h: Tensor) -> tuple[Tensor, ...]:
-    (x_r, x_z, x_n), (h_r, h_z, h_n) = from_input.chunk(3, 1), from_state.chunk(3, 1)
+    x_r, x_z, x_n = from_input.chunk(3, 1)
+    h_r, h_z, h_n = from_state.chunk(3, 1)
     new = (x_n + (x_r + h_r).sigmoid() * h_n).tanh()
     return (new.lerp(h, (x_z + h_z).sigmoid()),)

@@ -26,8 +26,11 @@ class FastLogits:
     """Calls `model(src, tgt_in)` in mixed precision, and lines its logits up with the labels."""
 
     def __init__(self, model: TranslationModel, config: TrainingConfig, dtype: torch.dtype) -> None:
-        self.model, self.dtype, weight = model, dtype, model.classifier.weight
-        self.device, self.vocab_size = weight.device, len(weight)
+        self.model = model
+        self.dtype = dtype
+        weight = model.classifier.weight
+        self.device = weight.device
+        self.vocab_size = len(weight)
         is_sampled = weight.is_cpu and self.vocab_size > sampled_softmax.ALWAYS
         share = self.softmax_share = config.softmax_share if is_sampled else 1.0  # as really used
         self.selects = weight.is_cpu and sampled_softmax.allows_selection(model, config, share)
@@ -40,7 +43,8 @@ class FastLogits:
             )
 
     def __call__(self, src: Tensor, tgt_in: Tensor, labels: Tensor) -> Logits:
-        labels, is_mixed = labels.flatten(), self.dtype != torch.float32
+        labels = labels.flatten()
+        is_mixed = self.dtype != torch.float32
         with torch.autocast(self.device.type, self.dtype, enabled=is_mixed):
             if self.selects:
                 return self.selected(src, tgt_in, labels)

@@ -30,7 +30,8 @@ Update = Callable[[Tensor, Tensor], Tensor]  # from a source and a target to the
 CHECK_EVERY = 250  # calls; then Python runs again, to show that it still does what was recorded
 COPIES = {"detach", "new_empty_strided", "copy_"}  # autograd spares these by reference counts
 # torch's own warnings while it looks for calls that wait for the device
-WAITING, DEBUG_MODE_NOTE = "called a synchronizing", "Synchronization debug mode is a prototype"
+WAITING = "called a synchronizing"
+DEBUG_MODE_NOTE = "Synchronization debug mode is a prototype"
 
 
 class Trace(TorchDispatchMode):
@@ -89,13 +90,17 @@ class Replay:
     """
 
     def __init__(self, weights: Iterable[Tensor], device: torch.device, is_on: bool) -> None:
-        self.weights, self.device, self.is_on = list(weights), device, is_on
+        self.weights = list(weights)
+        self.device = device
+        self.is_on = is_on
         self.shapes: list[Shape] = []  # batches are padded to these, if there are any
-        self.calls, self.addresses = 0, list[int]()
+        self.calls = 0
+        self.addresses = list[int]()
         self.traces: dict[Any, list[Any]] = {}
         self.recordings: dict[Any, Recording] = {}
         if is_on:
-            self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+            self.stream = torch.cuda.Stream()
+            self.pool = torch.cuda.graph_pool_handle()
 
     def run(self, update: Update, batch: Batch) -> Tensor:
         """Return update(src, tgt) for a batch that is on the CPU."""
@@ -123,7 +128,8 @@ class Replay:
             return update(*inputs)
         # Any .to() moves a cuDNN RNN's weights, even to the same device. A graph would not know.
         if (addresses := [weight.data_ptr() for weight in self.weights]) != self.addresses:
-            self.addresses, self.pool = addresses, torch.cuda.graph_pool_handle()
+            self.addresses = addresses
+            self.pool = torch.cuda.graph_pool_handle()
             self.recordings.clear()
         shapes = tuple(tensor.shape for tensor in inputs)
         if shapes not in self.traces or self.calls % CHECK_EVERY == 0:
@@ -139,7 +145,8 @@ class Replay:
 
     def watched(self, update: Update, shapes: Any, inputs: Sequence[Tensor]) -> Tensor:
         """Call the update, and look for whatever a graph could not repeat."""
-        generators, mode = host_generators(), torch.cuda.get_sync_debug_mode()
+        generators = host_generators()
+        mode = torch.cuda.get_sync_debug_mode()
         with self.side_stream(), warnings.catch_warnings(record=True) as caught, Trace() as trace:
             warnings.simplefilter("always")
             torch.cuda.set_sync_debug_mode("warn")
@@ -161,7 +168,8 @@ class Replay:
 
     def record(self, update: Update, shapes: Any, inputs: Sequence[Tensor]) -> None:
         """Capture the update's kernels, without running them."""
-        graph, graph_inputs = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in inputs]
+        graph = torch.cuda.CUDAGraph()
+        graph_inputs = [tensor.clone() for tensor in inputs]
         torch.cuda.empty_cache()  # the graphs' pool cannot use what plain calls have freed
         with self.side_stream():
             graph.capture_begin(self.pool, capture_error_mode="thread_local")

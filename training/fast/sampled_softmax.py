@@ -65,10 +65,12 @@ def allows_selection(model: TranslationModel, config: TrainingConfig, share: flo
     size = len(model.classifier.weight)
     tokens = torch.linspace(len(SPECIALS) - 1, size - 1, 12).long().view(3, 4)
     labels = tokens.flatten().index_fill(0, torch.tensor([3, 6, 7]), PAD)
-    src, is_real = tokens.clamp_max(model.config.src_vocab_size - 1), labels != PAD
+    src = tokens.clamp_max(model.config.src_vocab_size - 1)
+    is_real = labels != PAD
     with torch.random.fork_rng(devices=[]):
         whole = model.eval()(src, tokens).flatten(0, 1)[None, is_real]
-        labels, scores = labels[is_real], torch.randn(1 + bool(config.consistency), 9, size)
+        labels = labels[is_real]
+        scores = torch.randn(1 + bool(config.consistency), 9, size)
         try:
             if share == 1:
                 return is_close(selected_logits(model, src, tokens, is_real, None), whole)

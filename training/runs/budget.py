@@ -70,15 +70,20 @@ def steps_within(minutes: float, trial: Run) -> int:
     """Time a throwaway run's steps and the end of an epoch, and return the steps that fit."""
     batches = trial.loader.batches("train", size=trial.progress.update_size)
     settings = trial.config.training
-    endless, budget = chain.from_iterable(repeat(batches)), 60 * minutes
+    endless = chain.from_iterable(repeat(batches))
+    budget = 60 * minutes
     float(trial.trainer.step(next(endless), 0.0)[0])  # the first step is slow; reading waits for it
-    steps, seconds, started = 0, 0.0, time.perf_counter()
+    steps = 0
+    seconds = 0.0
+    started = time.perf_counter()
     while distributed.max_over_ranks(int(seconds < min(TIMED_SHARE * budget, MOST_TIMED_SECONDS))):
         # It really learns, since an untrained model's translations run on to the length limit.
         rate = learning_rate(trial.config, steps, 10 * settings.warmup_steps + steps + 1)
         float(trial.trainer.step(next(endless), rate)[0])
-        steps, seconds = steps + 1, time.perf_counter() - started
-    step_seconds, end_seconds = seconds / steps, time_epoch_end(trial)
+        steps = steps + 1
+        seconds = time.perf_counter() - started
+    step_seconds = seconds / steps
+    end_seconds = time_epoch_end(trial)
     if distributed.max_over_ranks(int(end_seconds < MOST_TIMED_SECONDS)):
         end_seconds = time_epoch_end(trial)  # the first also loaded tokenizers and libraries
 

@@ -82,7 +82,8 @@ class Progress:
         epoch = self.epoch + bool(self.epoch_step)
         when = {"epoch": epoch, "step": self.step, "seconds": self.train_seconds}
         self.history.append(when | figures)
-        self.recent_tokens, self.recent_loss = 0, 0.0
+        self.recent_tokens = 0
+        self.recent_loss = 0.0
         return self.history[-1]
 
     def best(self, select_by: str) -> Row:
@@ -90,7 +91,9 @@ class Progress:
 
         def merit(row: Mapping[str, float]) -> tuple[float, float]:
             score = 0.0 if select_by == "loss" else row[f"val_{select_by}"]
-            return max(score, LEAST_BLEU) if select_by == "bleu" else score, -row["val_loss"]
+            if select_by == "bleu":
+                score = max(score, LEAST_BLEU)
+            return score, -row["val_loss"]
 
         first = [self.parent.row] if self.parent and self.parent.row else []
         return max([*first, *self.history], key=merit)
@@ -104,9 +107,14 @@ class Checkpoint:
     trainer: dict[str, Any]  # Trainer.state_dict()
 
     def save(self, folder: RunFolder) -> None:
-        state = {"format_version": CHECKPOINT_VERSION, "settings": self.config.settings()}
-        state |= {"data_digest": self.data_digest, "progress": asdict(self.progress)}
-        torch.save(state | self.trainer, content := io.BytesIO())
+        state = {
+            "format_version": CHECKPOINT_VERSION,
+            "settings": self.config.settings(),
+            "data_digest": self.data_digest,
+            "progress": asdict(self.progress),
+        }
+        content = io.BytesIO()
+        torch.save(state | self.trainer, content)
         write_atomically(folder.checkpoint, content.getbuffer())
 
 
@@ -126,7 +134,8 @@ def load_checkpoint(folder: RunFolder) -> Checkpoint:
         if state["format_version"] > CHECKPOINT_VERSION:
             raise DolmetschError(f"{path} was written by a later dolmetsch; upgrade this one.")
         state = upgrade_checkpoint(state)
-        config, parent = Config().updated(**state["settings"]), state["progress"]["parent"]
+        config = Config().updated(**state["settings"])
+        parent = state["progress"]["parent"]
         progress = Progress(**state["progress"] | {"parent": parent and Parent(**parent)})
         return Checkpoint(config, state["data_digest"], progress, state)
     except SettingError as error:
@@ -145,7 +154,8 @@ class CheckpointTimer:
     """
 
     def __init__(self, minutes: float) -> None:
-        self.interval, self.last_saved = 60 * minutes, time.monotonic()
+        self.interval = 60 * minutes
+        self.last_saved = time.monotonic()
         self.signal: int | None = None
 
     def note_signal(self, number: int, frame: FrameType | None) -> None:

@@ -69,7 +69,8 @@ class ParentModel:
         log.info(f"Before fine-tuning: validation BLEU {scores['val']['bleu']:.2f}")
 
     def _score_and_save(self, run: Run) -> tuple[Results, Row]:
-        new, parent = run.loader.text, self.model
+        new = run.loader.text
+        parent = self.model
         # The parent's text handling, but with any new tags, and the run's order of the directions.
         text = new.with_each(lambda p: parent.text.for_fine_tuning(p.direction) or p)
         text = text.with_each(partial(replace, src_vocab=new.src_vocab, tgt_vocab=new.tgt_vocab))
@@ -108,7 +109,8 @@ def report_shared(parent: ModelText, text: ModelText) -> None:
 
 def report_unseen(loader: CorpusLoader) -> None:
     """Log what the new corpus has and the parent's vocabularies lack."""
-    text, pairs = loader.text.default, loader.pairs("train")
+    text = loader.text.default
+    pairs = loader.pairs("train")
     train = concatenate(part.corpus.train for part in loader.parts)
     read = map(str.casefold, train.sources) if text.src_fold_case else train.sources
     for side, lines, vocab, sentences in (

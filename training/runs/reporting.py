@@ -56,17 +56,21 @@ class LiveCurves:
             from torch.utils.tensorboard import SummaryWriter
 
             # purge_step hides what a killed run wrote after its last checkpoint.
-            folder, step = str(run.folder.path / "tensorboard"), run.progress.step
+            folder = str(run.folder.path / "tensorboard")
+            step = run.progress.step
             self.writer = SummaryWriter(folder, purge_step=step + 1, flush_secs=10)
             settings = json.dumps(run.config.settings(), indent=1, ensure_ascii=False)
             self.writer.add_text("settings", textwrap.indent(settings, "    "), step + 1)
 
     def add_step(self, step: int, figures: Mapping[str, float]) -> None:
-        rate, norm = self.trainer.rate, self.trainer.gradient_norm
+        rate = self.trainer.rate
+        norm = self.trainer.gradient_norm
         self.add(step, {**figures, "learning_rate": rate, "gradient_norm": norm})
 
     def add(self, step: int, figures: Mapping[str, Any], prefix: str = "") -> None:
-        for name, value in figures.items() if self.writer else ():
+        if not self.writer:
+            return
+        for name, value in figures.items():
             if isinstance(value, Mapping):
                 self.add(step, value, f"{name}/")
             elif name != "step":
@@ -81,7 +85,8 @@ class Meter:
     """Keeps the losses on their device, and counts steps, tokens and seconds into `progress`."""
 
     def __init__(self, progress: Progress, live: LiveCurves) -> None:
-        self.progress, self.live = progress, live
+        self.progress = progress
+        self.live = live
         self.unread: list[Tensor] = []
         self.loss = 0.0  # the mean per token since the last validation
         self.last_read = time.perf_counter()
@@ -115,7 +120,9 @@ class Meter:
                 progress.recent_loss += loss
             self.unread.clear()
             self.loss = progress.recent_loss / progress.recent_tokens
-            seconds, self.last_read = time.perf_counter() - self.last_read, time.perf_counter()
+            now = time.perf_counter()
+            seconds = now - self.last_read
+            self.last_read = now
             progress.step_seconds += seconds
             progress.train_seconds += seconds
             speed = progress.target_tokens / progress.step_seconds
@@ -143,8 +150,13 @@ def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
 
 
 def describe_metrics(row: Row) -> str:
-    scores = {name[4:]: row[name] for name in row if name.startswith("val_") and name != "val_loss"}
-    return ", ".join(f"{title(n)} {v:.{2 if n in TITLES else 4}f}" for n, v in scores.items())
+    parts = []
+    for key, value in row.items():
+        if key.startswith("val_") and key != "val_loss":
+            name = key.removeprefix("val_")
+            decimals = 2 if name in TITLES else 4
+            parts.append(f"{title(name)} {value:.{decimals}f}")
+    return ", ".join(parts)
 
 
 def describe_validation(run: Run) -> str:
@@ -166,11 +178,14 @@ def describe_scores(results: Mapping[str, Any]) -> str:
         summary = describe_split(scores)
         if before := (results.get("before") or {}).get(split):
             summary += "; before fine-tuning {bleu:.2f} and {chrf:.2f}".format_map(before)
-        directions = results.get("directions", {}).items()
-        by_direction = [f"{name}: {describe_split(d[split])}" for name, d in directions if d[split]]
-        raw = scores.get("raw") and f"the model alone (--raw): {describe_split(scores['raw'])}"
-        notes = filter(None, [raw, *by_direction, *describe_form(scores), scores.get("note")])
-        lines += [f"{split}: {summary} ({scores['signature']})", *(f"  {n}" for n in notes)]
+        lines.append(f"{split}: {summary} ({scores['signature']})")
+        if scores.get("raw"):
+            lines.append(f"  the model alone (--raw): {describe_split(scores['raw'])}")
+        for name, by_split in results.get("directions", {}).items():
+            if by_split[split]:
+                lines.append(f"  {name}: {describe_split(by_split[split])}")
+        notes = [*describe_form(scores), scores.get("note")]
+        lines += (f"  {note}" for note in notes if note)
     if "seeds" in results:
         lines.append(f"± is the standard deviation over {len(results['averaged_seeds'])} seeds.")
     return "\n".join(lines)
@@ -180,5 +195,9 @@ def describe_split(scores: Mapping[str, Any]) -> str:
     line = BLEU_AND_CHRF
     if "bleu_sd" in scores:
         line = "BLEU {bleu:.2f} ± {bleu_sd:.2f}, chrF {chrf:.2f} ± {chrf_sd:.2f}"
-    line += ", length {length_ratio:.0%}" if "length_ratio" in scores else ""
-    return line.format_map(scores) + (f"; {describe_seen(scores)}" if "seen" in scores else "")
+    if "length_ratio" in scores:
+        line += ", length {length_ratio:.0%}"
+    line = line.format_map(scores)
+    if "seen" in scores:
+        line += f"; {describe_seen(scores)}"
+    return line

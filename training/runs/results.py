@@ -39,12 +39,18 @@ class SharedSearch:
     """Remembers each beam, since most sentences read the same with and without text handling."""
 
     def __init__(self, engine: Searcher, beams: KnownBeams) -> None:
-        self.engine, self.beams = engine, beams
+        self.engine = engine
+        self.beams = beams
 
     def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:
-        is_simple = (query for query in queries if query == Query(query.source, query.max_length))
-        beams = {q: beam[:1] for q in is_simple if (beam := self.beams.get((q.source, config)))}
-        if new := [query for query in queries if query not in beams]:
+        beams = {}
+        for query in queries:
+            known = self.beams.get((query.source, config))
+            wants_only_the_best = query == Query(query.source, query.max_length)
+            if known and wants_only_the_best:
+                beams[query] = known[:1]
+        new = [query for query in queries if query not in beams]
+        if new:
             beams.update(zip(new, self.engine.search(new, config, batch_size), strict=True))
             self.beams.update(((query.source, config), beams[query]) for query in new)
         return [beams[query] for query in queries]
@@ -54,8 +60,10 @@ class FinalScorer:
     """Translates as `translate.py --engine torch` would, and keeps the time and the output."""
 
     def __init__(self, run: Run, model: TrainedModel) -> None:
-        self.run, self.model = run, model
-        self.sentences, self.seconds = 0, 0.0
+        self.run = run
+        self.model = model
+        self.sentences = 0
+        self.seconds = 0.0
         self.beams: KnownBeams = {}
         self.output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
         self.raw_output: dict[str, dict[Direction, list[str]]] = {name: {} for name in SPLITS}
@@ -79,11 +87,14 @@ class FinalScorer:
         directions: dict[str, Results] = {}
         for name in SPLITS:
             for direction, split in by_direction(self.run.loader.parts, name).items():
-                hypotheses = self.output[name][direction] = self.translate(direction, split.sources)
-                raw, references = self.translator(direction, raw=True), [list(split.targets)]
+                hypotheses = self.translate(direction, split.sources)
+                self.output[name][direction] = hypotheses
+                raw = self.translator(direction, raw=True)
+                references = [list(split.targets)]
                 raw_output = raw.translate(within_limit(line, raw.text) for line in split.sources)
                 self.raw_output[name][direction] = raw_output
-                directions.setdefault("-".join(direction), dict.fromkeys(SPLITS))[name] = {
+                by_split = directions.setdefault("-".join(direction), dict.fromkeys(SPLITS))
+                by_split[name] = {
                     **score_corpus(hypotheses, references[0]),
                     **audit(plain_scores, hypotheses, references, split.sources, seen),
                     "raw": plain_scores(raw_output, references),
@@ -157,7 +168,9 @@ def finish(run: Run) -> Results:
 
 
 def final_results(run: Run) -> Results:
-    trainer, progress, folder = run.trainer, run.progress, run.folder
+    trainer = run.trainer
+    progress = run.progress
+    folder = run.folder
     is_replaced = (folder.next_model / "config.json").exists()
     model = load_model(folder.next_model if is_replaced else folder.model, with_edits=True)
     is_tuned = run.config.training.tune_search and run.best["epoch"]  # a parent stays as it is

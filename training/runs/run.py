@@ -86,7 +86,8 @@ class Run:
 
     @property
     def is_over(self) -> bool:
-        progress, patience = self.progress, self.config.training.patience
+        progress = self.progress
+        patience = self.config.training.patience
         if progress.recent_tokens or not progress.history:
             return False
         best_step = self.best.get("step", 0)  # a parent's row has none
@@ -118,7 +119,8 @@ class Run:
 
     def translator(self, model: TrainedModel, direction: Direction, **options: Any) -> Translator:
         """Return a Translator as `translate.py --engine torch` would make, on this run's device."""
-        (src_lang, tgt_lang), device = direction, str(self.trainer.device)
+        src_lang, tgt_lang = direction
+        device = str(self.trainer.device)
         return Translator(model, src_lang=src_lang, tgt_lang=tgt_lang, device=device, **options)
 
     def greedy_translator(self, model: TrainedModel, direction: Direction) -> PlainTranslator:
@@ -133,27 +135,33 @@ class Run:
 
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""
-        progress, done = self.progress, self.progress.epoch_step
+        progress = self.progress
+        done = self.progress.epoch_step
         loader = self.loader.batches(
             "train", progress.epoch, size=progress.update_size, steps=progress.total_steps
         )
         # Starting a DataLoader draws from dropout's generator. An unbroken run does it only once.
         with torch.random.fork_rng(devices=[], enabled=done > 0):
             batches = iter(loader)
-        return islice(batches, done, done + progress.total_steps - progress.step), len(loader)
+        steps_left = progress.total_steps - progress.step
+        return islice(batches, done, done + steps_left), len(loader)
 
     def batches_until_validation(self) -> Iterator[Batch]:
         """Yield the next batches, up to the end of the epoch or the step of --validate-every."""
-        progress, every = self.progress, self.config.training.validate_every
+        progress = self.progress
+        every = self.config.training.validate_every
         while True:
             if self._epoch_batches is None:
                 self._epoch_batches, self.epoch_length = self.rest_of_epoch()
             yield next(self._epoch_batches)
-            is_last = progress.step == progress.total_steps
-            if is_last or progress.epoch_step == self.epoch_length:
-                progress.epoch, progress.epoch_step = progress.epoch + 1, 0
+            ends_run = progress.step == progress.total_steps
+            ends_epoch = ends_run or progress.epoch_step == self.epoch_length
+            if ends_epoch:
+                progress.epoch += 1
+                progress.epoch_step = 0
                 self._epoch_batches = None
-            if is_last or (progress.step % every if every else progress.epoch_step) == 0:
+            is_due = progress.step % every == 0 if every else ends_epoch
+            if is_due or ends_run:
                 return
 
     def report_to(self, on_validation: Callback | None) -> None:
@@ -161,7 +169,8 @@ class Run:
 
         def ask() -> bool:
             answer = on_validation and on_validation(deepcopy(self.progress.history[-1]))
-            if is_stopped := isinstance(answer, bool | np.bool_) and bool(answer):
+            is_stopped = isinstance(answer, bool | np.bool_) and bool(answer)
+            if is_stopped:
                 self.draw_history()
             return is_stopped
 
@@ -170,7 +179,9 @@ class Run:
             self.save_checkpoint()
 
     def describe(self) -> str:
-        data, shape, trainer = self.config.data, self.config.model, self.trainer
+        data = self.config.data
+        shape = self.config.model
+        trainer = self.trainer
         hardware = describe_hardware(trainer.device, trainer.dtype)
         processes = distributed.world_size()
         lines = [

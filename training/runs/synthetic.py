@@ -59,10 +59,13 @@ def distilled(config: Config, real: Sequence[Part]) -> list[Part]:
 
 
 def back_translated(name: str, config: Config, real: Sequence[Part]) -> Part:
-    transfer, model = config.transfer, str(config.transfer.back_model)
-    path, encoding = Path(name), config.settings().get("encoding", "utf-8")
+    transfer = config.transfer
+    model = str(config.transfer.back_model)
+    path = Path(name)
+    encoding = config.settings().get("encoding", "utf-8")
     if name in NAMED_TEXTS:
-        path, encoding = published()[name].fetch(), "utf-8"
+        path = published()[name].fetch()
+        encoding = "utf-8"
     src_lang, tgt_lang = direction_of(path, model, real)
     reverse = replace(config.data.corpora[0], src_lang=tgt_lang, tgt_lang=src_lang)
 

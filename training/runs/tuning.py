@@ -22,10 +22,12 @@ from utils.console import log
 from utils.languages import Direction
 from utils.metrics import bleu, chrf
 
-FEWEST, MOST = 100, 300  # sentences of a direction; on fewer, chance would choose
+FEWEST = 100  # sentences of a direction; on fewer, chance would choose
+MOST = 300  # that are translated for each trial
 PIECE_SHARES = (0.7, 0.5, 0.35)  # of the longest sentence that the training corpus supports
 LENGTH_PENALTIES = (1.1, 1.2, 1.35, 1.5, 2.0)
-MBR_SAMPLES, MBR_BETAS = 32, (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.4, 3.0)
+MBR_SAMPLES = 32
+MBR_BETAS = (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.7, 2.0, 2.4, 3.0)
 LEAST_GAIN = 0.3  # in BLEU and chrF together
 CLEAR_GAIN = 1.0  # for blocking repeats, which also spoils some right translations
 LONGEST_OUTPUT = 1.05  # times the references' length; chrF would reward rambling beyond it
@@ -38,7 +40,8 @@ def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     splits = {direction: split for direction, split in splits.items() if len(split) >= FEWEST}
     if not splits:
         return model
-    trials, model = Trials(run, splits), with_search(model, mbr_samples=0)
+    trials = Trials(run, splits)
+    model = with_search(model, mbr_samples=0)
     blocking = with_search(model, block_repeats=model.text.default.phrase_tokens)
     model = trials.best(model, [blocking], CLEAR_GAIN)
     for direction in splits:
@@ -48,7 +51,8 @@ def tune_search(run: Run, model: TrainedModel) -> TrainedModel:
     sampled = [with_search(model, mbr_samples=MBR_SAMPLES, mbr_beta=beta) for beta in MBR_BETAS]
     model = trials.best(model, [with_search(model, length_penalty=penalty) for penalty in higher])
     model = trials.best(model, trials.bisected(sampled))
-    changes = (f"{flag(n)} {v:g}" for n, v in vars(model.search).items() if n != "length_formula")
+    search = vars(model.search)
+    changes = (f"{flag(name)} {search[name]:g}" for name in search if name != "length_formula")
     pieces = ", ".join(str(longest(model, direction)) for direction in splits)
     log.info(f"Chosen on validation: {' '.join(changes)}, and pieces of up to {pieces} characters.")
     return model
@@ -58,20 +62,23 @@ class Trials:
     """Scores a model's variants, each once."""
 
     def __init__(self, run: Run, splits: Mapping[Direction, Split]) -> None:
-        self.run, self.splits = run, splits
+        self.run = run
+        self.splits = splits
         self.known: dict[tuple[Direction, SearchConfig, int], tuple[float, float]] = {}
 
     def best(
         self, model: TrainedModel, others: Iterable[TrainedModel], gain: float = LEAST_GAIN
     ) -> TrainedModel:
         """The model, unless another is clearly better. Each writes more than the one before."""
-        best, goal = model, self.score(model) + gain
+        best = model
+        goal = self.score(model) + gain
         limits = [max(ratio, LONGEST_OUTPUT) for ratio in self.ratios(model)]
         for other in others:
             if any(map(gt, self.ratios(other), limits)):
                 break
             if self.score(other) > goal:
-                best, goal = other, self.score(other)
+                best = other
+                goal = self.score(other)
         return best
 
     def bisected(self, models: Sequence[TrainedModel]) -> Iterator[TrainedModel]:
@@ -92,10 +99,12 @@ class Trials:
 
     def scored(self, model: TrainedModel, direction: Direction) -> tuple[float, float]:
         """BLEU plus chrF, and the length beside the references'."""
-        key, split = (direction, model.search, longest(model, direction)), self.splits[direction]
+        key = (direction, model.search, longest(model, direction))
+        split = self.splits[direction]
         if key not in self.known:
             texts = self.texts(model, direction, split.sample(MOST))
-            score, ratio = bleu(*texts) + chrf(*texts), length_ratio(*texts)
+            score = bleu(*texts) + chrf(*texts)
+            ratio = length_ratio(*texts)
             if len(split) > MOST and abs(ratio - LONGEST_OUTPUT) < LENGTH_NOISE:
                 ratio = length_ratio(*self.texts(model, direction, split))
             self.known[key] = score, ratio

@@ -87,7 +87,8 @@ def published_bleu(model: TranslationModel, loader: CorpusLoader) -> float:
     That method lets <UNK> match <UNK>, and keeps <EOS> in the references but not in the
     predictions. So the figure is good for that one comparison, and never chooses a model.
     """
-    predictions, references = [], []
+    predictions = []
+    references = []
     for src, tgt in loader.batches("val"):
         predictions += greedy_decode_batch(model, src)
         references += tgt[:, 1:].tolist()

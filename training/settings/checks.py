@@ -49,7 +49,9 @@ def check_config(config: Config) -> None:
     check_search(config.search, config.model)
     for corpus in config.data.corpora:
         check_encoding(corpus.encoding)
-    transfer, vectors, shares = config.transfer, config.vectors, config.model.share_embeddings
+    transfer = config.transfer
+    vectors = config.vectors
+    shares = config.model.share_embeddings
     if shares and tokenizer_class(config.data.tokens).is_word_level:
         raise SettingError(
             f"--tokens {config.data.tokens} has two vocabularies; add --no-share-embeddings."

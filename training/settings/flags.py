@@ -56,7 +56,8 @@ def parse_flags(argv: Sequence[str]) -> dict[str, Any]:
     first.add_argument("--preset")
     preset = first.parse_known_args(argv)[0].preset
     defaults = resolve(preset if preset in PRESETS else None)
-    parser, shows_all = Parser(EXAMPLES, argv), "--help-all" in argv
+    parser = Parser(EXAMPLES, argv)
+    shows_all = "--help-all" in argv
     parser.add_argument("--help-all", action="help", help="Show all settings, and exit.")
     parser.add_fields(parser, Launch())
     for title, section in ({"corpus": CorpusConfig()} | vars(defaults)).items():

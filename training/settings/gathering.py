@@ -95,7 +95,8 @@ def with_corpora(requested: Mapping[str, Any], parent: list[Direction]) -> dict[
     tables = requested.get("corpus") or [{"data": name} for name in without_held_out(names)]
     if not tables:
         raise SettingError("--data is empty; name a corpus.")
-    corpora, spellings = [], [lang for direction in parent for lang in direction]
+    corpora = []
+    spellings = [lang for direction in parent for lang in direction]
     for table in tables:
         if not (isinstance(table, Mapping) and isinstance(table.get("data"), str | os.PathLike)):
             example = 'in a file, write [[corpus]] and data = "…"'
@@ -135,12 +136,13 @@ def as_spelled_before(lang: Any, spellings: Sequence[str]) -> Any:
 def directions_of(corpus: Mapping[str, Any], parent: list[Direction]) -> list[Direction]:
     """A language that is not given is the named corpus's own, else the parent's, else de or en."""
     src_lang, tgt_lang = (corpus.get(n) and str(corpus[n]) for n in ("src_lang", "tgt_lang"))
-    known = [*parent, *named_directions(corpus["data"])]
-    usual = [*fitting_directions(known, src_lang, tgt_lang), *known, CorpusConfig().direction][0]
     named = NAMED_CORPORA.get(corpus["data"])
     if named and named.is_cleaned and (directions := named.directions_for(src_lang, tgt_lang)):
         return directions
-    return [(src_lang or usual[0], tgt_lang or usual[1])]
+    known = [*parent, *named_directions(corpus["data"])]
+    usual = fitting_directions(known, src_lang, tgt_lang) or known or [CorpusConfig().direction]
+    usual_src, usual_tgt = usual[0]
+    return [(src_lang or usual_src, tgt_lang or usual_tgt)]
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -151,7 +153,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise SettingError(f"{path} is not valid TOML: {error}.") from None
     settings = {}
     for heading, entry in content.items():
-        for key, value in entry.items() if isinstance(entry, dict) else [(heading, entry)]:
+        table = entry if isinstance(entry, dict) else {heading: entry}
+        for key, value in table.items():
             name = key.replace("-", "_")
             if name in settings:
                 raise SettingError(f"{path} sets {name} twice; keep one.")

@@ -30,7 +30,8 @@ class Inherited(NamedTuple):
 
     def fixed(self) -> dict[str, Any]:
         """Return the settings that its weights depend on."""
-        free, shape = ("dropout", "src_vocab_size", "tgt_vocab_size"), self.model.network.config
+        free = ("dropout", "src_vocab_size", "tgt_vocab_size")
+        shape = self.model.network.config
         fixed = {name: value for name, value in asdict(shape).items() if name not in free}
         return fixed | self.model.text.default.settings()
 
@@ -38,13 +39,19 @@ class Inherited(NamedTuple):
         """For fine-tuning, add its search, a gentle schedule, and practice for placeholders."""
         if not self.is_fine_tuned:
             return self.fixed()
-        network, text = self.model.network, self.model.text.default
+        network = self.model.network
+        text = self.model.text.default
         augment = PRESETS["transformer"].data.augment if text.has_placeholders else 0.0
-        kept = self.fixed() | asdict(self.model.search) | {"dropout": network.config.dropout}
-        return kept | FINE_TUNING_SETTINGS | network.fine_tuning_settings() | {"augment": augment}
+        settings = self.fixed() | asdict(self.model.search)
+        settings["dropout"] = network.config.dropout
+        settings |= FINE_TUNING_SETTINGS
+        settings |= network.fine_tuning_settings()
+        settings["augment"] = augment
+        return settings
 
     def check(self, config: Config) -> None:
-        name, settings = f"--init-from {config.transfer.init_from}", config.settings()
+        name = f"--init-from {config.transfer.init_from}"
+        settings = config.settings()
         for setting, value in self.fixed().items():
             cause = f"{name} has {flag(setting)} {value}, not {settings[setting]}"
             require(settings[setting] == value, f"{cause}; leave that out, or train a new model.")
@@ -59,5 +66,9 @@ class Inherited(NamedTuple):
 
 def is_fine_tuning(corpora: Iterable[CorpusConfig], parent: ModelText) -> bool:
     """Whether the parent's vocabulary serves every direction of these corpora."""
-    both = ([c, c.reversed()] if c.both_directions else [c] for c in corpora)
-    return all(parent.for_fine_tuning(corpus.direction) for pair in both for corpus in pair)
+    directions = []
+    for corpus in corpora:
+        directions.append(corpus.direction)
+        if corpus.both_directions:
+            directions.append(corpus.reversed().direction)
+    return all(map(parent.for_fine_tuning, directions))
