@@ -81,10 +81,15 @@ def reachable_files(scripts: Iterable[str]) -> dict[Path, str]:
 
 def model_code_key() -> str:
     """Hash whatever may change a network's output. It is quick, since it parses nothing."""
-    paths = [ROOT / "config.py", *ROOT.glob("model/**/*.py")]
-    code = with_patches({path: read(path) for path in paths})
     scripts = map(read, ROOT.glob("*.py"))  # among which may be an idea that model/ imports
-    return hash_json(sorted([*code.files.values(), *scripts]))
+    return hash_json([text_key("config.py", "model/**/*.py"), sorted(scripts)])
+
+
+def text_key(*patterns: str) -> str:
+    """Hash the text of the files that match these patterns, and of what has patched them."""
+    paths = (path for pattern in patterns for path in ROOT.glob(pattern))
+    code = with_patches({path: read(path) for path in paths})
+    return hash_json(sorted(code.files.values()))
 
 
 def read(path: Path) -> str:
@@ -173,5 +178,8 @@ def functions_of(modules: Iterable[ModuleType]) -> Iterator[FunctionType]:
 
 def is_users(source: str) -> bool:
     """Whether a function from this file is neither a library's nor generated."""
-    is_library = source.startswith(LIBRARY_FOLDERS) or "-packages" in source
-    return not is_library and source != "<string>"
+    return not is_library_file(source) and source != "<string>"
+
+
+def is_library_file(source: str) -> bool:
+    return source.startswith(LIBRARY_FOLDERS) or "-packages" in source

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 
 from config import Engine, EnginePrecision, SamplingConfig, SearchConfig, check_choice, require
 from inference.engines.interface import EDITED, ONLY_TRANSFORMERS, AnyEngine, Beams, Queries
+from inference.engines.stock_search import is_search_edited
 from inference.folder import fewest_weights
 from inference.trained import AnyModel, StoredNetwork
 from utils.console import log
-from utils.files import hash_lines
 
 if TYPE_CHECKING:  # it loads torch
     from inference.engines.torch_engine import TorchEngine
@@ -25,9 +25,6 @@ GPU_WORK = 1e11
 SMALL_JOB = 500  # source tokens, or a few dozen lines; a GPU would only wait for Python
 EDITED_SEARCH = "does not run the edited code in inference/search/"
 GPU_DRIVERS = Path("/dev/kfd"), Path("/dev/nvidiactl")  # of AMD and of NVIDIA, on Linux
-FILES = [Path(__file__).parent.parent / "search" / name for name in ("beam.py", "penalties.py")]
-# After a change that leaves the search's results as they are, enter the new `fingerprint()` here.
-STOCK = "6f4df3e5d071c3fa"
 
 
 class Engines:
@@ -138,9 +135,13 @@ class Engines:
             return f"is used only on the CPU, not on --device {self.device}"
         if not self.is_stored:
             return "takes a model's folder, not one in memory"
-        if self.engine == "auto" and is_search_edited():
+        if not find_spec("ctranslate2"):
+            return "is not installed (pip install ctranslate2)"
+        from inference.engines.ctranslate2_engine import user_cache
+
+        if self.engine == "auto" and is_search_edited(user_cache()):
             return EDITED_SEARCH
-        return None if find_spec("ctranslate2") else "is not installed (pip install ctranslate2)"
+        return None
 
     def _uses_int8(self) -> bool:
         """Whether torch multiplies in int8. By default it does for one stored recurrent decoder."""
@@ -163,13 +164,3 @@ def may_have_gpu() -> bool:
     import ctranslate2
 
     return bool(ctranslate2.get_cuda_device_count())
-
-
-def fingerprint() -> str:
-    """Hash the search's code without its imports, which differ in an installed package."""
-    lines = (line for path in FILES for line in path.read_text(encoding="utf-8").splitlines())
-    return hash_lines(line for line in lines if not line.startswith(("from ", "import ")))[:16]
-
-
-def is_search_edited() -> bool:
-    return fingerprint() != STOCK

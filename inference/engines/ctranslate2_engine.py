@@ -173,9 +173,9 @@ def converted(model: StoredModel, shortlist: bool, number_format: str, cache: Pa
     with reading(folder, WEIGHTS_FILE):
         digests = [sha256(folder / name) for name in names]
     # A conversion has passed the probe and the comparison with torch only for this code.
-    code = ctranslate2.__version__, code_digest(CONVERTER), model_code_key()
+    versions = ctranslate2.__version__, code_digest(CONVERTER), model_code_key()
     is_probed = (folder / PROBE_FILE).exists() and not model.network.with_edits
-    key = code, is_probed, digests, model.text.src_vocab.itos, model.text.tgt_vocab.itos
+    key = versions, is_probed, digests, model.text.src_vocab.itos, model.text.tgt_vocab.itos
     conversion = cached_folder(cache, key, build)
     if (conversion / DIFFERS).exists():
         raise EditedNetwork

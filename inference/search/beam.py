@@ -55,7 +55,8 @@ def beam_search(
     reads it no more. A sentence leaves the batch when its whole beam has finished. A translation is
     ended after `max_lengths` tokens (by default twice its source's length, plus 10).
     """
-    batch, device = len(src), src.device
+    batch = len(src)
+    device = src.device
     limits = length_limits(src) if max_lengths is None else max_lengths
     ended: list[Ended] = []
     sentences = torch.arange(batch, device=device)  # those still being searched
@@ -95,7 +96,8 @@ def beam_search(
         parents = best // gains.size(-1)
         words = words.flatten(1).gather(1, best)
         tokens = torch.cat([tokens.take_along_dim(parents[:, :, None], 1), words[:, :, None]], 2)
-        totals, lengths = candidates.flatten(1).gather(1, best), lengths.gather(1, parents)
+        totals = candidates.flatten(1).gather(1, best)
+        lengths = lengths.gather(1, parents)
         coverage = coverage.take_along_dim(parents[:, :, None], 1)
         finished = (words == end_symbol) | ~scores.isfinite()
 
@@ -106,10 +108,15 @@ def beam_search(
         if done_count:
             going, done = false_first(is_done).split([batch - done_count, done_count])
             ended.append((sentences[done], tokens[done], scores[done]))
-            sentences, tokens, totals = sentences[going], tokens[going], totals[going]
-            lengths, coverage = lengths[going], coverage[going]
-            finished, places = finished[going], places[going]
-        read, growing = growing, false_first(finished.flatten())[:growing_count]
+            sentences = sentences[going]
+            tokens = tokens[going]
+            totals = totals[going]
+            lengths = lengths[going]
+            coverage = coverage[going]
+            finished = finished[going]
+            places = places[going]
+        read = growing
+        growing = false_first(finished.flatten())[:growing_count]
         state = state.select(torch.searchsorted(read, places.flatten()[growing]))
     return hypotheses(ended, end_symbol)
 
@@ -135,7 +142,8 @@ def with_finished(
     gains: Tensor, words: Tensor, growing: Tensor, shape: tuple[int, int], end_symbol: int
 ) -> Choices:
     """Return all continuations, (batch, beam, count). A finished hypothesis repeats <EOS>."""
-    rows, count = math.prod(shape), gains.size(1)
+    rows = math.prod(shape)
+    count = gains.size(1)
     free = pad(gains.new_zeros(rows, 1), (0, count - 1), value=-math.inf)
     gains = free.index_copy(0, growing, gains)
     words = words.new_full((rows, count), end_symbol).index_copy(0, growing, words)
@@ -163,7 +171,8 @@ def hypotheses(ended: Sequence[Ended], end_symbol: int) -> list[list[Hypothesis]
     _, beam, length = ended[-1][1].shape  # the widest and longest
     tokens = torch.cat([pad(t, (0, length - t.size(2), 0, beam - t.size(1))) for _, t, _ in ended])
     scores = torch.cat([pad(s, (0, beam - s.size(1)), value=-math.inf) for _, _, s in ended])
-    order, beams = torch.cat([sentences for sentences, _, _ in ended]).argsort(), []
+    order = torch.cat([sentences for sentences, _, _ in ended]).argsort()
+    beams = []
     for rows, row_scores in zip(tokens[order].tolist(), scores[order].tolist(), strict=True):
         filled = (pair for pair in zip(rows, row_scores, strict=True) if pair[1] > -math.inf)
         beams.append([Hypothesis(row[1 : row.index(end_symbol, 1)], s) for row, s in filled])

@@ -39,15 +39,18 @@ def sample(
     """
     limits = length_limits(src) if max_lengths is None else max_lengths
     distinct, copies = src.unique_consecutive(dim=0, return_inverse=True)  # each is encoded once
-    state, steps = model.start(distinct).select(copies), int(limits.max()) + 1
+    state = model.start(distinct).select(copies)
+    steps = int(limits.max()) + 1
     limits = to_device(limits, src.device)  # only now, since reading them there would stall a GPU
     generators = (np.random.default_rng([config.seed, *draw]) for draw in draws)
     chance = np.stack([1 - rng.random(steps) for rng in generators])  # in (0, 1]
     thresholds = to_device(torch.tensor(chance, dtype=torch.float32), src.device)
     never = to_device(torch.tensor([PAD, BOS, *banned]), src.device)
-    drawn, scores = src.new_full((len(src), steps), EOS), torch.zeros(len(src), device=src.device)
+    drawn = src.new_full((len(src), steps), EOS)
+    scores = torch.zeros(len(src), device=src.device)
     rows = torch.arange(len(src), device=src.device)  # those that have not ended
-    tokens, step = torch.full_like(rows, BOS), 0
+    tokens = torch.full_like(rows, BOS)
+    step = 0
     while len(rows):
         log_probs, state = model.step(tokens[:, None], state)
         log_probs = log_probs[:, 0].index_fill_(1, never, -math.inf)
@@ -58,7 +61,9 @@ def sample(
         tokens = tokens.masked_fill(step >= limits[rows], EOS)
         scores.index_add_(0, rows, log_probs.gather(1, tokens[:, None])[:, 0].float())
         going = (tokens != EOS).nonzero().flatten()  # the one wait for a GPU in a step
-        rows, tokens, state = rows[going], tokens[going], state.select(going)
+        rows = rows[going]
+        tokens = tokens[going]
+        state = state.select(going)
         drawn[rows, step] = tokens
         step += 1
     samples = zip(drawn.tolist(), scores.tolist(), strict=True)

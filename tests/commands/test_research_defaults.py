@@ -23,7 +23,8 @@ from config import DataConfig
 from data import Corpus, CorpusLoader, Split, load_sample
 from data.tokenizers import PlainWordTokenizer
 from inference import Translator, export_ctranslate2, load_model
-from inference.engines import choice
+from inference.engines.toy_search import gives_stock_results
+from inference.search import beam
 
 pytestmark = pytest.mark.usefixtures("few_pairs")
 
@@ -43,15 +44,18 @@ print(loader.tokenizer["src"]("Hund")[0] in loader.src_vocab)"""
     assert run_python("-c", program, cwd=tmp_path).stdout == "True\n"
 
 
-def test_the_stock_search_has_its_fingerprint():
+def test_the_search_gives_the_stock_results():
     """If you have changed the search's results on purpose, this test is meant to fail."""
-    assert choice.fingerprint() == choice.STOCK
+    assert gives_stock_results()
 
 
-def test_an_edited_search_is_not_replaced_by_ctranslate2s(tmp_path, monkeypatch, caplog):
-    source = choice.FILES[0].read_text(encoding="utf-8")
-    (tmp_path / "beam.py").write_text(source.replace("+ gains", "+ 2 * gains"), encoding="utf-8")
-    monkeypatch.setattr(choice, "FILES", [tmp_path / "beam.py", *choice.FILES[1:]])
+def test_only_an_edit_that_changes_the_search_keeps_ctranslate2_away(monkeypatch, caplog):
+    plain = beam.length_divisor
+    with monkeypatch.context() as patch:
+        patch.setattr(beam, "length_divisor", lambda *arguments: plain(*arguments))
+        assert Translator("pretrained").engine.name == "ctranslate2"
+    monkeypatch.setattr(beam, "length_divisor", lambda lengths, *_: lengths + 1)
+    monkeypatch.setattr("inference.engines.stock_search.text_key", lambda *_: "edited")
     assert Translator("pretrained").engine.name == "torch"
     assert "edited code in inference/search/" in caplog.text
     assert Translator("pretrained", engine="ctranslate2").engine.name == "ctranslate2"
