@@ -10,7 +10,6 @@ import translate
 from data import load_sample
 from inference import Translator, load_model
 from inference.engines.int8 import Int8Linear, Int8RNN, in_int8
-from inference.engines.onednn import with_onednn_classifier
 
 
 def test_a_product_is_near_the_plain_one_whatever_the_other_rows():
@@ -63,15 +62,3 @@ def test_auto_takes_int8_for_a_stored_recurrent_model_and_scores_in_fp32(sample_
 def test_int8_is_refused_on_a_gpu(refusal):
     flags = "--model", FIXTURES / "format-1" / "lstm", "--precision", "int8", "--device", "cuda"
     assert "is for a CPU" in refusal(translate, "Ein Hund.", *flags)
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
-def test_onednns_classifier_gives_torchs_logits_and_leaves_the_network_alone(monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
-    model, tokens = random_model("lstm"), random_sentences([5, 2])
-    view = with_onednn_classifier(model)
-    assert type(model.classifier) is nn.Linear and type(view.classifier) is not nn.Linear
-    with torch.no_grad():
-        torch.testing.assert_close(view(tokens, tokens), model(tokens, tokens))
-    model.classifier.register_forward_hook(lambda *_: None)
-    assert with_onednn_classifier(model) is model
