@@ -2,7 +2,7 @@
 
 `start_run` in training/runs/setup.py builds the loader, the model and the trainer. `fit` below
 alternates between training and validation, and `train_steps` is the loop over batches. The update
-itself is `Trainer.update` in training/step.py, and its loss is `logits_loss` in training/loss.py.
+itself is `Trainer.update` in training/step.py, and its loss is `batch_loss` in training/loss.py.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from training.schedule import learning_rate
 from training.settings.flags import parse_flags
 from utils.console import log, showing_log
 from utils.errors import DolmetschError, on_signals, plain_errors, stop_now
-from utils.process import choose_threads, set_up_command
+from utils.process import environment_for_torch, set_up_command, sharing_busy_cores
 
 
 def train(
@@ -41,11 +41,11 @@ def train(
     """
 
     def fit_and_score(run: training.Run) -> dict[str, Any]:
-        fit(run, on_validation)
-        return training.distributed.on_rank_zero(lambda: training.finish(run))
+        with sharing_busy_cores():
+            fit(run, on_validation)
+            return training.distributed.on_rank_zero(lambda: training.finish(run))
 
-    choose_threads()
-    with showing_log(), training.distributed.process_group():
+    with environment_for_torch(), showing_log(), training.distributed.process_group():
         return training.launch(fit_and_score, preset, config, settings, out, resume, seeds)
 
 
@@ -54,23 +54,24 @@ def fit(run: training.Run, on_validation: training.Callback | None = None) -> No
     progress = run.progress
     timer = training.CheckpointTimer(run.config.training.checkpoint_minutes)
     curves = training.LiveCurves(run)
-    with on_signals(timer.note_signal), closing(curves), closing(run.trainer.replay):
+    with on_signals(timer.note_signal), closing(curves):
         while not run.is_over:
             train_loss = train_steps(run, timer, curves)
             started = time.perf_counter()
             scores = training.distributed.on_rank_zero(lambda: training.validate(run, run.model))
             stop_unless_finite(train_loss + scores["val_loss"], run)
-            row = progress.add_row(time.perf_counter() - started, train_loss=train_loss, **scores)
+            seconds = time.perf_counter() - started
+            row = progress.add_row(seconds, train_loss=train_loss, **scores)
             run.save_validated()
             curves.add(progress.step, row)
             log.info(training.describe_validation(run))
             run.report_to(on_validation)
             timer.saved()
-    if progress.step < progress.total_steps:
-        reason = f"no better model since epoch {run.best['epoch']}"
-        log.info(
-            f"Stopping early: {'on_validation returned True' if progress.is_stopped else reason}."
-        )
+    run.trainer.free_memory()
+    if progress.is_stopped:
+        log.info("Stopping early: on_validation returned True.")
+    elif progress.step < progress.total_steps:
+        log.info(f"Stopping early: no better model since epoch {run.best['epoch']}.")
 
 
 def train_steps(
@@ -85,9 +86,9 @@ def train_steps(
                 stop_unless_finite(meter.read(), run)
                 run.save_checkpoint()
                 timer.saved()
-            step = progress.step
-            total_steps = progress.total_steps
-            rate = learning_rate(run.config, step, total_steps, progress.warm_from)
+            rate = learning_rate(
+                run.config, progress.step, progress.total_steps, progress.warm_from
+            )
             loss, tokens = run.trainer.step(batch, rate)  # forward, loss, backward, update
             meter.add(loss, tokens)
             stop_unless_finite(meter.loss, run)
@@ -98,13 +99,15 @@ def train_steps(
 
 
 def stop_unless_finite(loss: float, run: training.Run) -> None:
-    if not math.isfinite(loss):
+    if math.isfinite(loss):
+        return
+    kept = "No epoch had ended, so there is no model."
+    if run.progress.history:
         kept = f"The last good model is in {run.folder.model}."
-        raise DolmetschError(
-            f"The loss is not finite ({loss}) by step {run.progress.step}, so the run has stopped. "
-            f"{kept if run.progress.history else 'No epoch had ended, so there is no model.'} "
-            "Try a lower --learning-rate, or --precision fp32."
-        )
+    raise DolmetschError(
+        f"The loss is not finite ({loss}) by step {run.progress.step}, so the run has stopped. "
+        f"{kept} Try a lower --learning-rate, or --precision fp32."
+    )
 
 
 def main() -> None:

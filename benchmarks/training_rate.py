@@ -22,7 +22,7 @@ from model import TranslationModel
 from training.settings.flags import parse_flags
 from training.settings.gathering import gather_settings
 from utils.devices import choose_device, choose_dtype
-from utils.process import set_up_torch
+from utils.process import keep_freed_memory
 
 TRAIN = Path(__file__).resolve().parent.parent / "train.py"
 SHAPES = [(1024, 1024, 1024), (2048, 2048, 2048), (4096, 4096, 4096), (3000, 192, 512)]
@@ -69,7 +69,7 @@ def main() -> None:
     out = flags.pop("out", None)
     settings = gather_settings(flags.pop("preset", None), flags.pop("config", None), flags)
     config = settings.resolve()
-    set_up_torch()
+    keep_freed_memory()
     before = matmul_rate(config)
     with tempfile.TemporaryDirectory() as scratch:
         run = out or Path(scratch)

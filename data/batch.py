@@ -44,6 +44,9 @@ class Batch:
         """The number of target tokens that are predicted. The batch must be on the CPU."""
         return int((self.tgt[:, 1:].numpy() != PAD).sum())
 
+    def tensors(self) -> list[Tensor]:
+        return list(vars(self).values())
+
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
         """Apply a function to each field."""
         return replace(self, **{name: function(tensor) for name, tensor in vars(self).items()})

@@ -165,6 +165,21 @@ def possible_configs(config: Config) -> Iterator[Config]:
     return (config.updated(corpus=chosen) for chosen in islice(product(*choices), 16))
 
 
+def as_one_optimizer(optimizers: list[dict[str, Any]]) -> dict[str, Any]:
+    """Join the states of the separate optimizers that a run had up to version 8."""
+    state: dict[int, Any] = {}
+    groups: list[dict[str, Any]] = []
+    for optimizer in optimizers:
+        first = sum(len(group["params"]) for group in groups)
+        state |= {first + index: values for index, values in optimizer["state"].items()}
+        for group in optimizer["param_groups"]:
+            indices = [first + index for index in group["params"]]
+            groups.append(
+                group | {"params": indices, "lr": float(group["lr"]), "capturable": False}
+            )
+    return {"state": state, "param_groups": groups}
+
+
 def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The content of a checkpoint.pt, as the current version has it."""
     state = dict(stored)
@@ -188,6 +203,7 @@ def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
             progress[f"recent_{name}"] = progress.pop(f"epoch_{name}", 0)
     if version < 9:
         progress = state["progress"] = dict(state["progress"])
+        state["optimizer"] = as_one_optimizer(state.pop("optimizers"))
         progress["code_digests"] = list(progress["commits"])
         if steps := progress.get("warm_from"):
             progress["extended_from"] = [{"epochs": None, "max_steps": steps, "minutes": None}]

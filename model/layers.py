@@ -1,9 +1,14 @@
 """Small parts that the architectures share: embeddings, dropout and initialisation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
+
+# Without it, `Dropout` is torch's own, and the two conversions below do nothing.
+SHORTCUTS = ContextVar("shortcuts", default=False)
 
 
 class TokenEmbedding(nn.Embedding):
@@ -29,11 +34,23 @@ class TokenEmbedding(nn.Embedding):
         self.weight[list(vectors)] = rows
 
 
+@contextmanager
+def taking_shortcuts() -> Iterator[None]:
+    """Turn this file's speed tricks on, as the fast training step does."""
+    token = SHORTCUTS.set(True)
+    try:
+        yield
+    finally:
+        SHORTCUTS.reset(token)
+
+
 def in_autocast_format(inputs: Tensor) -> Tensor:
     """Convert a tensor once, where autocast would convert it for each of its matrix products."""
     device = inputs.device.type
     is_mixed = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
-    return inputs.to(torch.get_autocast_dtype(device)) if is_mixed else inputs
+    if is_mixed and SHORTCUTS.get():
+        return inputs.to(torch.get_autocast_dtype(device))
+    return inputs
 
 
 def as_residual_stream(inputs: Tensor) -> Tensor:
@@ -51,7 +68,7 @@ def xavier_init(*modules: nn.Module) -> None:
 
 class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.training and self.p > 0 and inputs.is_cpu:
+        if self.training and self.p > 0 and inputs.is_cpu and SHORTCUTS.get():
             return dropout_from_bytes(inputs, self.p)
         return super().forward(inputs)
 

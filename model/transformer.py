@@ -42,12 +42,13 @@ class AddAndNorm(nn.LayerNorm):
 
     def before(self, x: Tensor) -> Tensor:
         """Return the block's input."""
-        return in_autocast_format(x if self.post_norm else self.forward(x))
+        return in_autocast_format(x if self.post_norm else self(x))
 
     def after(self, x: Tensor, change: Tensor) -> Tensor:
         """Add the block's output to x."""
         x = x + self.dropout(change)
-        return self.forward(x) if self.post_norm else x
+        outputs: Tensor = self(x) if self.post_norm else x
+        return outputs
 
 
 class EncoderLayer(nn.Module):

@@ -8,11 +8,24 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
-from helpers import ROOT, copy_source, edit, history_of, needs_simulator, results_of, run_python
+import torch
+from helpers import (
+    ROOT,
+    TORCHRUN,
+    copy_source,
+    edit,
+    history_of,
+    needs_simulator,
+    results_of,
+    run_python,
+    write_lines,
+    write_pairs,
+)
 
 import translate
 from benchmarks.results_table import read_runs, table
 from config import VERSION
+from data import load_sample
 from train import train
 
 PAGES = [
@@ -95,7 +108,7 @@ def apply_diff(diff, folder):
 def test_the_recipes_add_a_ratio_a_loss_a_metric_and_an_architecture(tmp_path):
     copy_source(tmp_path)
     recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
-    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2] * 5
+    assert [len(set(re.findall(r"(?m)^--- (\S+)", diff))) for diff in recipes] == [2] * 7
     for diff in recipes:
         apply_diff(diff, tmp_path)
     flags = "--data sample --tokens subwords --hidden-size 16 --max-steps 3 --beam-size 1 --out run"
@@ -113,6 +126,51 @@ def test_the_recipes_add_a_ratio_a_loss_a_metric_and_an_architecture(tmp_path):
     assert run_python("-c", program.format(settings), cwd=tmp_path).returncode == 0
     (forced,), (free,) = (history_of(tmp_path / ratio) for ratio in ("1.0", "0.0"))
     assert free["train_loss"] > forced["train_loss"] + 0.1
+
+
+WEIGHTED = """from inference import Translator
+from train import train
+def stop(row): return row["epoch"] == 2
+settings = dict(data="pairs.tsv", preset="lstm", hidden_size=32, epochs=5, beam_size=1)
+settings |= dict(sentence_weights="weights.txt", encoder_penalty=0.01, realign=False)
+train(out="whole", **settings)
+train(out="resumed", on_validation=stop, **settings)
+train(resume="resumed")
+print(*Translator("whole", raw=True).translate(["Der Hund sieht die Katze."]))
+"""
+
+
+@pytest.mark.slow
+def test_sentence_weights_follow_their_lines_through_cleaning_resuming_and_torchrun(tmp_path):
+    """Two of three pairs have a wrong target and the weight 0. Others are dropped by cleaning."""
+    copy_source(tmp_path)
+    recipes = re.findall(r"```diff\n(.*?)```", page("walkthrough.md"), re.DOTALL)
+    for diff in (recipes[1], recipes[3]):
+        assert len(re.findall(r"(?m)^\+", diff)) <= 20
+        apply_diff(diff, tmp_path)
+    rows = []
+    for number, (source, target) in enumerate(list(load_sample().train.pairs())[:300]):
+        rows += [("Leer.", "", 0)] * (number % 7 == 0)
+        rows += [(source, target, 1)]
+        rows += [(source, f"{word} {target}", 0) for word in ("Wrong", "False")]
+    write_pairs(tmp_path / "pairs.tsv", [row[:2] for row in rows])
+    write_lines(tmp_path / "weights.txt", [row[2] for row in rows])
+    done = run_python("-c", WEIGHTED, cwd=tmp_path)
+    assert done.stdout.startswith("The "), done.stdout + done.stderr
+    whole, resumed = (
+        torch.load(tmp_path / n / "checkpoint.pt")["model"] for n in ("whole", "resumed")
+    )
+    torch.testing.assert_close(whole, resumed, atol=0, rtol=0)
+
+    if sys.platform == "linux":
+        flags = "train.py --data pairs.tsv --preset lstm --hidden-size 32 --max-steps 3 --dropout 0"
+        flags += " --sentence-weights weights.txt --encoder-penalty 1 --no-realign --beam-size 1"
+        for out, launcher in (("one", ()), ("two", TORCHRUN)):
+            arguments = *launcher, *flags.split(), "--precision", "fp32", "--out", out
+            done = run_python(*arguments, cwd=tmp_path, GLOO_SOCKET_IFNAME="lo")
+            assert done.returncode == 0, done.stderr
+        (one,), (two,) = (history_of(tmp_path / out) for out in ("one", "two"))
+        assert two["train_loss"] == pytest.approx(one["train_loss"], rel=1e-3)
 
 
 COPYING = """import torch
@@ -159,7 +217,9 @@ def test_the_examples_of_translating_run(tmp_path, monkeypatch, command, capsys)
 
 RECIPE_SETTINGS = [
     {"teacher_forcing_ratio": 0.0},  # any other ratio draws a number for each padded position
+    {"sentence_weights": "weights.txt"},
     {"z_loss": 0.1},
+    {"encoder_penalty": 1.0},
     {"select_by": "exact"},
     {"encoder": "bag"},
     {"preset": "transformer", "copy_gate": True, "augment": 0.0},
@@ -189,6 +249,7 @@ def test_each_recipe_trains_on_a_gpu_as_it_does_without_replay(tmp_path):
     assert len(recipes) == len(RECIPE_SETTINGS)
     for diff in recipes:
         apply_diff(diff, tmp_path)
+    write_lines(tmp_path / "weights.txt", [line % 3 for line in range(150)])
     program = WITH_AND_WITHOUT_REPLAY.format(RECIPE_SETTINGS)
     done = run_python("-c", program, cwd=tmp_path, PYTHONPATH=str(ROOT / "tests"))
     assert done.returncode == 0, done.stderr

@@ -3,9 +3,19 @@
 import shutil
 
 import pytest
-from helpers import FIXTURES, ROOT, copy_source, edit, needs_simulator, run_python, write_lines
+from helpers import (
+    FIXTURES,
+    ROOT,
+    copy_source,
+    edit,
+    needs_simulator,
+    run_python,
+    same_weights,
+    write_lines,
+)
 
 from data import load_sample
+from inference import load_model
 
 SIMULATOR = ROOT / "tests" / "simulated_gpu.py"
 pytestmark = needs_simulator
@@ -29,7 +39,7 @@ def test_the_slow_cuda_tests_pass():
 
 
 @pytest.mark.slow
-def test_an_older_gpu_trains_in_fp16():
+def test_an_older_gpu_trains_each_preset():
     done = cuda_tests(ROOT, "-k", "preset_trains", SIMULATED_CAPABILITY="7.5")
     assert done.returncode == 0 and "9 passed" in done.stdout, done.stdout
 
@@ -39,7 +49,7 @@ def test_an_older_gpu_trains_in_fp16():
     ("file", "right", "wrong", "message"),
     [
         ("model/cells.py", "arange(batch, device=inputs.device)", "arange(batch)", "same device"),
-        ("training/step.py", "total += loss.detach()", "total += loss.item()", "synchronizing"),
+        ("training/step.py", "(loss.detach())", "(loss.detach() * bool(loss))", "synchronizing"),
     ],
 )
 def test_a_planted_mistake_fails(file, right, wrong, message, tmp_path):
@@ -48,6 +58,16 @@ def test_a_planted_mistake_fails(file, right, wrong, message, tmp_path):
     edit(tmp_path / file, right, wrong)
     done = cuda_tests(tmp_path, "-k", "preset_trains and gru")
     assert "1 failed" in done.stdout and message in done.stdout
+
+
+@pytest.mark.slow
+def test_a_second_gpu_is_trained_as_the_first_is(tmp_path):
+    flags = ["--data", "sample", "--hidden-size", 16, "--max-steps", 12, "--beam-size", 1]
+    for index in "01":
+        run = "--device", f"cuda:{index}", "--out", tmp_path / index
+        done = run_python(SIMULATOR, "train.py", *flags, *run, cwd=ROOT, SIMULATED_INDEX=index)
+        assert done.returncode == 0 and "not replayed" not in done.stderr, done.stderr
+    assert same_weights(*(load_model(tmp_path / index).network for index in "01"))
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 from . import distributed as distributed
+from .fast.trainer import FastTrainer as FastTrainer
 from .runs.checkpoint import CheckpointTimer as CheckpointTimer
 from .runs.launch import dry_run as dry_run
 from .runs.launch import launch as launch

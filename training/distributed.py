@@ -2,6 +2,11 @@
 
 Every process holds the whole model, and takes its share of the rows of the same batch. So all
 take equally many steps, and an update is the one that a single process would make.
+
+DistributedDataParallel is not used. It would wrap the model, so that `model.start` and the weights'
+names change. It averages where a loss per token needs a sum, and it must be told about accumulation
+and unused weights. What it gains is to overlap the all-reduce with the backward pass, which matters
+little for models of this size. Here, the all-reduce is one visible line of the update.
 """
 
 import logging
@@ -16,7 +21,6 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from config import PAD
 from data.batch import Batch
 from utils.console import log
 from utils.devices import to_device
@@ -123,8 +127,8 @@ def copy_from_rank_zero(tensors: Iterable[Tensor]) -> None:
 
 def rows_of_this_process(batch: Batch) -> Batch:
     """Return this process's share of a batch. A single process gets all of it."""
-    if rank() >= len(batch.src):  # with no row left, a process still needs gradients to send
-        return Batch.of(batch.src[:1], torch.full_like(batch.tgt[:1], PAD))
+    if len(batch.src) < world_size():  # with no row left, a process still needs gradients to send
+        batch = batch.padded(world_size(), max(batch.src.size(1), batch.tgt.size(1)))
     return batch.select(slice(rank(), None, world_size()))
 
 
@@ -139,15 +143,26 @@ def local_rank_zero_first() -> Iterator[None]:
 
 
 @contextmanager
-def separate_random_numbers() -> Iterator[None]:
-    """Give each process its own dropout masks, seeded from the generator that all share.
+def separate_cpu_generator() -> Iterator[None]:
+    """Give each process its own random numbers for a step, seeded from the generator all share.
 
     So rank zero's checkpoint serves them all.
     """
     if world_size() == 1:
         yield
         return
-    seed = int(torch.randint(2**31, ())) + rank()
+    seed = seed_of_this_process()
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         yield
+
+
+def separate_gpu_generator(device: torch.device) -> None:
+    """Do the same for a GPU, but only once: each new seed makes cuDNN rebuild its dropout state."""
+    if world_size() > 1 and device.type == "cuda":
+        with torch.random.fork_rng(devices=[]):
+            torch.cuda.manual_seed_all(seed_of_this_process())
+
+
+def seed_of_this_process() -> int:
+    return int(torch.randint(2**31, ())) + rank()

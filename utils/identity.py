@@ -12,7 +12,15 @@ from config import CORPUS_PATHS, CORPUS_SETTINGS, LENGTHS, VOCAB_SIZES, Config
 Record = Mapping[str, Any]  # the content of a results.json, or the part of it that `Run.record` has
 
 # These cannot change what a run learns, apart from rounding and the numbers that it draws.
-INCIDENTAL = ("device", "log_every", "checkpoint_minutes", "tensorboard", "replay", "with_edits")
+INCIDENTAL = (
+    "device",
+    "log_every",
+    "checkpoint_minutes",
+    "tensorboard",
+    "replay",
+    "plain_step",
+    "with_edits",
+)
 # These say where text is found. The text itself is identified by its content.
 LOCATIONS = (*CORPUS_PATHS, "tokenizer", "teacher", "back_translate", "back_model")
 NOT_IN_RECIPE = {"seed", "revision", "early_rules", *INCIDENTAL, *LOCATIONS, *VOCAB_SIZES}

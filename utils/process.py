@@ -1,6 +1,7 @@
 """All settings that hold for the whole process: threads, memory, kernel caches and TF32.
 
 A command calls `set_up_command` first of all. `set_up_torch` follows if it comes to use torch.
+As a library, dolmetsch leaves the process as it found it.
 """
 
 import atexit
@@ -13,8 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from utils.console import set_up_console
@@ -22,6 +22,7 @@ from utils.console import set_up_console
 # Threads spin for as long as GNU's and LLVM's OpenMP do by default. "passive" applies only while
 # there are more threads than cores, which `sleep_between_operators` brings about.
 WAITING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}
+WATCHER = "share_busy_cores"  # the name of its thread
 WATCH_SECONDS = 0.2
 TOLERATED_SHORTAGE = 0.5  # of a core; below it, spinning is still the faster way to wait
 MOST_KEPT_SHAPES = 140  # the kernels of each take 6 to 10 MB
@@ -29,6 +30,8 @@ MOST_KEPT_SHAPES = 140  # the kernels of each take 6 to 10 MB
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"} - os.environ.keys()
 QUOTA = Path("/sys/fs/cgroup/cpu.max")
 CPU_TIMES = Path("/proc/stat")
+
+_is_torch_to_be_set_up = threading.Event()
 
 
 def set_up_command() -> None:
@@ -38,6 +41,7 @@ def set_up_command() -> None:
     os.environ.pop("MPLBACKEND", None)  # a notebook's may be missing, and no command needs one
     gc.set_threshold(50_000)  # each full collection walks through all of torch and spaCy
     atexit.register(gc.freeze)
+    _is_torch_to_be_set_up.set()
 
 
 def choose_threads() -> None:
@@ -50,49 +54,80 @@ def choose_threads() -> None:
         os.environ.update(WAITING)
 
 
-@cache
+@contextmanager
+def environment_for_torch() -> Iterator[None]:
+    """Set the variables that torch reads only once, and put the caller's back afterwards."""
+    names = ("OMP_NUM_THREADS", *WAITING, *KERNEL_CACHES)
+    before = {name: os.environ[name] for name in names if name in os.environ}
+    choose_threads()
+    try:
+        yield
+    finally:
+        for name in names:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
 def set_up_torch() -> None:
+    """Change torch's switches and the allocator, once, if this process is one of our commands."""
+    if not _is_torch_to_be_set_up.is_set():
+        return
+    _is_torch_to_be_set_up.clear()
     import torch
 
     torch.backends.cudnn.allow_tf32 = False  # by default, cuDNN rounds fp32 to TF32
     keep_freed_memory()
-    if torch.get_num_threads() > 1 and CPU_TIMES.is_file():
-        threading.Thread(target=share_busy_cores, args=[torch.get_num_threads()]).start()
+    until_exit = ExitStack()
+    until_exit.enter_context(sharing_busy_cores())
+    atexit.register(until_exit.close)
 
 
 @contextmanager
-def allowing_tf32(is_allowed: bool) -> Iterator[None]:
-    """Let cuDNN's RNNs round fp32 to TF32 for a while, as suits a step in mixed precision."""
-    from torch.backends import cudnn
+def sharing_busy_cores() -> Iterator[None]:
+    """Run `share_busy_cores` beside a block, unless it is running already or is of no use."""
+    import torch
 
-    before = cudnn.allow_tf32
-    cudnn.allow_tf32 = is_allowed
+    threads = torch.get_num_threads()
+    is_running = any(thread.name == WATCHER for thread in threading.enumerate())
+    if is_running or threads == 1 or not CPU_TIMES.is_file():
+        yield
+        return
+    stop = threading.Event()
+    watcher = threading.Thread(None, share_busy_cores, WATCHER, (threads, stop), daemon=True)
+    watcher.start()
     try:
         yield
     finally:
-        cudnn.allow_tf32 = before
+        stop.set()
+        watcher.join()
 
 
-def share_busy_cores(threads: int) -> None:
+def share_busy_cores(threads: int, stop: threading.Event) -> None:
     """Make torch's threads sleep between operators whenever other programs need their cores.
 
     A thread that spins is quickest to start on the next operator. But if its partner has lost its
     core to another program, it spins in vain, hundreds of times in a step. Using fewer threads
     would help too, but would make the rounding, and so the results, depend on the machine's load.
     """
-    main = threading.main_thread()
     cores = len(allowed_cores())
-    while main.is_alive():
+    spare_cores = max(cores - threads, 0)
+    sleepers: list[threading.Thread] = []
+    while True:
         started = time.monotonic()
         before = seconds_of_other_programs()
-        main.join(WATCH_SECONDS)
+        if stop.wait(WATCH_SECONDS):
+            break
         load = (seconds_of_other_programs() - before) / (time.monotonic() - started)
-        if main.is_alive() and load - max(cores - threads, 0) > TOLERATED_SHORTAGE:
+        sleepers = [sleeper for sleeper in sleepers if sleeper.is_alive()]
+        if load - spare_cores > TOLERATED_SHORTAGE:
             for _ in range(math.ceil(cores / (threads - 1))):
-                threading.Thread(target=sleep_between_operators).start()
+                sleepers.append(threading.Thread(target=sleep_between_operators, args=[stop]))
+                sleepers[-1].start()
+    for sleeper in sleepers:
+        sleeper.join()
 
 
-def sleep_between_operators() -> None:
+def sleep_between_operators(stop: threading.Event) -> None:
     """Keep a spare team of OpenMP threads for a while.
 
     GNU OpenMP stops spinning while it has more threads than cores (see GOMP_SPINCOUNT in its
@@ -101,7 +136,7 @@ def sleep_between_operators() -> None:
     import torch
 
     torch.ones(1 << 17)  # large enough to be filled by several threads
-    threading.main_thread().join(1.5 * WATCH_SECONDS)
+    stop.wait(1.5 * WATCH_SECONDS)
 
 
 def keep_freed_memory() -> None:

@@ -13,7 +13,7 @@ from data.batching import batch_bounds, pad
 from inference.engines.interface import EncodedPair
 from inference.search.beam import Searchable
 from inference.search.penalties import length_divisor, uncovered
-from utils.devices import batch_factor, in_fitting_parts, to_device
+from utils.devices import batch_factor, split_on_out_of_memory, to_device
 
 BATCH_TOKENS = 250  # each has a row of logits, and together they should fit in a CPU's cache
 
@@ -31,10 +31,11 @@ def force(
 ) -> list[ForcedScore]:
     """Score pairs as the search would, in batches of like lengths."""
     lengths = [max(map(len, pair)) for pair in pairs]
-    order, by_row = sorted(range(len(pairs)), key=lengths.__getitem__), dict[int, ForcedScore]()
+    order = sorted(range(len(pairs)), key=lengths.__getitem__)
+    by_row = dict[int, ForcedScore]()
     for start, end in batch_bounds(sorted(lengths), BATCH_TOKENS * batch_factor(device)):
         batch = [pairs[row] for row in order[start:end]]
-        scores = in_fitting_parts(partial(force_batch, model, config, device), batch)
+        scores = split_on_out_of_memory(partial(force_batch, model, config, device), batch)
         by_row.update(zip(order[start:end], scores, strict=True))
     return [by_row[row] for row in range(len(pairs))]
 
@@ -45,7 +46,8 @@ def force_batch(
 ) -> list[ForcedScore]:
     src, tgt = (to_device(pad(side), device) for side in zip(*pairs, strict=True))
     log_probs, state = model.step(tgt[:, :-1], model.start(src))
-    is_real, attention = tgt[:, 1:] != PAD, state.attention
+    is_real = tgt[:, 1:] != PAD
+    attention = state.attention
     chosen = log_probs.gather(2, tgt[:, 1:, None])[:, :, 0].masked_fill(~is_real, 0)
     divisors = length_divisor(is_real.sum(1), config.length_penalty, config.length_formula)
     scores = chosen.sum(1) / divisors
@@ -55,7 +57,8 @@ def force_batch(
     weights = None if attention is None else attention.cpu().numpy()
     results = []
     for row, (score, token_scores) in enumerate(zip(scores.tolist(), chosen.tolist(), strict=True)):
-        columns, rows = len(pairs[row][0]), len(pairs[row][1]) - 1
+        columns = len(pairs[row][0])
+        rows = len(pairs[row][1]) - 1
         looked = None if weights is None else weights[row, :rows, :columns]
         results.append(ForcedScore(score, token_scores[:rows], looked))
     return results

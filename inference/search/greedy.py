@@ -5,6 +5,7 @@ from torch import Tensor
 from config import BOS, EOS, PAD
 from inference.search.beam import beam_search
 from model import TranslationModel
+from utils.devices import evaluating
 
 
 def greedy_decode(
@@ -22,10 +23,9 @@ def greedy_decode_batch(
 ) -> list[list[int]]:
     """Decode each row greedily and without dropout, up to twice its source's length."""
     src = src.to(model.classifier.weight.device)
-    was_training = model.training
-    try:
+    with evaluating(model):
         beams = beam_search(
-            model.eval(),
+            model,
             src,
             beam_size=1,
             min_length=0,
@@ -33,6 +33,4 @@ def greedy_decode_batch(
             start_symbol=start_symbol,
             end_symbol=end_symbol,
         )
-    finally:
-        model.train(was_training)
     return [best.indices for (best,) in beams]

@@ -27,6 +27,9 @@ from utils.run_folder import RunFolder
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
+# Python's arguments for two processes on loopback
+TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
+TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
 
 # Every preset, every attention kind with and without input feeding, and some odd couples.
 ARCHITECTURES = {name: asdict(preset.model) for name, preset in PRESETS.items()} | {

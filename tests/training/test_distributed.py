@@ -9,7 +9,7 @@ import sys
 
 import pytest
 import torch
-from helpers import ROOT, checkpoint_of, write_pairs
+from helpers import ROOT, TORCHRUN, checkpoint_of, write_pairs
 from torch.testing import assert_close
 
 import train as script
@@ -20,8 +20,6 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface"),
 ]
 
-TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
-TORCHRUN += "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
 LAYER_DROP = {"layers": 3, "layerdrop": 0.5}
 
 
@@ -59,8 +57,8 @@ def test_two_processes_give_the_updates_of_one(flags, command, tmp_path):
     one, two = (checkpoint_of(tmp_path / name) for name in ("one", "two"))
     assert_close(two.trainer["model"], one.trainer["model"], atol=1e-4, rtol=0)
     # Muon and AdamW hide a gradient's size, but their averages show it.
-    for ours, theirs in zip(two.trainer["optimizers"], one.trainer["optimizers"], strict=True):
-        assert_close(ours["state"], theirs["state"], atol=1e-6, rtol=1e-3)
+    states = (checkpoint.trainer["optimizer"]["state"] for checkpoint in (two, one))
+    assert_close(*states, atol=1e-6, rtol=1e-3)
     assert two.progress.history[0]["train_loss"] == pytest.approx(
         one.progress.history[0]["train_loss"]
     )

@@ -9,8 +9,7 @@ from torch.testing import assert_close
 
 from config import BOS, EOS, PAD, UNK, TrainingConfig
 from training import Trainer
-from training.loss import logits_loss
-from training.step import drop_tokens, with_noise
+from training.loss import augment_batch, drop_tokens, token_losses
 
 BATCH = random_sentences([5, 1, 8]), random_sentences([6, 7, 2], seed=1)
 
@@ -38,9 +37,9 @@ def test_token_dropout_hides_its_share_of_the_words_and_no_special():
 
 def test_each_pass_has_noise_of_its_own():
     torch.manual_seed(0)
-    first, second = with_noise(BATCH[0], TrainingConfig(token_dropout=0.5, consistency=1.0)).chunk(
-        2
-    )
+    first, second = augment_batch(
+        BATCH[0], TrainingConfig(token_dropout=0.5, consistency=1.0)
+    ).chunk(2)
     assert not torch.equal(first, second)
     assert all(((copy == BATCH[0]) | (copy == UNK)).all() for copy in (first, second))
 
@@ -52,7 +51,10 @@ def test_the_consistency_loss_is_half_of_r_drops():
     paper = sum(cross_entropy(own, labels, reduction="sum") for own in logits)
     paper += 5 / 2 * (kl_divergence(p, q) + kl_divergence(q, p)).sum()
     assert_close(
-        logits_loss(logits, labels, TrainingConfig(label_smoothing=0.0, consistency=5.0)), paper / 2
+        token_losses(
+            logits, labels[None], TrainingConfig(label_smoothing=0.0, consistency=5.0)
+        ).sum(),
+        paper / 2,
     )
 
 
@@ -62,8 +64,8 @@ def test_in_bf16_its_gradients_are_near_those_in_fp32(sharpness, error):
     config = TrainingConfig(consistency=5.0)
     with torch.autocast("cpu", torch.bfloat16):
         logits = classifier(outputs)
-    ours = logits_loss(logits, labels, config)
-    plain = logits_loss(classifier(outputs), labels, config)
+    ours = token_losses(logits, labels[None], config).sum()
+    plain = token_losses(classifier(outputs), labels[None], config).sum()
     assert ours.item() == pytest.approx(plain.item(), rel=error / 5)
     gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
     for left, right in zip(*gradients, strict=True):
@@ -91,7 +93,6 @@ def test_they_act_on_a_step_and_not_on_validation(architecture):
 
 def test_they_read_nothing_back_from_the_device():
     trainer = trainer_for("transformer", token_dropout=0.1, consistency=5.0)
-    trainer.forward.selects = False  # as on a GPU
     with Operators() as operators:
         trainer.step(BATCH, 0.01)
     assert operators.waiting == []

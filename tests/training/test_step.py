@@ -5,13 +5,21 @@ from itertools import pairwise
 
 import pytest
 import torch
-from helpers import ATTENDING, Operators, memory_for, random_model, random_sentences, same_weights
+from helpers import (
+    ATTENDING,
+    ROOT,
+    Operators,
+    memory_for,
+    random_model,
+    random_sentences,
+    same_weights,
+)
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
 from config import PAD, TrainingConfig
-from training import Trainer
-from training.loss import logits_loss
+from training import FastTrainer, Trainer
+from training.loss import token_losses
 from training.optimizers import NEWTON_SCHULZ, Muon, orthogonalize
 from training.schedule import linear_rate
 
@@ -26,11 +34,11 @@ def trainer_for(architecture, dtype=torch.float32, **settings):
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_loss_equals_cross_entropy(smoothing):
     torch.manual_seed(0)
-    logits, labels = torch.randn(400, 30, requires_grad=True), torch.randint(30, (400,))
-    ours = logits_loss(logits[None], labels, TrainingConfig(label_smoothing=smoothing))
-    plain = cross_entropy(logits, labels, None, None, PAD, None, "sum", smoothing)
+    logits, labels = torch.randn(20, 9, 30, requires_grad=True), torch.randint(30, (20, 9))
+    ours = token_losses(logits, labels, TrainingConfig(label_smoothing=smoothing))
+    plain = cross_entropy(logits.mT, labels, None, None, PAD, None, "none", smoothing)
     assert_close(ours, plain)
-    assert_close(torch.autograd.grad(ours, logits), torch.autograd.grad(plain, logits))
+    assert_close(*(torch.autograd.grad(losses.sum(), logits) for losses in (ours, plain)))
 
 
 @pytest.mark.parametrize("sharpness", [1, 30])
@@ -40,7 +48,7 @@ def test_the_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
     labels, classifier = torch.randint(PAD + 1, 30, (len(outputs),)), torch.nn.Linear(8, 30)
     with torch.autocast("cpu", torch.bfloat16):
         logits = classifier(outputs)
-    ours = logits_loss(logits[None], labels, TrainingConfig())
+    ours = token_losses(logits[None], labels[None], TrainingConfig()).sum()
     plain = cross_entropy(classifier(outputs), labels, reduction="sum", label_smoothing=0.1)
     assert ours.item() == pytest.approx(plain.item(), rel=0.002)
     gradients = (torch.autograd.grad(x, [outputs, *classifier.parameters()]) for x in (ours, plain))
@@ -48,16 +56,15 @@ def test_the_loss_in_bf16_is_near_cross_entropy_in_fp32(sharpness):
         assert (left - right).norm() < 0.03 * right.norm()
 
 
-def test_a_residual_stream_in_bf16_gives_nearly_the_gradient_of_one_in_fp32(monkeypatch):
-    def stream_and_gradient():
+def test_a_residual_stream_in_bf16_gives_nearly_the_gradient_of_one_in_fp32():
+    def stream_and_gradient(kind):
         model, streams = random_model("transformer", dropout=0.0), []
         model.seq2seq.register_forward_hook(lambda _, inputs, outputs: streams.append(outputs))
-        Trainer(model, TrainingConfig(), CPU, torch.bfloat16).step(BATCH, 0.0)
+        kind(model, TrainingConfig(), CPU, torch.bfloat16).step(BATCH, 0.0)
         return streams[-1].dtype, torch.cat([w.grad.flatten() for w in model.parameters()])
 
-    dtype, ours = stream_and_gradient()
-    monkeypatch.setattr("model.transformer.as_residual_stream", lambda inputs: inputs)
-    plain_dtype, plain = stream_and_gradient()
+    dtype, ours = stream_and_gradient(FastTrainer)
+    plain_dtype, plain = stream_and_gradient(Trainer)
     assert (dtype, plain_dtype) == (torch.bfloat16, torch.float32)
     assert (ours - plain).norm() < 0.1 * plain.norm()
 
@@ -68,6 +75,76 @@ def test_the_loss_is_teacher_forced_and_ignores_padding(architecture):
     plain = cross_entropy(logits.mT, tgt[:, 1:], ignore_index=PAD, label_smoothing=0.1)
     trainer.model.train()
     assert trainer.mean_loss([BATCH]) == pytest.approx(plain.item())
+
+
+def test_the_fast_step_gives_the_plain_loss_and_gradients(architecture):
+    def result(kind, **options):
+        model = random_model(architecture, dropout=0.0)
+        trainer = kind(model, TrainingConfig(consistency=1.0), CPU, torch.float32, **options)
+        assert kind is Trainer or trainer.selection.skips_padding
+        return trainer.step(BATCH, 0.0), [weight.grad for weight in model.parameters()]
+
+    assert_close(result(FastTrainer, skips_padding=True), result(Trainer))
+
+
+def test_the_plain_step_imports_no_trick_and_has_torchs_dropout():
+    for name in ("step", "loss", "optimizers", "distributed"):
+        assert "import" in (source := (ROOT / f"training/{name}.py").read_text(encoding="utf-8"))
+        assert "training.fast" not in source
+    for kind, draw in ((Trainer, "bernoulli_"), (FastTrainer, "random_")):
+        trainer = kind(random_model("lstm"), TrainingConfig(), CPU, torch.float32)
+        with Operators() as operators:
+            trainer.step(BATCH, 0.01)
+        assert {"bernoulli_", "random_"} & set(operators.called) == {draw}
+
+
+@pytest.mark.parametrize("kind", [Trainer, FastTrainer])
+def test_forward_hooks_fire_on_every_module(architecture, kind):
+    model = random_model(architecture)
+    silent = {
+        module: name
+        for name, module in model.named_modules()
+        if not isinstance(module, torch.nn.ModuleList | torch.nn.Identity)
+    }
+
+    def note(module, *_):
+        silent.pop(module, None)
+
+    for module in silent:
+        module.register_forward_hook(note)
+    kind(model, TrainingConfig(), CPU, torch.float32).step(BATCH, 0.0)
+    assert list(silent.values()) == []
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+def test_the_optimizer_works_with_torchs_schedulers(optimizer):
+    scheduled = trainer_for("lstm", optimizer=optimizer, learning_rate=0.01)
+    scheduler = torch.optim.lr_scheduler.StepLR(scheduled.optimizer, step_size=1, gamma=0.5)
+    for _ in range(3):
+        scheduled.step(BATCH)
+        scheduler.step()
+    by_hand = trainer_for("lstm", optimizer=optimizer)
+    for rate in (0.01, 0.005, 0.0025):
+        by_hand.step(BATCH, rate)
+    assert same_weights(scheduled.model, by_hand.model)
+    scheduled.optimizer.zero_grad()
+    assert all(weight.grad is None for weight in scheduled.model.parameters())
+
+
+def test_the_optimizer_takes_a_further_group_also_as_a_copy():
+    optimizer = copy.deepcopy(trainer_for("lstm").optimizer)
+    extra = torch.zeros(3, requires_grad=True)
+    optimizer.add_param_group({"params": [extra], "lr": 0.5})
+    assert optimizer.step(lambda: extra.sum().backward() or 7) == 7
+    assert_close(extra.detach(), torch.full((3,), -0.5))
+    assert optimizer.state[extra]["step"] == 1
+
+
+def test_a_new_optimizer_is_not_silently_adamw():
+    config = TrainingConfig()
+    vars(config)["optimizer"] = "sgd"
+    with pytest.raises(ValueError, match="no case for --optimizer sgd"):
+        Trainer(random_model("lstm"), config, CPU, torch.float32)
 
 
 def test_gradients_are_clipped():
@@ -167,7 +244,6 @@ def test_in_fp16_an_overflow_in_one_gradient_skips_the_whole_step():
 @pytest.mark.parametrize("architecture", ATTENDING)
 def test_the_step_reads_nothing_back_from_the_device(architecture):
     trainer = trainer_for(architecture)
-    trainer.forward.selects = False  # as on a GPU
     with Operators() as operators:
         trainer.step(BATCH, 0.01)
     assert operators.waiting == []

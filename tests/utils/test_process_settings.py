@@ -39,12 +39,11 @@ def test_only_other_programs_on_the_allowed_cores_count_as_load(tmp_path, monkey
     ("threads", "load", "sleeps"), [(4, 0.2, False), (4, 1, True), (2, 2, False), (2, 3, True)]
 )
 def test_threads_sleep_only_if_other_programs_need_their_cores(threads, load, sleeps, monkeypatch):
-    main = Mock(is_alive=Mock(side_effect=[True, True, False]))
-    monkeypatch.setattr(process, "threading", Mock(threading, main_thread=lambda: main))
+    monkeypatch.setattr(process, "threading", Mock(threading))
     monkeypatch.setattr(process, "time", Mock(monotonic=count().__next__))
     monkeypatch.setattr(process, "seconds_of_other_programs", count(0, load).__next__)
     monkeypatch.setattr(process, "allowed_cores", lambda: set(range(4)))
-    process.share_busy_cores(threads)
+    process.share_busy_cores(threads, stop=Mock(wait=Mock(side_effect=[False, True])))
     all_threads = threads + process.threading.Thread.call_count * (threads - 1)
     assert (all_threads > 4) == sleeps
 
@@ -56,6 +55,41 @@ def test_a_users_own_way_of_waiting_is_kept(given, policy):
 utils.process.choose_threads()
 print(os.getenv("OMP_WAIT_POLICY"))"""
     assert run_python("-c", program, cwd=ROOT, **given).stdout.strip() == policy
+
+
+AS_A_LIBRARY = """import os, threading, torch
+torch.set_num_threads(2)
+{setting}
+from inference import Translator, load_model
+from train import train
+
+def state():
+    cudnn = torch.backends.cudnn
+    switches = torch.backends.fp32_precision, cudnn.rnn.fp32_precision, cudnn.conv.fp32_precision
+    threads = [thread for thread in threading.enumerate() if "tqdm" not in str(type(thread))]
+    ours = {{name: value for name, value in os.environ.items() if "TORCHINDUCTOR" not in name}}
+    return switches, threads, torch.get_num_threads(), ours
+
+before = state()
+train(data="sample", hidden_size=8, max_steps=1, beam_size=1, out="run")
+model = load_model("run")
+model.network.train().classifier.eval()
+translator = Translator(model)
+translator.translate("Der Hund sieht die Katze.")
+translator.score(["Der Hund."], ["The dog."])
+assert model.network.seq2seq.decoder.training and not model.network.classifier.training
+assert state() == before
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", ["", "torch.backends.fp32_precision = 'tf32'"])
+def test_the_library_leaves_the_process_and_the_models_mode_alone(setting, tmp_path, monkeypatch):
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        monkeypatch.delenv(name, raising=False)
+    program = AS_A_LIBRARY.format(setting=setting)
+    done = run_python("-c", program, cwd=tmp_path, PYTHONPATH=str(ROOT))
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.slow

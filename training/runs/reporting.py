@@ -20,6 +20,7 @@ from training.runs.checkpoint import Progress, Row
 from training.runs.run import Run
 from training.step import Trainer
 from utils.console import log
+from utils.devices import retry_on_out_of_memory
 from utils.errors import DolmetschError
 from utils.metrics import compute_bleu
 from utils.run_folder import RunFolder
@@ -63,7 +64,7 @@ class LiveCurves:
             self.writer.add_text("settings", textwrap.indent(settings, "    "), step + 1)
 
     def add_step(self, step: int, figures: Mapping[str, float]) -> None:
-        rate = self.trainer.rate
+        rate = self.trainer.optimizer.param_groups[0]["lr"]
         norm = self.trainer.gradient_norm
         self.add(step, {**figures, "learning_rate": rate, "gradient_norm": norm})
 
@@ -138,12 +139,12 @@ class Meter:
 
 def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:
     """A step's loss, and how well the model now predicts that batch when teacher-forced."""
-    predictions = trainer.replay.making_room_for(lambda: trainer.predict(batch))
+    predictions = retry_on_out_of_memory(lambda: trainer.predict(batch), trainer.free_memory)
     labels = batch.tgt[:, 1:]
     accuracy = float((predictions == labels)[labels != PAD].float().mean())
     words = predictions.masked_fill(predictions == UNK, -1)  # so that <UNK> earns no BLEU
     return (
-        f"loss {float(loss) / trainer.divisor(batch):.3f} a {trainer.config.loss_per}, "
+        f"loss {float(loss) / int(trainer.divisor(batch)):.3f} a {trainer.config.loss_per}, "
         f"token accuracy {accuracy:.4f}, "
         f"teacher-forced BLEU {compute_bleu(words.tolist(), labels.tolist()):.4f}"
     )

@@ -18,11 +18,12 @@ from training.runs.budget import with_length
 from training.runs.checkpoint import Checkpoint, load_checkpoint
 from training.runs.kept_files import with_kept_files
 from training.runs.run import Run
-from training.runs.setup import all_parts, make_trainer, prepare_device
+from training.runs.setup import all_parts, freeze_vectors, prepare_device
 from training.settings.gathering import Settings
 from training.settings.inherited import is_fine_tuning
 from training.settings.resuming import changes_of_command, refuse_other_run, resolve_resumed
 from training.step import Trainer
+from training.trainers import make_trainer
 from utils.commit import commit
 from utils.console import log
 from utils.errors import DolmetschError
@@ -67,7 +68,7 @@ def resume_run(
         log.info("The run is over. To extend it, raise --epochs, and --patience if it has one.")
     elif run.config != stored:
         run.save_checkpoint()
-    run.plan_shapes()
+    run.prepare_trainer()
     return run
 
 
@@ -87,6 +88,7 @@ def resumed_trainer(
             f"The code has been edited, so that the weights in {folder.checkpoint} no longer fit "
             f"the network. Undo the edit, or resume the run with the code in {folder.code}."
         )
+    freeze_vectors(model, config)
     trainer = make_trainer(model, config, device)
     trainer.load_state_dict(checkpoint.trainer)
     return trainer

@@ -21,7 +21,6 @@ from inference import TrainedModel, Translator, save_model
 from inference.engines.torch_engine import TorchEngine
 from inference.plain import PlainTranslator
 from training import distributed
-from training.fast.shapes import plan_shapes
 from training.runs.checkpoint import Checkpoint, Parent, Progress, Row
 from training.step import Trainer
 from utils.console import log
@@ -105,7 +104,7 @@ class Run:
         """Return the part of results.json that says which run this is."""
         progress = self.progress
         settings = progress.as_started(self.config).settings()
-        settings["softmax_share"] = self.trainer.forward.softmax_share  # as it was really used
+        settings["softmax_share"] = self.trainer.softmax_share  # as it was really used
         corpora = [part.corpus.digest() for part in self.loader.parts]
         parent_revision = self.parent and self.parent.revision
         return {
@@ -127,11 +126,8 @@ class Run:
         engine = TorchEngine([model], str(self.trainer.device))
         return PlainTranslator(model.text.for_direction(*direction), engine, SearchConfig(1))
 
-    def plan_shapes(self) -> None:
-        """Choose the shapes that batches are padded to, if steps are replayed."""
-        if self.trainer.replay.is_on:
-            shapes = self.loader.batch_shapes(self.progress.update_size)
-            self.trainer.replay.shapes = plan_shapes(shapes, self.progress.total_steps)
+    def prepare_trainer(self) -> None:
+        self.trainer.prepare(self.loader, self.progress.update_size, self.progress.total_steps)
 
     def rest_of_epoch(self) -> tuple[Iterator[Batch], int]:
         """The batches that are still to come, and how many a whole epoch has."""
@@ -193,11 +189,7 @@ class Run:
             + (f", in {processes} processes." if processes > 1 else "."),
             f"The model with the best validation {title(self.config.training.select_by)} is kept.",
         ]
-        if trainer.replay.is_on:
-            lines.append(
-                "Steps are replayed as CUDA graphs, so their Python code rarely runs. "
-                "Add --no-replay to use prints, hooks or a debugger."
-            )
+        lines += trainer.notes()
         if len(self.loader.parts) > 1:
             lines += [
                 f"  {part.config.data}, {' to '.join(part.direction)}: "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from statistics import fmean
 
 from data import CorpusLoader
@@ -12,7 +13,7 @@ from inference.plain import within_limit
 from model import TranslationModel
 from training.runs.checkpoint import Row
 from training.runs.run import Run
-from utils.devices import batch_factor
+from utils.devices import batch_factor, retry_on_out_of_memory
 from utils.languages import Direction
 from utils.metrics import bleu, chrf, compute_bleu
 
@@ -38,7 +39,8 @@ def validate(run: Run, model: TrainedModel, translated: Mapping[Direction, list[
 
     `translated` spares the search, if the model's translations are known already.
     """
-    return run.trainer.replay.making_room_for(lambda: validation_row(run, model, translated))
+    work = partial(validation_row, run, model, translated)
+    return retry_on_out_of_memory(work, run.trainer.free_memory)
 
 
 def validation_row(run: Run, model: TrainedModel, translated: Mapping[Direction, list[str]]) -> Row:

@@ -142,18 +142,23 @@ def test_tensorboard_gets_the_curves(tmp_path):
     assert 0 < rates[-1] < max(rates) and min(norms) > 0 and len(set(norms)) > 1
 
 
-@pytest.mark.parametrize("end_seconds", [0.0, 3.0, 30.0])
-def test_minutes_leave_time_for_each_epochs_end(end_seconds, tmp_path, monkeypatch):
-    """By a clock that only steps and epochs' ends move."""
-    run, clock = start_run(tiny_config("gru"), tmp_path), SimpleNamespace(now=0.0)
+@pytest.mark.parametrize(("end_seconds", "slow_steps"), [(0, 0), (3, 0), (30, 0), (3, 5)])
+def test_minutes_leave_time_for_each_epochs_end(end_seconds, slow_steps, tmp_path, monkeypatch):
+    """By a clock that only steps and epochs' ends move. Slow steps stand for recording graphs."""
+    run, clock = start_run(tiny_config("gru"), tmp_path), SimpleNamespace(now=0.0, steps=0)
+
+    def is_slow():
+        return 1 < clock.steps <= 1 + slow_steps
 
     def step(*_):
-        clock.now += 0.5
+        clock.steps += 1
+        clock.now += 0.5 + 4 * is_slow()
         return torch.zeros(()), 1
 
     monkeypatch.setattr(budget, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     monkeypatch.setattr(budget, "time_epoch_end", lambda _: end_seconds)
     monkeypatch.setattr(run.trainer, "step", step)
+    monkeypatch.setattr(run.trainer, "has_one_time_work", is_slow)
     steps = budget.steps_within(10, run)
     epochs = -(-steps // len(run.loader.batches("train")))
-    assert 0.93 * 600 < 0.5 * steps + epochs * end_seconds <= 600
+    assert 0.93 * 600 < 0.5 * steps + 4 * slow_steps + epochs * end_seconds <= 600
