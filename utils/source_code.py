@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import NamedTuple
 
 from utils.commit import ROOT
 from utils.files import hash_json
@@ -24,15 +23,11 @@ LIBRARY_FOLDERS = (
     *site.getsitepackages(),
 )
 RESOURCES = (".tsv", ".jinja")  # the files that lie beside the code, and that it reads
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")  # a statement's inner ones
 DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 # The text of each file that has been read, with the import that it belongs to.
 _texts: dict[Path, tuple[object, str]] = {}
-
-
-class Analysis(NamedTuple):
-    digest: str  # of a file's syntax tree, without its docstrings
-    imports: list[tuple[int, str]]  # each name, after the number of dots of a relative import
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,7 @@ class Code:
 
     def digest(self) -> str:
         """Return a hash that comments, docstrings and the layout do not change."""
-        return hash_json(sorted(analyze(text).digest for text in self.files.values()))
+        return hash_json(sorted(map(digest_of, self.files.values())))
 
     def as_zip(self) -> bytes:
         content = io.BytesIO()
@@ -114,7 +109,7 @@ def module_of(path: Path) -> ModuleType | None:
 def imported_files(importer: Path, text: str) -> set[Path]:
     """Return the project's files that the import statements of this file run."""
     files: set[Path] = set()
-    for level, name in analyze(text).imports:
+    for level, name in imports_of(text):
         path = importer.parents[level - 1] if level else ROOT
         for part in name.removeprefix(PREFIX).split("."):
             path /= part
@@ -123,27 +118,41 @@ def imported_files(importer: Path, text: str) -> set[Path]:
     return files
 
 
-@cache
-def analyze(text: str) -> Analysis:
-    try:
-        tree = ast.parse(text)
-    except SyntaxError:  # a file that is being edited, and that this run may never import
-        return Analysis(hash_json(text), [])
-    imports: list[tuple[int, str]] = []
-    pending: list[ast.AST] = [tree]
-    while pending:
-        node = pending.pop()
+def imports_of(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each imported name, after the number of dots of a relative import."""
+    for node in statements(parse(text)):
         if isinstance(node, ast.Import):
-            imports += ((0, alias.name) for alias in node.names)
+            yield from ((0, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             package = f"{node.module}." if node.module else ""
-            imports += ((node.level, package + alias.name) for alias in node.names)
-        elif isinstance(node, DOCUMENTED):
+            yield from ((node.level, package + alias.name) for alias in node.names)
+
+
+@cache
+def digest_of(text: str) -> str:
+    """Hash a file's syntax tree, without its docstrings."""
+    tree = parse(text)
+    for node in statements(tree):
+        if isinstance(node, DOCUMENTED):
             node.body = [statement for statement in node.body if not is_docstring(statement)]
-        pending += (
-            child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)
-        )
-    return Analysis(hash_json(ast.unparse(tree)), imports)
+    return hash_json(ast.unparse(tree))
+
+
+def parse(text: str) -> ast.AST:
+    try:
+        return ast.parse(text)
+    except SyntaxError:  # a file that is being edited, and that this run may never import
+        return ast.Constant(text)
+
+
+def statements(tree: ast.AST) -> Iterator[ast.AST]:
+    """Walk through a tree, but not into its expressions, which are most of it."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        yield node
+        for block in BLOCKS:
+            pending += getattr(node, block, ())
 
 
 def is_docstring(statement: ast.stmt) -> bool:
