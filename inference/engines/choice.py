@@ -139,7 +139,7 @@ class Engines:
             return "is not installed (pip install ctranslate2)"
         from inference.engines.ctranslate2_engine import user_cache
 
-        if self.engine == "auto" and is_search_edited(user_cache()):
+        if self.engine == "auto" and is_search_edited(user_cache().with_name("search")):
             return EDITED_SEARCH
         return None
 

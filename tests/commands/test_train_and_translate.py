@@ -19,6 +19,7 @@ def test_each_preset_learns_the_sample_and_writes_its_folder(preset, sample_runs
     run = sample_runs(preset)
     files = {"model", "checkpoint.pt", "train.log", "metrics.jsonl", "curves.png", "test.hyp"}
     assert {path.name for path in run.iterdir()} == files | {
+        "code.zip",
         "results.json",
         "seen.npz",
         "translations.json",

@@ -33,7 +33,7 @@ from inference.folder import read_model
 from train import fit, train
 from training import resume_run
 from training.runs.parent import ParentModel
-from training.runs.setup import dtype_for
+from training.trainers import dtype_for
 from utils import DolmetschError
 
 pytestmark = pytest.mark.usefixtures("no_curves")
