@@ -79,7 +79,7 @@ def worker_pool() -> Iterator[Workers]:
     finally:
         current_workers.reset(token)
         if workers.pool:
-            workers.pool.shutdown()
+            workers.pool.shutdown(wait=False)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Which language a text is in, by py3langid (Lui and Baldwin, 2012), which knows about 140."""
 
 import math
+import threading
 from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
@@ -30,6 +31,11 @@ def load_identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def load_identifier_meanwhile() -> None:
+    """Load it on another core, for a caller that has other work to do first."""
+    threading.Thread(target=identifier).start()
 
 
 def identify(text: str, expected: str | None = None) -> Guess | None:

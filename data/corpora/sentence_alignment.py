@@ -193,13 +193,19 @@ def best_path(scores: Scores) -> Links:
     paired = np.full((len(scores) + 1, len(OFFSETS)), -np.inf)
     skipping = np.full((len(scores) + 2, len(OFFSETS) + 1), -np.inf)
     paired[0, REACH] = 0
-    for row in range(len(paired)):
-        opened = np.maximum(paired[row] - GAP_COST, skipping[row - 1, 1:])  # skips a source
-        gaps = np.maximum.accumulate(opened, out=skipping[row, :-1])  # skips targets
+    totals = paired[0]
+    skipped = skipping[-1, 1:]
+    costs = np.full(len(OFFSETS), GAP_COST)  # NumPy would convert a number anew for each row
+    for row, (gaps, shifted) in enumerate(zip(skipping[:-1, :-1], skipping[:-1, 1:], strict=True)):
+        opened = np.maximum(totals - costs, skipped)  # skips a source
+        np.maximum.accumulate(opened, out=gaps)  # skips targets
+        skipped = shifted
         if row < len(scores):
-            paired[row + 1] = np.maximum(paired[row], gaps) + scores[row]
+            totals = np.add(np.maximum(totals, gaps), scores[row], out=paired[row + 1])
 
-    row, at, links = len(scores), REACH, []
+    row = len(scores)
+    at = REACH
+    links = []
     while row:
         if (total := skipping[row, at]) > paired[row, at]:
             while paired[row, at] - GAP_COST != total:

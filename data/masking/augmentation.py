@@ -7,9 +7,10 @@ im Park                    in the park                 a fragment gets a fragmen
 
 import math
 import random
+from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 
 from data.alignment import NOWHERE, align, in_blocks
 from data.corpora.corpus import Pair, Split
@@ -36,6 +37,7 @@ class AlignedPair:
     def __init__(self, source: str, target: str, forward: list[int], backward: list[int]) -> None:
         self.source = source
         self.target = target
+        self.keys = find_keys(source)
         self.forward = forward  # for each source word, a target word
         self.backward = backward  # and the other way
         self.ranges: dict[int, list[WordRange]] = {}
@@ -127,7 +129,7 @@ class Augmenter:
         self.ordinary = {word for word in spellings if word in lexicon}
         self.rng = random.Random(seed)
         self.pairs = list(aligned(pairs))
-        counts = Counter(chain.from_iterable(find_keys(source) for source, _ in pairs))
+        counts = Counter(chain.from_iterable(pair.keys for pair in self.pairs))
         self.weights = {word: (1 + count) ** -0.2 for word, count in counts.items()}
 
     def extra_pairs(self, count: int) -> list[Pair]:
@@ -154,10 +156,9 @@ class Augmenter:
         return phrases
 
     def some_phrases(self, pair: AlignedPair) -> list[Phrase]:
-        keys = find_keys(pair.source)
         phrases: list[Phrase] = []
         for _ in range(self.rng.choice(PLACEHOLDER_COUNTS)):
-            phrase = self.choose(pair, keys, self.rng.choice(PHRASE_LENGTHS))
+            phrase = self.choose(pair, self.rng.choice(PHRASE_LENGTHS))
             if phrase and self.rng.random() < INSERTED:
                 ends, after = (len(pair.source), len(pair.target)), (phrase[0][1], phrase[1][1])
                 i, j = self.rng.choice([(0, 0), ends, *[after] * 6])
@@ -166,13 +167,14 @@ class Augmenter:
                 phrases.append(phrase)
         return phrases
 
-    def choose(self, pair: AlignedPair, keys: list[str], length: int) -> Phrase | None:
+    def choose(self, pair: AlignedPair, length: int) -> Phrase | None:
         """Draw a phrase. One that ends in a rare word is likelier, as names and terms do."""
         ranges = pair.word_ranges(length)
         if not ranges:
             return None
-        weights = [self.weights[keys[last]] for _, last, _, _ in ranges]
-        return pair.phrase(self.rng.choices(ranges, weights)[0])
+        totals = list(accumulate([self.weights[pair.keys[words[1]]] for words in ranges]))
+        drawn = bisect(totals, self.rng.random() * totals[-1], 0, len(totals) - 1)
+        return pair.phrase(ranges[drawn])
 
     def masked(self, pair: AlignedPair, phrases: list[Phrase]) -> Pair | None:
         """Replace the phrases by random placeholders, so that all are learned equally well."""
@@ -187,7 +189,7 @@ class Augmenter:
 
     def fragment(self, pair: AlignedPair) -> Pair | None:
         """Cut out a phrase, at times with the full stop that people put even after one word."""
-        phrase = self.choose(pair, find_keys(pair.source), self.rng.choice(FRAGMENT_LENGTHS))
+        phrase = self.choose(pair, self.rng.choice(FRAGMENT_LENGTHS))
         if not phrase:
             return None
         source, target = pair.source[slice(*phrase[0])], pair.target[slice(*phrase[1])]
