@@ -24,6 +24,7 @@ RUNS_ON = regex.compile(r"(?<=\p{L})\p{L}|(?<=\d[.,:]?)\d|(?<=\d)[.,:]\d")  # in
 EMOJI = regex.compile(r"(?V1)(?: ?(?:(?=[\p{Extended_Pictographic}\p{RI}--©®™])\X|[:;]-?[()DP]))++")
 NAMES = "Tom", "Anna", "Peter", "Maria", "David", "Laura", "Paul", "Lisa"  # which any model copies
 SHORT = 0.6  # with a smaller share of its source's length, a translation has probably lost words
+PLAUSIBLE = 0.8  # with a greater share of its characters, it is not looked at more closely
 SWALLOWED = 0.75  # of the words of a brief sentence, where a placeholder often takes one along
 BRIEF = 7  # words
 
@@ -95,7 +96,7 @@ def checked(written: str, sentence: Sentence, may_loop: bool = True) -> tuple[st
     if not (WORD.search(written) if WORD.search(sentence.masked) else written):
         return sentence.masked, [NO_WORDS, *faults]
     is_hidden = list(sentence.stand_ins) != sentence.given
-    if is_hidden or len(written) < len(sentence.masked):  # a quick first test
+    if is_hidden or len(written) < PLAUSIBLE * len(sentence.masked):  # a quick first test
         words, letters, size = shares_written(written, sentence.masked)
         is_swallowed = is_hidden and is_brief(sentence) and words < SWALLOWED and letters < 1
         if is_swallowed or max(words, letters, size) < SHORT:

@@ -95,12 +95,8 @@ def rarity(words: list[str], lexicon: Lexicon | None) -> float:
 
     By Zipf's law, as Mandelbrot refined it, a word's probability falls as 1 / (rank + 10).
     """
-    return sum(math.log(rank(word, lexicon) + 10) for word in words)
-
-
-def rank(word: str, lexicon: Lexicon | None) -> int:
     if not lexicon:
-        return TYPICAL_RANK
-    if word in lexicon.common:
-        return lexicon.common[word]
-    return RARE_RANK if word in lexicon.spelling else UNKNOWN_RANK
+        return len(words) * math.log(TYPICAL_RANK + 10)
+    common, known = lexicon.common, lexicon.spelling
+    ranks = [common.get(word, RARE_RANK if word in known else UNKNOWN_RANK) for word in words]
+    return sum([math.log(rank + 10) for rank in ranks])
