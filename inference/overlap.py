@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 from typing import TypeVar
 
+from inference.engines.turns import taking
 from inference.request import Request
 from utils.process import count_cores
 
-WORKERS = 3  # while one runs Python, the others wait for the engine, whose queue they have filled
+WORKERS = 3  # while one runs Python, the others wait for the engine, and fill its queue
 CHARACTERS_PER_CORE = 8000  # of a part, which gives each core a few batches
 
 Result = TypeVar("Result")
@@ -21,9 +23,14 @@ def overlapped(
     if len(parts) < 2:
         return work(requests)
     results: dict[int, Result] = {}
+    turn = Lock()
+
+    def work_on(part: list[int]) -> list[Result]:
+        with taking(turn):
+            return work([requests[row] for row in part])
+
     with ThreadPoolExecutor(WORKERS) as pool:
-        done = pool.map(work, ([requests[row] for row in part] for part in parts))
-        for part, part_results in zip(parts, done, strict=True):
+        for part, part_results in zip(parts, pool.map(work_on, parts), strict=True):
             results.update(zip(part, part_results, strict=True))
     return [results[row] for row in range(len(requests))]
 

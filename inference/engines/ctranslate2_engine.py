@@ -1,7 +1,7 @@
 """The engine for Transformers on a CPU: CTranslate2 (Klein et al., 2020), by default in int8."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import platformdirs
 
 from config import EOS, SPECIALS, UNK, Engine, EnginePrecision, SearchConfig
 from inference.engines.interface import MAX_BATCH_TOKENS, Beams, EncodedPair, Output, Queries, Query
+from inference.engines.turns import waiting
 from inference.folder import SHORTLIST_FILE, reading
 from inference.trained import PROBE_FILE, WEIGHTS_FILE, StoredModel
 from utils.cache import cached_folder, code_digest
@@ -47,7 +48,9 @@ class CTranslate2Engine:
         number_format = "float32" if precision == "fp32" else "int8"
         convert = partial(converted, model, shortlist, number_format)
         # A batch for each core is faster than all cores on one batch.
-        threads = {"inter_threads": count_cores(), "intra_threads": 1, "max_queued_batches": -1}
+        # A short queue keeps one thread's retries from waiting behind all of another's batches.
+        cores = count_cores()
+        threads = {"inter_threads": cores, "intra_threads": 1, "max_queued_batches": cores}
         load = partial(ctranslate2.Translator, compute_type=number_format, **threads)
         try:
             self.translator = load(str(convert(user_cache())))
@@ -58,23 +61,31 @@ class CTranslate2Engine:
 
     def search(self, queries: Queries, config: SearchConfig, batch_size: int | None) -> Beams:
         pending: dict[Query, Any] = {}
+        with waiting():
+            for batch in self.batches(queries, config.beam_size, batch_size):
+                pending.update(zip(batch, self.submit(batch, config), strict=True))
+            results = {query: future.result() for query, future in pending.items()}
+        rescored = self.rescored(results) if config.block_repeats else {}
+        for query in queries:
+            totals = rescored.get(query) or results[query].scores
+            yield self.outputs(query, results[query], totals, config.length_penalty)
+
+    def batches(
+        self, queries: Queries, beam_size: int, batch_size: int | None
+    ) -> Iterator[Queries]:
         rows = min(batch_size or MOST_ROWS, MOST_SHORTLISTED_ROWS if self.shortlist else MOST_ROWS)
-        tokens = min(MAX_BATCH_TOKENS // config.beam_size, MOST_TOKENS)
+        tokens = min(MAX_BATCH_TOKENS // beam_size, MOST_TOKENS)
         for attention in (True, False):  # keeping the attention slows a whole batch
-            alike, done = [query for query in queries if query.attention == attention], 0
+            alike = [query for query in queries if query.attention == attention]
+            done = 0
             while batch := alike[done : done + rows]:
                 batch = batch[: max(tokens // len(batch[-1].source), 1)]
-                pending.update(zip(batch, self.submit(batch, config), strict=True))
+                yield batch
                 done += len(batch)
-        rescored = self.rescored(pending) if config.block_repeats else {}
-        for query in queries:
-            result = pending[query].result()
-            totals = rescored.get(query) or result.scores
-            yield self.outputs(query, result, totals, config.length_penalty)
 
-    def rescored(self, pending: dict[Query, Any]) -> dict[Query, list[float]]:
+    def rescored(self, results: dict[Query, Any]) -> dict[Query, list[float]]:
         """The model's own totals. CTranslate2 gives a blocked token's probability to the others."""
-        beams = {query: self.beam(future.result()) for query, future in pending.items()}
+        beams = {query: self.beam(result) for query, result in results.items()}
         written = ((list(query.source), tokens) for query in beams for tokens in beams[query])
         limit = self.text.max_tokens - 2
         pairs = [(source, self.text.encode_target(tokens[:limit])) for source, tokens in written]
@@ -107,7 +118,8 @@ class CTranslate2Engine:
         sources = [self.source_tokens(source) for source, _ in pairs]
         targets = [self.target_prefix(src) + [itos[i] for i in tgt[1:-1]] for src, tgt in pairs]
         limits = {"max_batch_size": SCORED_TOKENS, "batch_type": "tokens", "max_input_length": 0}
-        results = self.translator.score_batch(sources, targets, **limits)
+        with waiting():
+            results = self.translator.score_batch(sources, targets, **limits)
         return [result.log_probs[self.text.decoder_tags :] for result in results]
 
     def source_tokens(self, source: Sequence[int]) -> list[str]:

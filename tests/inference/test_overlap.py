@@ -1,11 +1,13 @@
 """Large jobs are worked on in parts, by threads, while CTranslate2 searches."""
 
 import threading
+import time
 
 import pytest
 
 from data.corpora.sample import load_sample
 from inference import Request, Translator, overlap
+from inference.engines.turns import waiting
 from utils.errors import DolmetschError
 
 LINES = [
@@ -45,11 +47,21 @@ def test_in_parts_equals_at_once_and_leaves_no_thread(raw, request):
     assert threading.enumerate() == threads
 
 
-def test_one_part_is_prepared_while_another_is_searched(small_parts):
-    both_started = threading.Barrier(2, timeout=30)
+def test_the_parts_take_turns_and_change_only_while_they_wait(small_parts):
+    both_wait = threading.Barrier(2, timeout=30)
+    running = []
+
+    def run_alone():
+        running.append(1)
+        time.sleep(0.02)  # which would let any other thread run
+        assert running == [1]
+        running.clear()
 
     def work(part):
-        both_started.wait()
+        run_alone()
+        with waiting():
+            both_wait.wait()
+        run_alone()
         return [request.text for request in part]
 
     texts = ["a" * 60, "b" * 70]
