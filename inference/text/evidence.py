@@ -8,7 +8,7 @@ from inference.engines.interface import AnyEngine, Output
 from inference.inspection import with_probabilities
 from inference.text.candidates import Beams, Candidate
 
-DOUBTFUL = 0.471  # below this confidence, a sentence is reported
+DOUBTFUL = 0.47  # below this confidence, a sentence is reported
 LEAST_SURPRISAL = 0.001
 
 
