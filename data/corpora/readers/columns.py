@@ -8,8 +8,11 @@ from statistics import median
 CODE = re.compile(r"(?=\S*(\d|\w[_/:@]+\w))[!-~]+|https?://\S+")
 LETTER = re.compile(r"[^\W\d_]")
 NUMBER = re.compile(r"\d+")
-REPEATS = 10  # on average, from which short texts are labels, such as a language or a genre
+# Short texts that each recur so often are labels, such as a genre, or the codes of languages.
 LABEL_WORDS = 4
+LABEL_REPEATS = 10
+LANGUAGE_LETTERS = 3
+LANGUAGE_REPEATS = 3
 
 
 def text_columns(rows: Sequence[Sequence[str]], width: int) -> list[int]:
@@ -19,11 +22,12 @@ def text_columns(rows: Sequence[Sequence[str]], width: int) -> list[int]:
 
 
 def is_text(cells: Sequence[str]) -> bool:
-    words = [cell for cell in cells if LETTER.search(cell) and not CODE.fullmatch(cell)]
-    if 2 * len(words) <= len(cells):
+    distinct = set(map(str.casefold, cells))
+    words = [cell for cell in distinct if LETTER.search(cell) and not CODE.fullmatch(cell)]
+    if 2 * len(words) <= len(distinct) or len(distinct) == 1 < len(cells):
         return False
-    patterns = {NUMBER.sub("0", cell) for cell in cells}  # so that all verses of a book are one
+    if median(map(len, cells)) <= LANGUAGE_LETTERS:
+        return len(cells) < LANGUAGE_REPEATS * len(distinct)
+    patterns = {NUMBER.sub("0", cell) for cell in distinct}  # so that all verses of a book are one
     is_short = median(len(cell.split()) for cell in cells) <= LABEL_WORDS
-    is_constant = len(set(cells)) == 1 < len(cells)
-    is_label = is_short and len(cells) >= REPEATS * len(patterns)
-    return not (is_constant or is_label)
+    return not (is_short and len(cells) >= LABEL_REPEATS * len(patterns))

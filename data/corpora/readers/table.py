@@ -97,8 +97,9 @@ def layout_by_header(head: list[Row], file: PairFile, place: str) -> Layout | No
 
 def is_like_the_others(row: list[str], head: list[Row], file: PairFile) -> bool:
     """Whether most other rows name a language as this one does, as if each began with deu, eng."""
-    named = {(at, c) for at, c in enumerate(row) if file.language_named(c.strip().casefold())}
-    others = [cells for _, cells in head if cells != row]
+    first = [cell.strip().casefold() for cell in row]
+    named = {(at, cell) for at, cell in enumerate(first) if file.language_named(cell)}
+    others = [[cell.strip().casefold() for cell in cells] for _, cells in head if cells != row]
     alike = sum(not named.isdisjoint(enumerate(cells)) for cells in others)
     return file.judges_content and 2 * alike > len(others)
 

@@ -203,6 +203,7 @@ SENTENCES = list(dict(load_sample().train.pairs()).items())[:40]
         lambda n, de, en: (("news", "fiction", "law")[n % 3], de, en),
         lambda n, de, en: ("This row is under the licence CC BY 2.0.", de, en),
         lambda n, de, en: ("deu", "eng", de, en),
+        lambda n, de, en: ("deu" if n else " DEU", "eng" if n % 7 else f"en{n * '.'}", de, en),
         lambda n, de, en: ("eng", "deu_Latn" if n % 2 else "deu", en, de),
         lambda n, de, en: (f"talk_{n}", de, en, f"Une phrase {n * 'x'}."),
         lambda n, de, en: (de, en, f"CC BY, by user {n * 'x'}"),
