@@ -74,7 +74,8 @@ def find_files(config: CorpusConfig) -> folders.Files:
         remedy = "If each language has its own file, give their folder."
         raise DolmetschError(f"{path} has no known format; save it as one of {known}. {remedy}")
     if is_stored(config.data):
-        raise DolmetschError(f"The pairs that were given in memory are no longer in {path}.")
+        cause = f"The pairs that were given in memory are no longer in {path}"
+        raise DolmetschError(f"{cause}; give --data the run's copy, RUN/in-memory/{path.name}.")
     names = ", ".join(NAMED_CORPORA)
     raise DolmetschError(f"There is no file or folder {path}. --data also takes a name: {names}.")
 
@@ -184,6 +185,10 @@ def read_whole(paths: list[Path], config: CorpusConfig) -> Split:
     log.info(report.describe())
     refuse_swapped(pairs, paths, config)
     normalized = Split.of(written.normalized())
+    if fillers := find_fillers(normalized, Report(report.name)):
+        count = sum(not fillers.isdisjoint(pair) for pair in normalized.pairs())
+        cause = f"{count:,} pairs of {report.name} have a placeholder such as {min(fillers)[:40]!r}"
+        log.warning(f"warning: {cause}, and are scored all the same. Remove them.")
     if config.realign and (warning := misaligned_lines(normalized, config, report, "is scored")):
         log.warning("\n  ".join(warning))
     return pairs

@@ -10,6 +10,7 @@ from config import CorpusConfig
 from data import Split, load_sample
 from data.corpora.cleaning import Report
 from data.corpora.fillers import find_fillers
+from data.corpora.sources import load_corpus
 from data.corpora.user_files import training_pairs
 from data.text import normalize, read_lines
 
@@ -30,6 +31,13 @@ def test_a_text_beside_many_unrelated_sentences_is_dropped(tmp_path, filler):
     kept, report = read(tmp_path / "a.tsv", pairs)
     assert kept == [pair for n, pair in enumerate(PAIRS) if n % 5 >= 3]
     assert "120 with a placeholder" in report and repr(filler) in report
+
+
+def test_a_given_test_set_keeps_its_placeholders_with_a_warning(tmp_path, caplog):
+    pairs = [(de, "__NULL__" if n % 2 else en) for n, (de, en) in enumerate(PAIRS)]
+    config = CorpusConfig("sample", test_data=str(write_pairs(tmp_path / "test.tsv", pairs)))
+    assert list(load_corpus(config).test.pairs()) == pairs
+    assert "100 pairs of test.tsv have a placeholder such as '__NULL__'" in caplog.text
 
 
 def test_a_stored_run_keeps_its_placeholders(tmp_path):
