@@ -43,7 +43,7 @@ def find_splits(folder: Path, config: CorpusConfig) -> Files:
     splits = Files()
     for split, names in STEMS.items():
         sides = [both_files(stems[stem], folder, stem, langs) for stem in names if stem in stems]
-        named = {name: files for name, files in tables.items() if split_named(Path(name)) == split}
+        named = {name: files for name, files in tables.items() if is_surely(split, Path(name))}
         if sides:
             splits[split] = sides[0]
         elif named and "ignore_tables" not in config.early_rules:
@@ -59,6 +59,13 @@ def find_splits(folder: Path, config: CorpusConfig) -> Files:
     if not splits:
         both_files({}, folder, "train", langs)  # which says what the folder has instead
     return {split: splits[split] for split in (*STEMS, BLIND_TEST) if split in splits}
+
+
+def is_surely(split: str, table: Path) -> bool:
+    """Whether a table is this split. A data set of the hub may have many, such as test_2016."""
+    if format_of(table) == "parquet":
+        return table.stem.lower() in STEMS[split]
+    return split_named(table) == split
 
 
 def language_pair(langs: Direction) -> str:

@@ -232,7 +232,7 @@ def test_a_folder_of_parquet_shards_gives_its_splits(name, tmp_path):
 
 def test_a_missing_shard_is_named_and_a_year_is_no_shard(tmp_path, caplog):
     rows = [{"de": de, "en": en} for de, en in TRAIN]
-    for name in ("train-00000-of-00002", "newstest-2013", "newstest-2014"):
+    for name in ("train-00000-of-00002", "test-2013", "test-2014"):
         write_parquet(tmp_path / f"{name}.parquet", rows)
     assert not splits_of(tmp_path)[2]
-    assert "only 1 of the shards" in caplog.text and "newstest-2013.parquet" in caplog.text
+    assert "only 1 of the shards" in caplog.text and "test-2013.parquet" in caplog.text
