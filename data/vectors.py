@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from config import SPECIALS
+from data.compression import on_disk
 from data.text import NotText, stream_lines
 from data.tokenizers import BLANK, JOINER
 from data.vocab import Vocab
@@ -29,7 +30,7 @@ def load_vectors(source: str | Path, vocab: Vocab, width: int) -> dict[int, Tens
     words = {at: spellings(token) for at, token in enumerate(vocab.itos) if token not in SPECIALS}
     path, wanted = Path(source).expanduser(), set(chain(*words.values()))
     try:
-        known = (from_file if path.is_file() else from_spacy)(path, wanted, width)
+        known = (from_file if on_disk(path).is_file() else from_spacy)(path, wanted, width)
     except NotText as error:
         remedy = "Unpack an archive, and take the .vec or .txt file in place of a binary model."
         raise NotText(f"{error} {remedy}") from None
