@@ -25,12 +25,12 @@ PAPERWORK = re.compile(r"(readme|licen[cs]e|citation)\b", re.IGNORECASE)
 Stream = io.BufferedIOBase
 
 
-def open_zstd(file: Stream) -> Any:
+def open_zstd(file: Stream | Path, mode: str = "rb") -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.open(file)
+    return zstd.open(file, mode)
 
 
 UNPACKERS: dict[str, Callable[[Any], Any]] = {
