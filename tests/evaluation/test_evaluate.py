@@ -397,3 +397,16 @@ def test_the_report_names_its_test_set_and_languages_and_counts_the_differences(
         page = (run / "report.html").read_text(encoding="utf-8")
         assert "From German to English" in page and "Test set: test of c" in page
         assert f"{count} of 40 sentences" in page
+
+
+def test_references_that_tabs_part_are_not_scored_as_one(files, refusal):
+    rows = map("\t".join, zip(REFERENCES, spoiled(2), strict=True))
+    Path("both").write_text("\n".join(rows))
+    assert "tabs split its lines" in refusal(evaluate, "--ref", "both", "--hyp", "base")
+
+
+def test_an_output_in_another_order_gets_a_warning_and_a_poor_one_does_not(files, command):
+    Path("sorted").write_text("\n".join(sorted(REFERENCES)))
+    Path("poor").write_text("The dog sees the cat.\n" * len(REFERENCES))
+    log = command(evaluate, "--ref", "ref", "--hyp", "base", "sorted", "poor").err
+    assert re.findall(r"warning: (\S+) does not match", log) == ["sorted"]
