@@ -68,6 +68,7 @@ def fit(run: training.Run, on_validation: training.Callback | None = None) -> No
             run.report_to(on_validation)
             timer.saved()
     run.trainer.free_memory()
+    training.average_last(run)
     if progress.is_stopped:
         log.info("Stopping early: on_validation returned True.")
     elif progress.step < progress.total_steps:

@@ -203,6 +203,7 @@ def upgrade_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
             progress[f"recent_{name}"] = progress.pop(f"epoch_{name}", 0)
     if version < 9:
         progress = state["progress"] = dict(state["progress"])
+        state["recent_weights"] = []
         state["optimizer"] = as_one_optimizer(state.pop("optimizers"))
         progress["code_digests"] = list(progress["commits"])
         if steps := progress.get("warm_from"):

@@ -1,5 +1,6 @@
 from . import distributed as distributed
 from .fast.trainer import FastTrainer as FastTrainer
+from .runs.averaging import average_last as average_last
 from .runs.checkpoint import CheckpointTimer as CheckpointTimer
 from .runs.launch import dry_run as dry_run
 from .runs.launch import launch as launch

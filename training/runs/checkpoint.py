@@ -47,6 +47,7 @@ class Progress:
     step_seconds: float = 0.0  # in the updates alone
     train_seconds: float = 0.0  # with the validations
     history: list[Row] = field(default_factory=list)  # a row for each validation
+    averages: list[Row] = field(default_factory=list)  # and for each mean of --average-last
     epoch: int = 0  # the epochs that have ended
     epoch_step: int = 0  # the steps since the last of them
     recent_tokens: int = 0  # the target tokens since the last validation
@@ -96,7 +97,7 @@ class Progress:
             return score, -row["val_loss"]
 
         first = [self.parent.row] if self.parent and self.parent.row else []
-        return max([*first, *self.history], key=merit)
+        return max([*first, *self.history, *self.averages], key=merit)
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Checkpoint:
     config: Config
     data_digest: str
     progress: Progress
-    trainer: dict[str, Any]  # Trainer.state_dict()
+    trainer: dict[str, Any]  # Trainer.state_dict(), and the run's `recent_weights`
 
     def save(self, folder: RunFolder) -> None:
         state = {

@@ -161,7 +161,9 @@ def finish(run: Run) -> Results:
         write_json(folder.results, final_results(run))
         shutil.rmtree(folder.next_model, ignore_errors=True)
     which = "the parent, since no epoch was better on validation,"
-    if run.best["epoch"]:
+    if run.best.get("averaged"):
+        which = "the mean of {averaged} validations up to step {step},".format_map(run.best)
+    elif run.best["epoch"]:
         which = "that of epoch {epoch}, step {step},".format_map(run.best)
     log.info(f"The model is {which} in {folder.model}.")
     return dict(read_json(folder.results))
@@ -199,6 +201,7 @@ def final_results(run: Run) -> Results:
         "steps": progress.step,
         "best_epoch": run.best["epoch"],
         "best_step": run.best.get("step", 0),
+        "averaged": run.best.get("averaged", 1),
         "train_seconds": progress.train_seconds,
         "target_tokens_per_second": progress.target_tokens / progress.step_seconds,
         "decoded_sentences_per_second": scorer.sentences / scorer.seconds,

@@ -56,7 +56,7 @@ def resume_run(
     keep_kernels(loader.count_shapes())
 
     trainer = resumed_trainer(folder, config, checkpoint, device)
-    run = Run(folder, config, loader, trainer, progress)
+    run = Run(folder, config, loader, trainer, progress, checkpoint.trainer["recent_weights"])
     if any(getattr(config.training, name) != getattr(stored.training, name) for name in LENGTHS):
         change_length(run, stored)
     if not (command or keeps_stop):

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -34,6 +34,7 @@ from utils.source_code import project_code
 SECONDS_BETWEEN_PLOTS = 60  # drawing can take longer than a small corpus's epoch
 
 Callback = Callable[[Row], object]  # train()'s `on_validation`
+Weights = dict[str, torch.Tensor]
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Run:
     loader: CorpusLoader
     trainer: Trainer
     progress: Progress
+    recent_weights: list[Weights] = field(default_factory=list)  # for --average-last
     last_plot: float | None = None
     epoch_length: int = 0  # the steps of the current epoch
     _epoch_batches: Iterator[Batch] | None = None
@@ -206,12 +208,16 @@ class Run:
         write_atomically(path, project_code().as_zip())
 
     def save_checkpoint(self) -> None:
-        state = self.trainer.state_dict()
+        state = self.trainer.state_dict() | {"recent_weights": self.recent_weights}
         checkpoint = Checkpoint(self.config, self.loader.digest, self.progress, state)
         distributed.on_rank_zero(lambda: checkpoint.save(self.folder))
 
     def save_validated(self) -> None:
         """Write the model if it is the best so far, the history, and the checkpoint."""
+        count = self.config.training.average_last
+        if count > 1:
+            self.recent_weights.append(copy_of_weights(self.trainer.model))
+            del self.recent_weights[:-count]
         if self.progress.history[-1] is self.best:
             distributed.on_rank_zero(self.save_best)
         distributed.on_rank_zero(self.save_history)
@@ -239,3 +245,7 @@ class Run:
             write_atomically(self.folder.curves, picture)
         except Exception as error:  # whatever is wrong with matplotlib, the run must go on
             log.warning(f"warning: {self.folder.curves} could not be drawn: {error!r}")
+
+
+def copy_of_weights(model: torch.nn.Module) -> Weights:
+    return {name: weight.detach().to("cpu", copy=True) for name, weight in model.named_parameters()}
