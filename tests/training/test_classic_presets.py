@@ -16,6 +16,7 @@ from data.batch import Batch
 from inference import greedy_decode, load_model
 from model import Seq2Seq, TranslationModel
 from model.positions import add_positions
+from train import train
 from training import Trainer, describe_batch
 from training.schedule import learning_rate
 from utils import compute_bleu
@@ -194,11 +195,36 @@ def test_the_transformer_starts_from_xavier_with_three_tables_and_adam():
 def test_the_example_file_is_the_papers_base_model_with_its_rate(preset):
     path = ROOT / "docs" / "transformer-base.toml"
     config = parse(*preset, "--config", path)
-    base = {"hidden_size": 512, "heads": 8, "feed_forward_size": 2048, "warmup_steps": 4000}
-    mine = {name: config.settings()[name] for name in ("epochs", "batch_tokens")}
-    for name in ("learning_rate", "decay_share"):  # which this schedule does not read
-        mine[name] = config.settings()[name]
-    layers = {"encoder_layers": 6, "decoder_layers": 6}
-    assert config == PRESETS["classic-transformer"].updated(**base, **layers, **mine)
+    paper = {
+        "hidden_size": 512,
+        "heads": 8,
+        "feed_forward_size": 2048,
+        "encoder_layers": 6,
+        "decoder_layers": 6,
+        "post_norm": True,
+        "rotary": False,
+        "tokens": "subwords",
+        "vocab_size": 37_000,
+        "share_embeddings": True,
+        "tie_classifier": True,
+        "dropout": 0.1,
+        "label_smoothing": 0.1,
+        "optimizer": "adamw",
+        "weight_decay": 0,
+        "epochs": None,
+        "max_steps": 100_000,
+        "average_last": 5,
+        "beam_size": 4,
+        "length_penalty": 0.6,
+    }
+    assert config.settings().items() >= paper.items()
+    assert config.data.batch * config.training.accumulate == 25_000
     rates = [learning_rate(config, step - 1, 99_999) for step in (1, 2000, 4000, 16_000)]
     assert rates == pytest.approx([1.747e-7, 3.494e-4, 6.988e-4, 3.494e-4], rel=1e-3)
+
+
+@pytest.mark.slow
+def test_the_papers_recipe_starts(tmp_path, few_pairs, no_curves):
+    path = ROOT / "docs" / "transformer-base.toml"
+    small = {"data": "sample", "hidden_size": 32, "feed_forward_size": 32, "max_steps": 2}
+    assert train(config=path, out=tmp_path, **small)["steps"] == 2
