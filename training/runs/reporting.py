@@ -26,6 +26,7 @@ from utils.metrics import compute_bleu
 from utils.run_folder import RunFolder
 
 READ_EVERY = 10  # steps; reading the loss makes the host wait for the device
+FORECAST_AFTER = 10  # seconds of steps
 
 
 @contextmanager
@@ -124,8 +125,13 @@ class Meter:
             now = time.perf_counter()
             seconds = now - self.last_read
             self.last_read = now
+            is_forecast_due = (
+                progress.step_seconds < FORECAST_AFTER <= progress.step_seconds + seconds
+            )
             progress.step_seconds += seconds
             progress.train_seconds += seconds
+            if is_forecast_due:
+                log_forecast(progress)
             speed = progress.target_tokens / progress.step_seconds
             figures = {"running_loss": self.loss, "tokens_per_second": speed}
             self.live.add_step(progress.step, figures)
@@ -135,6 +141,13 @@ class Meter:
     def close(self) -> None:
         self.read()
         self.bar.close()
+
+
+def log_forecast(progress: Progress) -> None:
+    minutes = progress.step_seconds / progress.step * progress.total_steps / 60
+    if minutes >= 1.5:
+        duration = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
+        log.info(f"At this rate, the steps will take about {duration} in all.")
 
 
 def describe_batch(trainer: Trainer, batch: Batch, loss: Tensor) -> str:

@@ -17,6 +17,7 @@ EXAMPLES = """Train a translation model.
 examples:
   python train.py                    an LSTM on Multi30k, German to English
   python train.py --data sample      offline, in under a minute
+  python train.py --effort 4         a better model, in four times the time
   python train.py --preset transformer --src-lang en --tgt-lang fr
   python train.py --data pairs.csv --src-lang qu --tgt-lang es --out mine
   python train.py --resume mine --epochs 20
@@ -25,7 +26,7 @@ The defaults in [brackets] are the preset's. Some are fitted to the corpus's siz
 COMMON = {
     *("data", "val_data", "test_data", "src_lang", "tgt_lang", "tokens", "batch_tokens"),
     *("hidden_size", "encoder_layers", "decoder_layers", "dropout", "cell_type"),
-    *("epochs", "minutes", "learning_rate", "seed", "device", "beam_size", "init_from"),
+    *("effort", "epochs", "minutes", "learning_rate", "seed", "device", "beam_size", "init_from"),
 }
 # These are taken from the data, or set in a [[corpus]] table.
 NO_FLAG = {"src_vocab_size", "tgt_vocab_size", "corpora", "weight", "tag", "reverse", *INTERNAL}

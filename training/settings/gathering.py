@@ -35,7 +35,11 @@ class Settings:
 
     @property
     def name(self) -> str:
-        return "fine-tuned" if self.parent else self.preset or default_preset(self.given)
+        if self.parent:
+            return "fine-tuned"
+        if not self.preset and self.given.get("effort", 1) != 1:
+            return f"effort-{self.given['effort']}"
+        return self.preset or default_preset(self.given)
 
     @property
     def is_record(self) -> bool:

@@ -3,14 +3,32 @@
 from collections.abc import Mapping
 from typing import Any
 
-from config import PRESETS, VOCAB_SIZES, Config, CorpusConfig, DataConfig, overlaid, require
+from config import (
+    LENGTHS,
+    PRESETS,
+    VOCAB_SIZES,
+    Config,
+    CorpusConfig,
+    DataConfig,
+    overlaid,
+    require,
+)
 from data.corpora.corpus import CorpusSize
-from training.settings.auto import ONE_MEGABYTE, RECURRENT_SETTINGS, auto_settings, fitted_settings
+from training.settings.auto import (
+    ONE_MEGABYTE,
+    RECURRENT_SETTINGS,
+    auto_settings,
+    fitted_settings,
+    wants_transformer,
+)
 from training.settings.checks import check_config, refuse_without_effect, settings_only_of
+from training.settings.effort import effort_settings, equivalent_size, total_work
 from training.settings.inherited import Inherited
 
 # Whoever gives one of these, or word vectors, without a preset wants a model of words.
 WORD_SETTINGS = settings_only_of("lstm", "transformer") & vars(DataConfig()).keys()
+
+MULTI30K_SIZE = CorpusSize(29_000, 2_080_000, 1_770_000)  # for the time before it is read
 
 # --data sample shrinks any preset to suit its few words and pairs. A file or flag still wins.
 SAMPLE_SETTINGS = {
@@ -65,6 +83,47 @@ def default_preset(requested: Mapping[str, Any], parent: Inherited | None = None
     return "lstm" if is_tuned_on or is_recurrent or wants_words(requested) else "auto"
 
 
+def fitted_preset(name: str, requested: Mapping[str, Any], size: CorpusSize | None) -> Config:
+    """Return a preset, adapted to the corpus."""
+    config = PRESETS[name]
+    if name == "auto":
+        config = config.updated(**auto_settings(size or ONE_MEGABYTE, requested))
+    if corpus_names(requested) == ["sample"]:
+        config = config.updated(**SAMPLE_SETTINGS | SAMPLE_SETTINGS_BY_PRESET.get(name, {}))
+    if size:
+        config = config.updated(**fitted_settings(config, size))
+    return config
+
+
+def with_effort(
+    name: str,
+    implied: Mapping[str, Any],
+    requested: Mapping[str, Any],
+    size: CorpusSize | None,
+    keeps_network: bool,
+) -> Config:
+    """Return the recipe that replaces this preset at the requested --effort."""
+    is_multi30k = corpus_names(requested) == ["multi30k"]
+    known_size = size or (MULTI30K_SIZE if is_multi30k else ONE_MEGABYTE)
+    described = {**implied, **requested}
+    without_length = {key: value for key, value in requested.items() if key not in LENGTHS}
+    recipe = fitted_preset(name, described, size).updated(**implied)
+    effort = requested["effort"]
+    work = effort * total_work(recipe.updated(**without_length))
+
+    is_free = not (keeps_network or wants_words(requested) or recipe.model.has_transformer)
+    if is_free and wants_transformer(requested, equivalent_size(known_size, effort)):
+        if is_multi30k:  # without augmentation, as the default has none
+            recipe = fitted_preset("transformer", described, size).updated(augment=0.0)
+        else:
+            recipe = fitted_preset("auto", described | {"encoder": "transformer"}, size)
+        recipe = recipe.updated(**implied)
+    changes = effort_settings(
+        recipe.updated(**without_length), work, known_size, keeps_network, without_length
+    )
+    return recipe.updated(**changes)
+
+
 def resolve(
     preset: str | None,
     file: Mapping[str, Any] = {},
@@ -76,7 +135,7 @@ def resolve(
     """Merge a run's settings, and check the outcome.
 
     The order is the preset, what the corpus's `size` implies, what the `parent` model of
-    --init-from implies, the file, and the flags.
+    --init-from implies, --effort, the file, and the flags.
     """
     requested = overlaid(file, flags)
     if is_record(requested):
@@ -91,16 +150,14 @@ def resolve(
         implied = {"tokens": "words", "share_embeddings": False}
     if requested.get("tokenizer") and not parent:  # it gets the text as it was made for it
         implied = {"tokens": "subwords", "src_fold_case": False}
-    preset = preset or default_preset(requested, parent)
-    require(preset in PRESETS, f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}.")
-    defaults = PRESETS[preset]
-    if preset == "auto":
-        defaults = defaults.updated(**auto_settings(size or ONE_MEGABYTE, implied | requested))
-    if corpus_names(requested) == ["sample"]:
-        defaults = defaults.updated(**SAMPLE_SETTINGS | SAMPLE_SETTINGS_BY_PRESET.get(preset, {}))
-    if size:
-        defaults = defaults.updated(**fitted_settings(defaults, size))
-    config = defaults.updated(**overlaid(implied, requested))
+    name = preset or default_preset(requested, parent)
+    require(name in PRESETS, f"There is no preset {name!r}; choose from {', '.join(PRESETS)}.")
+    defaults = fitted_preset(name, implied | requested, size).updated(**implied)
+    config = defaults.updated(**requested)
+    if config.training.effort != 1:
+        keeps_network = bool(parent) or preset not in (None, "auto")
+        defaults = with_effort(name, implied, requested, size, keeps_network)
+        config = defaults.updated(**requested)
 
     require(
         not (config.model.src_vocab_size or config.model.tgt_vocab_size),
@@ -113,6 +170,6 @@ def resolve(
     )
     if parent:
         parent.check(config)
-    refuse_without_effect(config, defaults.updated(**implied))
+    refuse_without_effect(config, defaults)
     check_config(config)
     return config

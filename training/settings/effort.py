@@ -1,0 +1,142 @@
+"""--effort N: a recipe that takes about N times the computation of another.
+
+The network grows a little, the regularization grows with it, and the rest goes into epochs. A large
+corpus lacks capacity, so its network grows faster. A small one lacks data, so it soon gets R-Drop
+and subword dropout, which make each further epoch a different one.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from config import Config, ModelConfig, overlaid
+from data.corpora.corpus import CorpusSize
+from data.tokenizers import tokenizer_class
+
+MANY_EPOCHS = 16  # beyond these, a further regularizer pays more than further epochs
+WIDTH_STEP = 16
+
+
+def effort_settings(
+    recipe: Config,
+    work: float,
+    size: CorpusSize,
+    keeps_network: bool,
+    requested: Mapping[str, Any],
+) -> dict[str, Any]:
+    """Return the settings with which a recipe does this much work. The `requested` ones win."""
+    factor = work / total_work(recipe)
+    settings = training_settings(recipe, factor, size)
+    if not keeps_network:
+        settings |= network_settings(recipe.model, factor, size)
+
+    def epochs() -> float:
+        return work / work_per_epoch(recipe.updated(**overlaid(settings, requested)))
+
+    if factor >= 2 and epochs() >= MANY_EPOCHS:
+        settings["consistency"] = recipe.training.consistency or 2.0
+        has_own_subwords = recipe.data.tokens == "subwords" and not recipe.transfer.init_from
+        if has_own_subwords and epochs() >= MANY_EPOCHS:
+            settings["subword_dropout"] = 0.1
+    settings["epochs"] = max(round(epochs()), 1)
+    return settings
+
+
+def equivalent_size(size: CorpusSize, effort: float) -> CorpusSize:
+    """Return the size by which the kind of network is chosen.
+
+    With more effort, a Transformer overtakes an LSTM on less text, down to a third as much.
+    """
+    factor = min(effort**1.5, 3)
+    source_bytes = int(size.source_bytes * factor)
+    return size._replace(source_bytes=source_bytes, target_bytes=int(size.target_bytes * factor))
+
+
+def training_settings(recipe: Config, factor: float, size: CorpusSize) -> dict[str, Any]:
+    """A longer run gets more dropout. Its rate and decay shrink, since they act in more steps."""
+    training = recipe.training
+    per_doubling = min(0.046 * size.megabytes**-0.2, 0.035)  # a large corpus overfits less
+    dropout = recipe.model.dropout + per_doubling * math.log2(factor)
+    return {
+        "dropout": rounded(min(max(dropout, recipe.model.dropout / 2), 0.35)),
+        "learning_rate": rounded(training.learning_rate * factor**-0.1),
+        "weight_decay": rounded(training.weight_decay * factor**-0.15),
+        "embedding_decay": rounded(training.embedding_decay * factor**-0.25),
+    }
+
+
+def network_settings(model: ModelConfig, factor: float, size: CorpusSize) -> dict[str, Any]:
+    """The weights grow by a power of the work: a quarter on Multi30k, and at most a half.
+
+    A deeper encoder gains most, so its layers are rounded up. The width takes what is left.
+    """
+    growth = factor ** min(0.17 * size.megabytes**0.25, 0.5)
+    depth = {
+        "encoder_layers": math.ceil(model.encoder_layers * growth**0.5 - 0.05),
+        "decoder_layers": max(round(model.decoder_layers * growth**0.5), 1),
+    }
+    deeper = replace(model, **depth)  # type: ignore[arg-type]
+    widening = math.sqrt(growth * layers_work(model) / layers_work(deeper))
+    width = in_steps(model.hidden_size * widening)
+    settings = depth | {"hidden_size": width}
+    if model.has_transformer:
+        settings["feed_forward_size"] = in_steps(
+            model.feed_forward_size * width / model.hidden_size
+        )
+    return settings
+
+
+def in_steps(width: float) -> int:
+    return WIDTH_STEP * max(round(width / WIDTH_STEP), 1)
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def total_work(config: Config) -> float:
+    return work_per_epoch(config) * (config.training.epochs or 1)
+
+
+def work_per_epoch(config: Config) -> float:
+    """Estimate the weights that training multiplies by, for each word of the corpus.
+
+    The constants are fitted to times on a CPU, but nothing here depends on the device.
+    """
+    data = config.data
+    model = config.model
+    is_word_level = tokenizer_class(data.tokens).is_word_level
+    vocab_size = 6000 if is_word_level else data.vocab_size
+    scored_words = min(900 + config.training.softmax_share * vocab_size, vocab_size)
+    softmax = scored_words * (model.hidden_size + 170)  # the loss costs as much as that width
+
+    tokens = 1.0 if is_word_level else 1.2
+    tokens *= 1 + 0.6 * data.augment  # the extra pairs are short
+    tokens *= 1 + 1.5 * data.subword_dropout
+    passes = 2 if config.training.consistency else 1
+    return passes * tokens * (layers_work(model) + softmax)
+
+
+def layers_work(model: ModelConfig) -> float:
+    return encoder_work(model) + decoder_work(model)
+
+
+def encoder_work(model: ModelConfig) -> float:
+    square = model.hidden_size**2
+    if model.encoder == "transformer":
+        return model.encoder_layers * transformer_layer_work(model, attentions=1)
+    return (24 * model.encoder_layers - 4) * square  # two directions, and the projections
+
+
+def decoder_work(model: ModelConfig) -> float:
+    square = model.hidden_size**2
+    if model.decoder == "transformer":
+        return model.decoder_layers * transformer_layer_work(model, attentions=2)
+    return (8 * model.decoder_layers + 20) * square  # with the context RNN and the readout
+
+
+def transformer_layer_work(model: ModelConfig, attentions: int) -> float:
+    width = model.hidden_size
+    weights = 4 * attentions * width**2 + 2 * width * model.feed_forward_size
+    return 1.2 * weights  # with the attention's scores and the norms
