@@ -14,7 +14,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from utils.errors import DolmetschError
 
@@ -25,7 +25,7 @@ PAPERWORK = re.compile(r"(readme|licen[cs]e|citation)\b", re.IGNORECASE)
 Stream = io.BufferedIOBase
 
 
-def open_zstd(file: Stream | Path, mode: str = "rb") -> Any:
+def open_zstd(file: Stream | Path, mode: Literal["rb", "wb"] = "rb") -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
