@@ -66,6 +66,7 @@ RULES_OF_6 = (
     "clean_validation",  # a given validation set was cleaned
     "ignore_tables",  # a folder's dev.tsv was no split
 )
+REMOVED = ("compile", "splitting")  # the settings that version 8 has removed
 
 
 def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,7 +75,7 @@ def in_todays_names(settings: Mapping[str, Any]) -> dict[str, Any]:
     rules = tuple(settings.get("early_rules", early))
     if "revision" not in settings:  # which version 9 has added
         rules = tuple(dict.fromkeys([*rules, *RULES_OF_8]))
-    kept = {name: value for name, value in settings.items() if name not in ("compile", "splitting")}
+    kept = {name: value for name, value in settings.items() if name not in REMOVED}
     return kept | {"early_rules": rules}
 
 
@@ -144,12 +145,9 @@ def upgrade_results(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_seeds(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The content of a seeds.json. Its runs to come are split as its first ones were."""
-    version = stored.get("format_version", 6)
-    if version >= 8:
-        return dict(stored)
-    absent = {"splitting": "sides"} if version == 7 else ABSENT_SETTINGS[7]
-    return {**stored, "given": in_todays_names(absent | stored["given"])}
+    """The content of a seeds.json. Its settings serve only a first seed that has not begun."""
+    given = {name: value for name, value in stored["given"].items() if name not in REMOVED}
+    return {**stored, "given": given}
 
 
 def possible_configs(config: Config) -> Iterator[Config]:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from config import Config, ModelConfig, overlaid
+from config import SUBWORDS, Config, ModelConfig, overlaid
 from data.corpora.corpus import CorpusSize
 from data.tokenizers import tokenizer_class
 
@@ -36,7 +36,7 @@ def effort_settings(
 
     if factor >= 2 and epochs() >= MANY_EPOCHS:
         settings["consistency"] = recipe.training.consistency or 2.0
-        has_own_subwords = recipe.data.tokens == "subwords" and not recipe.transfer.init_from
+        has_own_subwords = SUBWORDS.holds(recipe) and not recipe.transfer.init_from
         if has_own_subwords and epochs() >= MANY_EPOCHS:
             settings["subword_dropout"] = 0.1
     settings["epochs"] = max(round(epochs()), 1)
@@ -76,7 +76,7 @@ def network_settings(model: ModelConfig, factor: float, size: CorpusSize) -> dic
         "encoder_layers": math.ceil(model.encoder_layers * growth**0.5 - 0.05),
         "decoder_layers": max(round(model.decoder_layers * growth**0.5), 1),
     }
-    deeper = replace(model, **depth)  # type: ignore[arg-type]
+    deeper = replace(model, **depth)
     widening = math.sqrt(growth * layers_work(model) / layers_work(deeper))
     width = in_steps(model.hidden_size * widening)
     settings = depth | {"hidden_size": width}
