@@ -125,7 +125,8 @@ def adopt_present_code(run: Run) -> None:
         )
         return
     if (folder.model / "config.json").exists():  # this refuses an edit that changes its output
-        load_model(folder.model, with_edits=run.config.transfer.with_edits)
+        with torch.random.fork_rng(devices=[]):  # loading an open model draws random numbers
+            load_model(folder.model, with_edits=run.config.transfer.with_edits)
     log.warning(
         f"warning: The code has changed since {folder} was begun. The run goes on with the present "
         "code, so it will not be averaged with runs of either version."
