@@ -97,11 +97,13 @@ def test_a_death_before_any_of_a_runs_renames_changes_nothing(tmp_path, monkeypa
 
     monkeypatch.setattr(os, "replace", mortal)
     while renames >= death:
-        renames, death = 0, max(death + 1, 2)  # the first is the checkpoint that makes it a run
+        renames, death = 0, death + 1
+        folder = tmp_path / str(death)
         with suppress(SystemExit):
-            finished(config, tmp_path / str(death))
-        fit(resume_run(tmp_path / str(death)))
-        assert_same_run(tmp_path / "whole", tmp_path / str(death))
+            finished(config, folder)
+        has_begun = death > 2  # after code.zip and the first checkpoint; until then it starts anew
+        fit(resume_run(folder) if has_begun else start_run(config, folder))
+        assert_same_run(tmp_path / "whole", folder)
     assert death > 12
 
 
