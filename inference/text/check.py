@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import regex
 
+from data.masking.lexicon import FLAG
 from data.masking.placeholders import OBJECT, PLACEHOLDER, PLACEHOLDERS
 from inference.text.loops import has_loop
 from inference.text.preparation import Sentence
@@ -21,7 +22,8 @@ WORD = regex.compile(r"\p{L}\p{M}*\p{L}|\p{Lo}|\b[\p{Lu}a]\b")  # unlike the s o
 LETTERS = regex.compile(r"\p{Han}|[\p{L}\p{M}]+")
 WORD_END = regex.compile(rf"[\w{PLACEHOLDERS}](?![\w'’-])|\p{{Han}}")
 RUNS_ON = regex.compile(r"(?<=\p{L})\p{L}|(?<=\d[.,:]?)\d|(?<=\d)[.,:]\d")  # in a word or number
-EMOJI = regex.compile(r"(?V1)(?: ?(?:(?=[\p{Extended_Pictographic}\p{RI}--©®™])\X|[:;]-?[()DP]))++")
+PICTURE = r"(?=[\p{Extended_Pictographic}--©®™])\X"
+EMOJI = regex.compile(rf"(?V1)(?: ?(?:{FLAG}|{PICTURE}|[:;]-?[()DP]))++")
 NAMES = "Tom", "Anna", "Peter", "Maria", "David", "Laura", "Paul", "Lisa"  # which any model copies
 SHORT = 0.6  # with a smaller share of its source's length, a translation has probably lost words
 PLAUSIBLE = 0.8  # with a greater share of its characters, it is not looked at more closely
