@@ -143,7 +143,7 @@ LATE_EDITS = {
 }
 
 
-@pytest.mark.parametrize("kind", quick_first(LATE_EDITS, "a counter", "a global", "an attribute"))
+@pytest.mark.parametrize("kind", quick_first(LATE_EDITS, "a counter", "a global"))
 def test_an_edit_that_starts_late_trains_as_without_replay(kind, replays):
     replayed, plain = (after_steps("gru", replay, **LATE_EDITS[kind]()) for replay in (True, False))
     assert_same_training(replayed, plain)
@@ -191,6 +191,7 @@ def test_the_periodic_check_passes_on_the_steps_warnings(monkeypatch):
     assert trainer.replay.is_on
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", [1, 2, 4], ids=["first call", "watched call", "capture"])
 @pytest.mark.parametrize("error", [OUT_OF_MEMORY, RuntimeError("not permitted when capturing")])
 def test_a_step_that_fails_only_with_graphs_is_repeated_without(call, error, caplog, monkeypatch):

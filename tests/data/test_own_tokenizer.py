@@ -49,6 +49,7 @@ def test_text_gets_the_models_own_pieces_and_none_is_taken_for_a_special(kind, t
 
 
 @pytest.mark.parametrize("folds_case", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_run_resumes_without_the_file_and_exports(folds_case, tmp_path, few_pairs):
     path = sentencepiece_file(tmp_path)
     run = tmp_path / "run"

@@ -99,6 +99,7 @@ def test_a_seed_can_be_added(tmp_path):
     assert results["runs"][0] == first and results["averaged_seeds"] == [1, 2]
 
 
+@pytest.mark.slow
 def test_an_interrupted_extension_ends_with_equal_runs(tmp_path):
     train(out=tmp_path, seeds=[1, 2], max_steps=2, **TINY)
     with pytest.raises(KeyboardInterrupt):
