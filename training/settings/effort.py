@@ -1,8 +1,8 @@
 """--effort N: a recipe that takes about N times the computation of another.
 
 The network grows a little, the regularization grows with it, and the rest goes into epochs. A large
-corpus lacks capacity, so its network grows faster. A small one lacks data, so it soon gets R-Drop
-and subword dropout, which make each further epoch a different one.
+corpus lacks capacity, so its network grows faster. A small one lacks data, so it soon gets R-Drop,
+and later subword dropout, which make each further epoch a different one.
 """
 
 import math
@@ -14,7 +14,9 @@ from config import SUBWORDS, Config, ModelConfig, overlaid
 from data.corpora.corpus import CorpusSize
 from data.tokenizers import tokenizer_class
 
-MANY_EPOCHS = 16  # beyond these, a further regularizer pays more than further epochs
+# A run that would have this many epochs gets a further regularizer.
+R_DROP_EPOCHS = 16
+SUBWORD_DROPOUT_EPOCHS = 32
 WIDTH_STEP = 16
 
 
@@ -34,10 +36,10 @@ def effort_settings(
     def epochs() -> float:
         return work / work_per_epoch(recipe.updated(**overlaid(settings, requested)))
 
-    if factor >= 2 and epochs() >= MANY_EPOCHS:
+    if factor >= 2 and epochs() >= R_DROP_EPOCHS:
         settings["consistency"] = recipe.training.consistency or 2.0
         has_own_subwords = SUBWORDS.holds(recipe) and not recipe.transfer.init_from
-        if has_own_subwords and epochs() >= MANY_EPOCHS:
+        if has_own_subwords and epochs() >= SUBWORD_DROPOUT_EPOCHS:
             settings["subword_dropout"] = 0.1
     settings["epochs"] = max(round(epochs()), 1)
     return settings
