@@ -152,6 +152,7 @@ def test_an_edit_that_starts_late_trains_as_without_replay(kind, replays):
         assert_same_training(plain, after_steps("gru", replay=False))
 
 
+@pytest.mark.slow
 def test_a_change_that_cannot_be_watched_is_reported(monkeypatch, caplog):
     def before_step(trainer, step):
         monkeypatch.setenv("WEIGHT", str(1 + (step >= 5)))
@@ -164,6 +165,7 @@ def test_a_change_that_cannot_be_watched_is_reported(monkeypatch, caplog):
     assert "again with --no-replay" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_scheduler_and_a_rate_for_each_group_are_replayed(replays):
     def trained(replay):
         model = random_model("gru")
@@ -179,6 +181,7 @@ def test_a_scheduler_and_a_rate_for_each_group_are_replayed(replays):
     assert len(replays) == 3
 
 
+@pytest.mark.slow
 def test_the_periodic_check_passes_on_the_steps_warnings(monkeypatch):
     def edit(outputs):
         warnings.warn("the gate is saturated", RuntimeWarning, stacklevel=1)

@@ -136,6 +136,7 @@ def test_only_pairs_that_exceed_the_plan_stay_plain():
     assert too_wide(np.array([2, 3, 6, 7]), plain, plan, rng).tolist() == [2, 3]
 
 
+@pytest.mark.slow
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, few_pairs, no_curves):
     config = tiny_config("transformer", subword_dropout=0.1, epochs=3, validate_every=13)
     whole = finished(config, tmp_path / "whole")

@@ -32,6 +32,7 @@ def test_the_mean_is_kept_only_if_it_validates_best(is_better, tmp_path, monkeyp
     assert train(resume=tmp_path) == results  # and validates nothing again
 
 
+@pytest.mark.slow
 def test_a_resumed_run_has_the_same_mean(tmp_path):
     def interrupt(row):
         if row["epoch"] == 2:

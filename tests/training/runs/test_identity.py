@@ -93,6 +93,7 @@ def test_another_command_is_refused_and_other_code_is_named(tmp_path, monkeypatc
     assert "The code has changed" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_seed_can_be_added(tmp_path):
     (first,) = again(tmp_path, max_steps=1, seeds=[1])["runs"]
     results = again(tmp_path, max_steps=1, seeds=[1, 2])
@@ -109,6 +110,7 @@ def test_an_interrupted_extension_ends_with_equal_runs(tmp_path):
     assert identify(first) == identify(second)
 
 
+@pytest.mark.slow
 def test_fine_tuning_that_is_stopped_while_it_scores_its_parent_starts_again(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -126,6 +128,7 @@ def test_fine_tuning_that_is_stopped_while_it_scores_its_parent_starts_again(tmp
     [{"epochs": 1}, {"minutes": 0.002}, {"preset": "auto", "max_steps": 2, "tune_search": False}],
     ids=["epochs", "minutes", "auto"],
 )
+@pytest.mark.slow
 def test_the_settings_of_results_repeat_the_run(settings, tmp_path):
     results = train(out=tmp_path / "first", **TINY | settings)
     train(out=tmp_path / "second", **results_of(tmp_path / "first")["settings"])
