@@ -19,12 +19,17 @@ MILD_WEIGHT_DECAY = 0.15  # suits a corpus of any size
 FEWEST_STEPS = 20  # in an epoch
 
 
+def rounded(value: float) -> float:
+    """Keep two significant digits, so that a chosen setting is easy to read and to type."""
+    return float(f"{value:.2g}")
+
+
 def auto_settings(size: CorpusSize, requested: Mapping[str, Any]) -> dict[str, Any]:
     """The preset auto's rules: each is a power of the corpus's size, from its value at 1 MB."""
 
     def scaled(at_one_megabyte: float, power: float, low: float, high: float) -> float:
         value = min(max(at_one_megabyte * size.megabytes**power, low), high)
-        return float(f"{value:.2g}")
+        return rounded(value)
 
     width = 32 * round(scaled(165, 0.13, 64, 512) / 32)
     batch_tokens = scaled(1200, 0.25, 500, 8000) * (3 if requested.get("tokens") == "chars" else 1)
@@ -73,7 +78,7 @@ def fitted_settings(config: Config, size: CorpusSize) -> dict[str, Any]:
         "embedding_decay": config.training.embedding_decay * share,
         "weight_decay": max(weight_decay * share, min(weight_decay, MILD_WEIGHT_DECAY)),
     }
-    fitted: dict[str, Any] = {name: float(f"{decay:.2g}") for name, decay in decays.items()}
+    fitted: dict[str, Any] = {name: rounded(decay) for name, decay in decays.items()}
     if sentences := config.data.batch_size:
         return fitted | {"batch_size": min(sentences, max(size.pairs // FEWEST_STEPS, 2))}
     tokens = max(size.target_bytes // BYTES_PER_TOKEN // FEWEST_STEPS, 50)

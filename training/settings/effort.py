@@ -13,6 +13,7 @@ from typing import Any
 from config import SUBWORDS, Config, ModelConfig, overlaid
 from data.corpora.corpus import CorpusSize
 from data.tokenizers import tokenizer_class
+from training.settings.auto import rounded
 
 # A run that would have this many epochs gets a further regularizer.
 R_DROP_EPOCHS = 16
@@ -91,10 +92,6 @@ def network_settings(model: ModelConfig, factor: float, size: CorpusSize) -> dic
 
 def in_steps(width: float) -> int:
     return WIDTH_STEP * max(round(width / WIDTH_STEP), 1)
-
-
-def rounded(value: float) -> float:
-    return float(f"{value:.2g}")
 
 
 def total_work(config: Config) -> float:
