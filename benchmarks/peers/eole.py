@@ -12,11 +12,18 @@ from utils.devices import has_native_bf16
 
 REQUIREMENTS = "eole==0.6.4", "aiohttp"
 RATE = r"\d+/ *(\d+) tok/s"
+STEP = r"Step (\d+)/"
 BLEU = r"validation BLEU: ([\d.]+)"
 
 
 def train(
-    task: Task, out: Path, steps: int, report_every: int, validate_every: int, quick: bool = False
+    task: Task,
+    out: Path,
+    steps: int,
+    report_every: int,
+    validate_every: int,
+    quick: bool = False,
+    beam_size: int = 1,
 ) -> Command:
     """The command that trains eole. With `quick`, it needs fewer steps, but is less like ours."""
     config = task.config
@@ -28,7 +35,7 @@ def train(
         "data": {"corpus": files(task, "train"), "valid": files(task, "val")},
         "report_every": report_every,
         "valid_metrics": ["BLEU"],
-        "inference": {"max_length": 80, "beam_size": 1},
+        "inference": {"max_length": 80, "beam_size": beam_size},
         "model": model(config.model),
         "training": {
             "model_path": str(out / "run"),
@@ -51,7 +58,7 @@ def train(
             "batch_type": "tokens",
             "batch_size": config.data.batch_tokens,
             "valid_batch_size": config.data.batch_tokens,
-            "bucket_size": 29_000,  # it sorts a bucket by length, and this is the whole corpus
+            "bucket_size": 29_000,  # it sorts a bucket by length, and this is all of Multi30k
             "train_steps": steps,
             "valid_steps": validate_every,
         },
