@@ -1,8 +1,8 @@
 """--effort N: a recipe that takes about N times the computation of another.
 
 The network grows a little, the regularization grows with it, and the rest goes into epochs. A large
-corpus lacks capacity, so its network grows faster. A small one lacks data, so it soon gets R-Drop,
-and later subword dropout, which make each further epoch a different one.
+corpus lacks capacity, so its network grows faster. A small one lacks data, so it gets more extra
+pairs, then R-Drop, and at last subword dropout, which make each further epoch a different one.
 """
 
 import math
@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from config import SUBWORDS, Config, ModelConfig, overlaid
+from config import SUBWORDS, Config, ModelConfig, TrainingConfig, overlaid
 from data.corpora.corpus import CorpusSize
 from data.tokenizers import tokenizer_class
 from training.settings.auto import rounded
@@ -18,6 +18,7 @@ from training.settings.auto import rounded
 # A run that would have this many epochs gets a further regularizer.
 R_DROP_EPOCHS = 16
 SUBWORD_DROPOUT_EPOCHS = 32
+MOST_EXTRA_PAIRS = 2.0  # for each real one
 WIDTH_STEP = 16
 
 
@@ -30,7 +31,8 @@ def effort_settings(
 ) -> dict[str, Any]:
     """Return the settings with which a recipe does this much work. The `requested` ones win."""
     factor = work / total_work(recipe)
-    settings = training_settings(recipe, factor, size)
+    settings = dropout_settings(recipe, factor, size)
+    settings["augment"] = extra_pairs(recipe.data.augment, factor, size)
     if not keeps_network:
         settings |= network_settings(recipe.model, factor, size)
 
@@ -42,8 +44,7 @@ def effort_settings(
         has_own_subwords = SUBWORDS.holds(recipe) and not recipe.transfer.init_from
         if has_own_subwords and epochs() >= SUBWORD_DROPOUT_EPOCHS:
             settings["subword_dropout"] = 0.1
-    settings["epochs"] = max(round(epochs()), 1)
-    return settings
+    return settings | schedule_settings(recipe.training, max(round(epochs()), 1))
 
 
 def equivalent_size(size: CorpusSize, effort: float) -> CorpusSize:
@@ -56,28 +57,47 @@ def equivalent_size(size: CorpusSize, effort: float) -> CorpusSize:
     return size._replace(source_bytes=source_bytes, target_bytes=int(size.target_bytes * factor))
 
 
-def training_settings(recipe: Config, factor: float, size: CorpusSize) -> dict[str, Any]:
-    """A longer run gets more dropout. Its rate and decay shrink, since they act in more steps."""
-    training = recipe.training
+def dropout_settings(recipe: Config, factor: float, size: CorpusSize) -> dict[str, Any]:
+    """A longer run gets more dropout. In a Transformer, a part of it hides whole tokens."""
     per_doubling = min(0.046 * size.megabytes**-0.2, 0.035)  # a large corpus overfits less
-    dropout = recipe.model.dropout + per_doubling * math.log2(factor)
+    rise = per_doubling * math.log2(factor)
+    settings = {}
+    if recipe.model.is_transformer and rise > 0:
+        settings["token_dropout"] = rounded(min(rise, 0.06))
+        rise *= 0.7
+    dropout = recipe.model.dropout
+    return settings | {"dropout": rounded(min(max(dropout + rise, dropout / 4), 0.35))}
+
+
+def extra_pairs(augment: float, factor: float, size: CorpusSize) -> float:
+    """A short run has no time for extra pairs. A long one needs more on a small corpus."""
+    power = 1 if factor < 1 else min(0.5 / size.megabytes, 1)
+    return rounded(min(augment * factor**power, max(augment, MOST_EXTRA_PAIRS)))
+
+
+def schedule_settings(training: TrainingConfig, epochs: int) -> dict[str, Any]:
+    """The rate and the decays shrink in a longer run, since they act in more steps."""
+    lengthening = epochs / (training.epochs or 1)
     return {
-        "dropout": rounded(min(max(dropout, recipe.model.dropout / 2), 0.35)),
-        "learning_rate": rounded(training.learning_rate * factor**-0.1),
-        "weight_decay": rounded(training.weight_decay * factor**-0.15),
-        "embedding_decay": rounded(training.embedding_decay * factor**-0.25),
+        "epochs": epochs,
+        "learning_rate": rounded(training.learning_rate * lengthening**-0.1),
+        "weight_decay": rounded(training.weight_decay * lengthening**-0.15),
+        "embedding_decay": rounded(training.embedding_decay * lengthening**-0.3),
     }
 
 
 def network_settings(model: ModelConfig, factor: float, size: CorpusSize) -> dict[str, Any]:
     """The weights grow by a power of the work: a quarter on Multi30k, and at most a half.
 
+    A short run lacks computation rather than data, so its weights and its steps shrink alike.
     A deeper encoder gains most, so its layers are rounded up. The width takes what is left.
     """
-    growth = factor ** min(0.17 * size.megabytes**0.25, 0.5)
+    power = 0.5 if factor < 1 else min(0.17 * size.megabytes**0.25, 0.5)
+    growth = factor**power
+    fewest_decoder_layers = min(model.decoder_layers, 2)
     depth = {
         "encoder_layers": math.ceil(model.encoder_layers * growth**0.5 - 0.05),
-        "decoder_layers": max(round(model.decoder_layers * growth**0.5), 1),
+        "decoder_layers": max(round(model.decoder_layers * growth**0.5), fewest_decoder_layers),
     }
     deeper = replace(model, **depth)
     widening = math.sqrt(growth * layers_work(model) / layers_work(deeper))
@@ -110,10 +130,11 @@ def work_per_epoch(config: Config) -> float:
     scored_words = min(900 + config.training.softmax_share * vocab_size, vocab_size)
     softmax = scored_words * (model.hidden_size + 170)  # the loss costs as much as that width
 
-    tokens = 1.0 if is_word_level else 1.2
+    tokens = 1.0 if is_word_level else 1.15
     tokens *= 1 + 0.6 * data.augment  # the extra pairs are short
     tokens *= 1 + 1.5 * data.subword_dropout
-    passes = 2 if config.training.consistency else 1
+    second_pass = 1.0 if model.is_transformer else 0.6  # an RNN is more efficient with more rows
+    passes = 1 + second_pass if config.training.consistency else 1
     return passes * tokens * (layers_work(model) + softmax)
 
 
@@ -137,5 +158,4 @@ def decoder_work(model: ModelConfig) -> float:
 
 def transformer_layer_work(model: ModelConfig, attentions: int) -> float:
     width = model.hidden_size
-    weights = 4 * attentions * width**2 + 2 * width * model.feed_forward_size
-    return 1.2 * weights  # with the attention's scores and the norms
+    return 4 * attentions * width**2 + 2 * width * model.feed_forward_size

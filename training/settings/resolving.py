@@ -113,8 +113,9 @@ def with_effort(
 
     is_free = not (keeps_network or wants_words(requested) or recipe.model.has_transformer)
     if is_free and wants_transformer(requested, equivalent_size(known_size, effort)):
-        if is_multi30k:  # without augmentation, as the default has none
-            recipe = fitted_preset("transformer", described, size).updated(augment=0.0)
+        if is_multi30k:
+            kept = {"augment": recipe.data.augment, "select_by": recipe.training.select_by}
+            recipe = fitted_preset("transformer", described, size).updated(**kept)
         else:
             recipe = fitted_preset("auto", described | {"encoder": "transformer"}, size)
         recipe = recipe.updated(**implied)
