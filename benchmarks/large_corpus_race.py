@@ -61,7 +61,7 @@ def own_run(corpus: Path, minutes: float) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Training on a large corpus, beside eole.")
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--minutes", type=float, default=10, help="for dolmetsch")
+    parser.add_argument("--minutes", type=float, default=9, help="for our training")
     parser.add_argument("--eole-minutes", type=float, default=30)
     parser.add_argument("--recipes", nargs="*", choices=EOLE_RECIPES, default=EOLE_RECIPES)
     arguments = parser.parse_args()
