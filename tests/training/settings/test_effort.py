@@ -34,6 +34,16 @@ def test_the_estimated_work_is_about_the_effort(data, megabytes):
         assert not is_same_kind or less.model.encoder_layers <= more.model.encoder_layers
 
 
+def test_a_small_corpus_gets_more_extra_pairs_and_a_short_run_fewer():
+    def augment(megabytes, effort):
+        size = CorpusSize(int(7500 * megabytes), int(5e5 * megabytes), int(5e5 * megabytes))
+        return resolve(None, flags={"data": "a.tsv", "effort": effort}, size=size).data.augment
+
+    assert augment(0.4, 4) > 3 * augment(0.4, 1)
+    assert augment(40, 4) < 1.1 * augment(40, 1)
+    assert augment(40, 0.1) < augment(40, 1) / 5
+
+
 def test_multi30k_gets_a_transformer_and_then_r_drop():
     four, sixteen = (parse("--effort", effort) for effort in (4, 16))
     assert four.model.is_transformer and not four.training.consistency
