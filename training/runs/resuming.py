@@ -22,6 +22,7 @@ from training.runs.setup import all_parts, freeze_vectors, prepare_device
 from training.settings.gathering import Settings
 from training.settings.inherited import is_fine_tuning
 from training.settings.resuming import changes_of_command, refuse_other_run, resolve_resumed
+from training.settings.short_runs import as_first_fitted
 from training.step import Trainer
 from training.trainers import make_trainer
 from utils.commit import commit
@@ -51,7 +52,7 @@ def resume_run(
     device = prepare_device(config)
     config, loader = resumed_loader(folder, config, checkpoint)
     if command:
-        wanted = command.resolve(corpus_size(loader.parts))
+        wanted = as_first_fitted(command, stored).resolve(corpus_size(loader.parts))
         refuse_other_run(progress.as_started(config), wanted, folder)
     keep_kernels(loader.count_shapes())
 

@@ -4,11 +4,19 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from config import CORPUS_PATHS, CORPUS_SETTINGS, Config, CorpusConfig, SettingError, overlaid
+from config import (
+    CORPUS_PATHS,
+    CORPUS_SETTINGS,
+    LENGTHS,
+    Config,
+    CorpusConfig,
+    SettingError,
+    overlaid,
+)
 from data.corpora.corpus import CorpusSize
 from data.corpora.file_names import STEMS, split_named
 from data.corpora.hub import named_directions
@@ -44,6 +52,10 @@ class Settings:
     @property
     def is_record(self) -> bool:
         return is_record(self.given)
+
+    def without_length(self) -> "Settings":
+        given = {name: value for name, value in self.given.items() if name not in LENGTHS}
+        return replace(self, given=given)
 
     def resolve(self, size: CorpusSize | None = None) -> Config:
         with naming(self.file):
