@@ -19,6 +19,7 @@ from training.settings.auto import rounded
 R_DROP_EPOCHS = 16
 SUBWORD_DROPOUT_EPOCHS = 32
 MOST_EXTRA_PAIRS = 2.0  # for each real one
+MOST_DROPOUT = 0.35
 WIDTH_STEP = 16
 
 
@@ -44,7 +45,7 @@ def effort_settings(
         has_own_subwords = SUBWORDS.holds(recipe) and not recipe.transfer.init_from
         if has_own_subwords and epochs() >= SUBWORD_DROPOUT_EPOCHS:
             settings["subword_dropout"] = 0.1
-    return settings | schedule_settings(recipe.training, max(round(epochs()), 1))
+    return settings | schedule_settings(recipe.training, max(round(epochs()), 1), size)
 
 
 def equivalent_size(size: CorpusSize, effort: float) -> CorpusSize:
@@ -64,20 +65,26 @@ def dropout_settings(recipe: Config, factor: float, size: CorpusSize) -> dict[st
     settings = {}
     if recipe.model.is_transformer and rise > 0:
         settings["token_dropout"] = rounded(min(rise, 0.06))
-        rise *= 0.7
+        rise *= 0.74
     dropout = recipe.model.dropout
-    return settings | {"dropout": rounded(min(max(dropout + rise, dropout / 4), 0.35))}
+    if rise > 0:
+        rise *= max(1 - dropout / MOST_DROPOUT, 0)  # a recipe that has much gains little from more
+    return settings | {"dropout": rounded(max(dropout + rise, dropout / 4))}
 
 
 def extra_pairs(augment: float, factor: float, size: CorpusSize) -> float:
-    """A short run has no time for extra pairs. A long one needs more on a small corpus."""
-    power = 1 if factor < 1 else min(0.5 / size.megabytes, 1)
+    """A short run has no time for extra pairs. A long one needs more if it has few real ones."""
+    power = 1 if factor < 1 else min(2000 / size.pairs, 1)
     return rounded(min(augment * factor**power, max(augment, MOST_EXTRA_PAIRS)))
 
 
-def schedule_settings(training: TrainingConfig, epochs: int) -> dict[str, Any]:
-    """The rate and the decays shrink in a longer run, since they act in more steps."""
-    lengthening = epochs / (training.epochs or 1)
+def schedule_settings(training: TrainingConfig, epochs: int, size: CorpusSize) -> dict[str, Any]:
+    """The rate and the decays shrink in a longer run, since they act in more steps.
+
+    On a small corpus they hardly shrink, because they keep the network from overfitting.
+    """
+    power = min(size.megabytes / 3, 1)
+    lengthening = (epochs / (training.epochs or 1)) ** power
     return {
         "epochs": epochs,
         "learning_rate": rounded(training.learning_rate * lengthening**-0.1),
@@ -89,14 +96,17 @@ def schedule_settings(training: TrainingConfig, epochs: int) -> dict[str, Any]:
 def network_settings(model: ModelConfig, factor: float, size: CorpusSize) -> dict[str, Any]:
     """The weights grow by a power of the work: a quarter on Multi30k, and at most a half.
 
+    On a third of a megabyte they do not grow at all, since more epochs gain more there.
     A short run lacks computation rather than data, so its weights and its steps shrink alike.
     A deeper encoder gains most, so its layers are rounded up. The width takes what is left.
     """
-    power = 0.5 if factor < 1 else min(0.17 * size.megabytes**0.25, 0.5)
+    power = 0.5 if factor < 1 else min(max(0.1 * math.log(size.megabytes / 0.35), 0), 0.5)
     growth = factor**power
+    fewest_encoder_layers = 1 if factor < 1 else 2
     fewest_decoder_layers = min(model.decoder_layers, 2)
+    encoder_layers = math.ceil(model.encoder_layers * growth**0.5 - 0.05)
     depth = {
-        "encoder_layers": math.ceil(model.encoder_layers * growth**0.5 - 0.05),
+        "encoder_layers": max(encoder_layers, fewest_encoder_layers),
         "decoder_layers": max(round(model.decoder_layers * growth**0.5), fewest_decoder_layers),
     }
     deeper = replace(model, **depth)

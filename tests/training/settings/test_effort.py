@@ -10,7 +10,7 @@ from config import PRESETS
 from data.corpora.corpus import CorpusSize
 from training.runs import reporting
 from training.runs.checkpoint import Progress
-from training.settings.effort import total_work
+from training.settings.effort import layers_work, total_work
 from training.settings.resolving import resolve
 
 EFFORTS = (0.5, 1, 1.5, 2, 4, 8, 16, 64)
@@ -34,14 +34,30 @@ def test_the_estimated_work_is_about_the_effort(data, megabytes):
         assert not is_same_kind or less.model.encoder_layers <= more.model.encoder_layers
 
 
-def test_a_small_corpus_gets_more_extra_pairs_and_a_short_run_fewer():
-    def augment(megabytes, effort):
-        size = CorpusSize(int(7500 * megabytes), int(5e5 * megabytes), int(5e5 * megabytes))
-        return resolve(None, flags={"data": "a.tsv", "effort": effort}, size=size).data.augment
+def own_corpus(pairs, megabytes, effort):
+    size = CorpusSize(pairs, int(5e5 * megabytes), int(5e5 * megabytes))
+    return resolve(None, flags={"data": "a.tsv", "effort": effort}, size=size)
 
-    assert augment(0.4, 4) > 3 * augment(0.4, 1)
-    assert augment(40, 4) < 1.1 * augment(40, 1)
-    assert augment(40, 0.1) < augment(40, 1) / 5
+
+def test_few_pairs_get_more_extra_pairs_and_a_short_run_fewer():
+    def rise(pairs, megabytes, effort):
+        usual = own_corpus(pairs, megabytes, 1)
+        return own_corpus(pairs, megabytes, effort).data.augment / usual.data.augment
+
+    assert rise(1500, 0.4, 4) > 3 > rise(4000, 0.4, 4) > 1.5
+    assert rise(300_000, 40, 4) < 1.1
+    assert rise(300_000, 40, 0.1) < 1 / 5
+
+
+def test_a_small_corpus_keeps_its_weights_and_decays_and_a_large_one_does_not():
+    def ratios(pairs, megabytes):
+        usual, more = (own_corpus(pairs, megabytes, effort) for effort in (1, 16))
+        weights = layers_work(more.model) / layers_work(usual.model)
+        return weights, more.training.embedding_decay / usual.training.embedding_decay
+
+    assert ratios(2500, 0.3) == pytest.approx((1, 1), abs=0.15)  # the width is rounded
+    weights, decay = ratios(300_000, 40)
+    assert weights > 3 and decay < 0.9
 
 
 def test_multi30k_gets_a_transformer_and_then_r_drop():
