@@ -45,6 +45,10 @@ def effort_settings(
         has_own_subwords = SUBWORDS.holds(recipe) and not recipe.transfer.init_from
         if has_own_subwords and epochs() >= SUBWORD_DROPOUT_EPOCHS:
             settings["subword_dropout"] = 0.1
+    elif "token_dropout" in settings and not recipe.training.consistency:
+        # Until R-Drop does so, smoother labels keep a Transformer from becoming too confident.
+        smoothing = recipe.training.label_smoothing + 2 * settings["token_dropout"]
+        settings["label_smoothing"] = rounded(smoothing)
     return settings | schedule_settings(recipe.training, max(round(epochs()), 1), size)
 
 

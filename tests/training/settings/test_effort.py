@@ -64,6 +64,7 @@ def test_multi30k_gets_a_transformer_and_then_r_drop():
     four, sixteen = (parse("--effort", effort) for effort in (4, 16))
     assert four.model.is_transformer and not four.training.consistency
     assert sixteen.training.consistency and sixteen.model.dropout > four.model.dropout
+    assert four.training.label_smoothing > sixteen.training.label_smoothing
 
 
 @pytest.mark.parametrize(
