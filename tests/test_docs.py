@@ -52,6 +52,7 @@ def test_the_library_example_is_short_and_learns(capsys):
     assert capsys.readouterr().out.splitlines()[-1] == "The dog sees the cat."
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_on_the_sample_and_attention_helps(monkeypatch):
     cells = json.loads(page("tutorial.ipynb"))["cells"]
     program = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")

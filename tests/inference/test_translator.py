@@ -23,7 +23,7 @@ from utils import DolmetschError, score_corpus
 
 @pytest.mark.parametrize(
     "preset",
-    quick_first([name for name in PRESETS if "classic" not in name], "lstm", "transformer"),
+    quick_first([name for name in PRESETS if "classic" not in name], "lstm"),
 )
 def test_each_tuned_preset_has_learned_to_reorder_and_agree(preset, sample_runs):
     pairs = {
