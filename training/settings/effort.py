@@ -66,14 +66,15 @@ def dropout_settings(recipe: Config, factor: float, size: CorpusSize) -> dict[st
     """A longer run gets more dropout. In a Transformer, a part of it hides whole tokens."""
     per_doubling = min(0.046 * size.megabytes**-0.2, 0.035)  # a large corpus overfits less
     rise = per_doubling * math.log2(factor)
+    dropout = recipe.model.dropout
+    if rise <= 0:
+        return {"dropout": rounded(max(dropout + rise, dropout / 4))}
     settings = {}
-    if recipe.model.is_transformer and rise > 0:
+    if recipe.model.is_transformer:
         settings["token_dropout"] = rounded(min(rise, 0.06))
         rise *= 0.74
-    dropout = recipe.model.dropout
-    if rise > 0:
-        rise *= max(1 - dropout / MOST_DROPOUT, 0)  # a recipe that has much gains little from more
-    return settings | {"dropout": rounded(max(dropout + rise, dropout / 4))}
+    rise *= max(1 - dropout / MOST_DROPOUT, 0)  # a recipe that has much gains little from more
+    return settings | {"dropout": rounded(dropout + rise)}
 
 
 def extra_pairs(augment: float, factor: float, size: CorpusSize) -> float:
