@@ -17,6 +17,11 @@ EFFORTS = (0.5, 1, 1.5, 2, 4, 8, 16, 64)
 TINY = "--data", "sample", "--hidden-size", 8, "--beam-size", 1
 
 
+def at_effort(pairs, megabytes, effort, data="a.tsv"):
+    size = CorpusSize(pairs, int(5e5 * megabytes), int(5e5 * megabytes))
+    return resolve(None, flags={"data": data, "effort": effort}, size=size)
+
+
 def test_an_effort_of_1_is_the_default():
     assert parse("--effort", 1) == PRESETS["lstm"]
 
@@ -25,8 +30,7 @@ def test_an_effort_of_1_is_the_default():
     ("data", "megabytes"), [("multi30k", 3.9), ("a.tsv", 0.05), ("a.tsv", 4), ("a.tsv", 1200)]
 )
 def test_the_estimated_work_is_about_the_effort(data, megabytes):
-    size = CorpusSize(int(7500 * megabytes), int(5e5 * megabytes), int(5e5 * megabytes))
-    configs = [resolve(None, flags={"data": data, "effort": n}, size=size) for n in EFFORTS]
+    configs = [at_effort(int(7500 * megabytes), megabytes, effort, data) for effort in EFFORTS]
     works = list(map(total_work, configs))
     assert [work / works[1] for work in works] == pytest.approx(EFFORTS, rel=0.2)
     for less, more in pairwise(configs):
@@ -34,15 +38,10 @@ def test_the_estimated_work_is_about_the_effort(data, megabytes):
         assert not is_same_kind or less.model.encoder_layers <= more.model.encoder_layers
 
 
-def own_corpus(pairs, megabytes, effort):
-    size = CorpusSize(pairs, int(5e5 * megabytes), int(5e5 * megabytes))
-    return resolve(None, flags={"data": "a.tsv", "effort": effort}, size=size)
-
-
 def test_few_pairs_get_more_extra_pairs_and_a_short_run_fewer():
     def rise(pairs, megabytes, effort):
-        usual = own_corpus(pairs, megabytes, 1)
-        return own_corpus(pairs, megabytes, effort).data.augment / usual.data.augment
+        usual = at_effort(pairs, megabytes, 1)
+        return at_effort(pairs, megabytes, effort).data.augment / usual.data.augment
 
     assert rise(1500, 0.4, 4) > 3 > rise(4000, 0.4, 4) > 1.5
     assert rise(300_000, 40, 4) < 1.1
@@ -51,7 +50,7 @@ def test_few_pairs_get_more_extra_pairs_and_a_short_run_fewer():
 
 def test_a_small_corpus_keeps_its_weights_and_decays_and_a_large_one_does_not():
     def ratios(pairs, megabytes):
-        usual, more = (own_corpus(pairs, megabytes, effort) for effort in (1, 16))
+        usual, more = (at_effort(pairs, megabytes, effort) for effort in (1, 16))
         weights = layers_work(more.model) / layers_work(usual.model)
         return weights, more.training.embedding_decay / usual.training.embedding_decay
 
